@@ -31,7 +31,7 @@ bench-all: bench .venv/installed-dev
 # Needs an NVIDIA card. An environment that already holds a CuPy keeps it.
 gpu: .venv/installed-dev .venv/kernels
 	$(BIN)/python -c "import cupy" 2>/dev/null || $(BIN)/python -m pip install -q -e ".[gpu]"
-	$(BIN)/pytest -q -rs tests/scale/test_gpu.py tests/scale/test_gpu_build.py
+	$(BIN)/pytest -q -rs tests/cluster/backends/test_gpu.py tests/cluster/backends/test_gpu_build.py
 	$(BIN)/python benchmarks/gpu.py
 
 # Numba's cache does not notice an edit to a helper in another file.

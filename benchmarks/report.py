@@ -17,7 +17,7 @@ from playwright.sync_api import sync_playwright
 import loadflock
 from loadflock.meters.days import Days, DayTable, EnergyBooks
 from loadflock.meters.workers import on_threads
-from loadflock.tables.workbook import write_workbook
+from loadflock.tables.writing.xlsx import write_workbook
 
 FOLDER = WORK / "report"
 N_DAYS, HOMES_PER_BUCKET = 60, 1000

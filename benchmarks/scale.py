@@ -21,7 +21,7 @@ from measuring import PUBLIC_DATA, WORK, best_seconds, print_table, verdict
 
 from loadflock import FuzzyCMeans, PSOFuzzyCMeans
 from loadflock.cluster.backends.rows import open_rows
-from loadflock.cluster.rule import Rule
+from loadflock.cluster.params import MembershipParams
 from loadflock.cluster.threads import Threads
 
 MILLION = 1_000_000
@@ -41,8 +41,8 @@ def pass_seconds(X: Any, n_clusters: int = 8, device: str = "cpu", repeats: int 
     centres = blobs(n_clusters, X.shape[1])[None]
     with Threads(None) as threads:
         sweep = open_rows(FuzzyCMeans(), X, reset=True).sweep(None, threads, device)
-        sweep.totals(centres, Rule())
-        return best_seconds(partial(sweep.totals, centres, Rule()), repeats)
+        sweep.totals(centres, MembershipParams())
+        return best_seconds(partial(sweep.totals, centres, MembershipParams()), repeats)
 
 
 def status_mb(field: str, process: int | str = "self") -> float:

@@ -1,3 +1,4 @@
+import logging
 import os
 from pathlib import Path
 
@@ -35,3 +36,26 @@ def run_cli():
         return CliRunner().invoke(build_app(), list(map(str, arguments)), catch_exceptions=False)
 
     return run
+
+
+@pytest.fixture(scope="session")
+def cluster(tmp_path_factory):
+    """Two worker processes on loopback. One that is killed is replaced."""
+    distributed = pytest.importorskip("distributed")
+    with distributed.LocalCluster(
+        host="127.0.0.1",
+        n_workers=2,
+        threads_per_worker=1,
+        dashboard_address="127.0.0.1:0",
+        scheduler_kwargs={"dashboard": False},
+        local_directory=str(tmp_path_factory.mktemp("dask")),
+        silence_logs=logging.CRITICAL,
+    ) as started:
+        yield started
+
+
+@pytest.fixture
+def client(cluster):
+    with cluster.get_client() as connected:
+        connected.wait_for_workers(2, timeout=120)
+        yield connected

@@ -17,7 +17,7 @@ import pytest
 import loadflock
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 BLOCK = re.compile(r"^```(python|console|toml)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
@@ -68,7 +68,7 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_reference_lists_every_public_name():
-    reference = (ROOT / "docs" / "library.md").read_text("utf-8")
+    reference = "".join(page.read_text("utf-8") for page in PAGES)
     assert [name for name in loadflock.__all__ if f"`{name}" not in reference] == []
 
 

@@ -5,9 +5,11 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from typing import TypeVar
 
+from loadflock.language import Phrase
+
 T = TypeVar("T")
 Advance = Callable[[float], None]
-Display = Callable[[str, float | None], AbstractContextManager[Advance]]
+Display = Callable[[Phrase | str, float | None], AbstractContextManager[Advance]]
 
 _display: ContextVar[Display | None] = ContextVar("display", default=None)
 
@@ -22,13 +24,13 @@ def shown_on(display: Display) -> Iterator[None]:
         _display.reset(token)
 
 
-def stage(description: str, total: float | None = None) -> AbstractContextManager[Advance]:
+def stage(description: Phrase | str, total: float | None = None) -> AbstractContextManager[Advance]:
     """Mark a stage of work. The block gets a function to call with each amount done."""
     display = _display.get()
     return display(description, total) if display else nullcontext(lambda amount: None)
 
 
-def track(items: Collection[T], description: str) -> Iterator[T]:
+def track(items: Collection[T], description: Phrase | str) -> Iterator[T]:
     """Iterate over `items` as one stage."""
     with stage(description, len(items)) as advance:
         for item in items:

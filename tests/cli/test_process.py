@@ -14,7 +14,7 @@ from loadflock.cli import COMMANDS
 PAUSED_WHILE_WRITING = """
 import time
 from loadflock.cli import main
-from loadflock.tables import workbook
+from loadflock.tables.writing import xlsx as workbook
 
 def pause(path, tables):
     path.write_bytes(b"half")

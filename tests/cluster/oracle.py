@@ -18,8 +18,10 @@ def totals(X, weights, centres, m):
     """J, each cluster's sum of w u^m, and its sum of w u^m (x - centre)."""
     weights = np.ones(len(X)) if weights is None else weights
     shares = memberships(X, centres, m) ** m * weights[:, None]
-    pull = (shares[:, :, None] * (np.asarray(X, float)[:, None, :] - centres)).sum(axis=0)
-    return (shares * squared_distances(X, centres)).sum(), shares.sum(axis=0), pull
+    weighted_residual = (shares[:, :, None] * (np.asarray(X, float)[:, None, :] - centres)).sum(
+        axis=0
+    )
+    return (shares * squared_distances(X, centres)).sum(), shares.sum(axis=0), weighted_residual
 
 
 def objective(X, centres, m, weights=None):
@@ -28,8 +30,8 @@ def objective(X, centres, m, weights=None):
 
 def iterate(X, centres, m, n_steps, weights=None):
     for _ in range(n_steps):
-        _, mass, pull = totals(X, weights, centres, m)
-        centres = centres + pull / mass[:, None]
+        _, weight_sum, weighted_residual = totals(X, weights, centres, m)
+        centres = centres + weighted_residual / weight_sum[:, None]
     return centres
 
 

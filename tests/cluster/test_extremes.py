@@ -18,9 +18,9 @@ from loadflock import (
     measure,
 )
 from loadflock.cluster.backends.chunked import ChunkedSweep
-from loadflock.cluster.kernels.crew import Crew
+from loadflock.cluster.kernels.work_queue import StripeQueue
 from loadflock.cluster.memberships import memberships
-from loadflock.cluster.rule import Rule
+from loadflock.cluster.params import MembershipParams
 from loadflock.cluster.threads import Threads
 from tests.cluster import oracle
 
@@ -47,7 +47,9 @@ def test_fill_values_in_whole_chunks_do_not_drag_the_origin(dtype):
     rows = oracle.blobs(60_000, 3, 3).astype(dtype)
     rows[:17_000] = 1e20
     weights = (rows[:, 0] < 1e20).astype(float)
-    (found,) = ChunkedSweep(rows, weights, Threads()).totals(X[None, :3], Rule()).objective
+    (found,) = (
+        ChunkedSweep(rows, weights, Threads()).totals(X[None, :3], MembershipParams()).objective
+    )
     assert found == pytest.approx(oracle.objective(rows[17_000:], X[:3], 2), rel=1e-9)
 
 
@@ -144,14 +146,16 @@ def test_m_can_change_between_batches():
 
 
 def test_an_interrupt_while_helpers_start_dismisses_them(monkeypatch):
-    rows, crews, make = oracle.blobs(50_000, 4, 4), [], Crew.for_stripes
+    rows, crews, make = oracle.blobs(50_000, 4, 4), [], StripeQueue.for_stripes
 
     def interrupted(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(Crew, "for_stripes", lambda *shape: crews.append(make(*shape)) or crews[-1])
+    monkeypatch.setattr(
+        StripeQueue, "for_stripes", lambda *shape: crews.append(make(*shape)) or crews[-1]
+    )
     monkeypatch.setattr(ThreadPoolExecutor, "submit", interrupted)
     model = FuzzyCMeans(4, 2, init=rows[:4], n_jobs=2)
     with pytest.raises(KeyboardInterrupt):
         model.fit(rows[:20_000])
-    assert_array_equal([crew.board[-1] for crew in crews], [1])
+    assert_array_equal([queue.counters[-1] for queue in crews], [1])

@@ -5,7 +5,7 @@ import pytest
 from scipy.spatial.distance import cdist
 
 from loadflock import FuzzyCMeans, PSOFuzzyCMeans
-from loadflock.cluster.rule import Rule
+from loadflock.cluster.params import MembershipParams
 from loadflock.cluster.sampling import draw_sample
 from loadflock.cluster.sweep import ArraySweep
 from loadflock.cluster.threads import Threads
@@ -41,6 +41,6 @@ def test_a_rare_distant_group_is_not_lost_to_sampling(seed):
 def test_a_sample_stands_for_all_rows():
     X, rng = np.random.default_rng(0).lognormal(size=(80_000, 3)), np.random.default_rng(1)
     sample = draw_sample(ArraySweep(X, None, Threads()), 3000, 5, rng, Threads())
-    estimate = sample.sweep.totals(X[None, :5], Rule(1.5)).objective[0]
+    estimate = sample.sweep.totals(X[None, :5], MembershipParams(1.5)).objective[0]
     assert len(sample.rows) < 4000
     assert estimate == pytest.approx(oracle.objective(X, X[:5], 1.5), rel=0.05)

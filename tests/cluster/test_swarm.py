@@ -5,12 +5,20 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from loadflock import InputError, PSOFuzzyCMeans, Swarm
-from loadflock.cluster.rule import Rule
+from loadflock.cluster.params import MembershipParams
 from loadflock.cluster.sampling import Sample
 from loadflock.cluster.survey import Box
-from loadflock.cluster.swarm.flock import Flock, accepts, matched
-from loadflock.cluster.swarm.motion import confine, fly, leaders, pulls
-from loadflock.cluster.swarm.variation import cross, vary
+from loadflock.cluster.swarm.particles import (
+    Particles,
+    accepts,
+    confine,
+    cross,
+    fly,
+    leaders,
+    matched,
+    pulls,
+    vary,
+)
 from loadflock.cluster.threads import Threads
 from tests.cluster import oracle
 
@@ -39,7 +47,7 @@ def sample_of(rows):
 
 
 def flock_in_box(rng, n_particles=6):
-    return Flock.at_rest(rng.uniform(BOX.low, BOX.high, (n_particles, 3, 2)), np.arange(6.0))
+    return Particles.at_rest(rng.uniform(BOX.low, BOX.high, (n_particles, 3, 2)), np.arange(6.0))
 
 
 def test_the_textbook_preset_flies_every_round_and_improves():
@@ -86,10 +94,10 @@ def test_pulls_follow_time_or_diversity(coefficients, early, late):
 
 
 def test_particles_fly_toward_the_leader_within_the_speed_limit(rng):
-    flock, swarm = flock_in_box(rng), Swarm(speed_limit=0.05, match_centres=False)
-    step = fly(flock, swarm, pulls(swarm, 6, 0, 1), BOX, rng) - flock.position
+    particles, swarm = flock_in_box(rng), Swarm(speed_limit=0.05, match_centres=False)
+    step = fly(particles, swarm, pulls(swarm, 6, 0, 1), BOX, rng) - particles.position
     assert_allclose(np.abs(step).max(axis=(0, 1)), [0.5, 5])
-    assert_array_equal(np.sign(step), np.sign(flock.best[0] - flock.position))
+    assert_array_equal(np.sign(step), np.sign(particles.best[0] - particles.position))
 
 
 def test_matching_sees_through_the_order_of_centres(rng):
@@ -121,17 +129,27 @@ def test_who_leads_whom(settings, expected):
 def test_two_swarms_explore_and_refine_and_exchange_their_best(rng):
     explorer, refiner = pulls(Swarm(exchange_every=1), 2, 0.5, 1).T
     assert explorer[0] > refiner[0] and explorer[1] > explorer[2] and refiner[1] < refiner[2]
-    flock = flock_in_box(rng)
-    before = flock.best.copy()
-    flock.exchange()
-    assert_array_equal(flock.position, before[[0, 1, 3, 3, 4, 0]])
-    assert flock.best_cost.tolist() == [0, 1, 3, 3, 4, 0]
+    particles = flock_in_box(rng)
+    before = particles.best.copy()
+    particles.exchange()
+    assert_array_equal(particles.position, before[[0, 1, 3, 3, 4, 0]])
+    assert particles.best_cost.tolist() == [0, 1, 3, 3, 4, 0]
 
 
 def test_mutation_has_its_chance_and_its_scale(rng):
-    flock = Flock.at_rest(np.zeros((2000, 1, 2)), np.zeros(2000))
-    position, swarm = flock.position.copy(), Swarm(mutation=0.25, mutation_scale=0.1, relocation=0)
-    vary(position, flock, swarm, sample_of(np.array([BOX.low, BOX.high])), Rule(), rng)
+    particles = Particles.at_rest(np.zeros((2000, 1, 2)), np.zeros(2000))
+    position, swarm = (
+        particles.position.copy(),
+        Swarm(mutation=0.25, mutation_scale=0.1, relocation=0),
+    )
+    vary(
+        position,
+        particles,
+        swarm,
+        sample_of(np.array([BOX.low, BOX.high])),
+        MembershipParams(),
+        rng,
+    )
     moved = position[position.any(axis=(1, 2)), 0]
     assert len(moved) == pytest.approx(500, rel=0.15)
     assert_allclose(moved.std(axis=0), [1, 10], rtol=0.15)
@@ -147,7 +165,7 @@ def test_crossover_takes_the_mates_centres_on_one_side(rng):
 def test_relocation_moves_a_spare_centre_to_an_unserved_group(rng):
     rows = np.repeat([[0.0], [50.0], [100.0]], 100, axis=0) + rng.normal(size=(300, 1))
     sets = np.tile([[-0.5], [0.5], [50.0]], (20, 1, 1))
-    moved = np.sort(sample_of(rows).relocate(sets, Rule(), rng)[:, :, 0])
+    moved = np.sort(sample_of(rows).relocate(sets, MembershipParams(), rng)[:, :, 0])
     assert (np.abs(moved - [0, 50, 100]) < 4).all(axis=1).mean() >= 0.9
 
 
@@ -161,12 +179,12 @@ def test_acceptance(rng):
 
 
 def test_a_refused_move_halts_the_particle(rng):
-    flock = flock_in_box(rng)
-    start, flock.velocity[:] = flock.position.copy(), 1
-    flock.learn(start + 1, np.full(6, 2.5), np.arange(6) > 2)
-    assert_array_equal(flock.position, np.r_[start[:3], start[3:] + 1])
-    assert flock.velocity[:, 0, 0].tolist() == [0, 0, 0, 1, 1, 1]
-    assert flock.best_cost.tolist() == [0, 1, 2, 2.5, 2.5, 2.5]
+    particles = flock_in_box(rng)
+    start, particles.velocity[:] = particles.position.copy(), 1
+    particles.learn(start + 1, np.full(6, 2.5), np.arange(6) > 2)
+    assert_array_equal(particles.position, np.r_[start[:3], start[3:] + 1])
+    assert particles.velocity[:, 0, 0].tolist() == [0, 0, 0, 1, 1, 1]
+    assert particles.best_cost.tolist() == [0, 1, 2, 2.5, 2.5, 2.5]
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from loadflock.cluster.descent import descend
 from loadflock.cluster.memberships import distances, memberships, nearest_centres
-from loadflock.cluster.rule import Rule
+from loadflock.cluster.params import MembershipParams
 from loadflock.cluster.sweep import ArraySweep
 from loadflock.cluster.threads import Threads
 from tests.cluster import oracle
@@ -30,7 +30,10 @@ def problems(draw):
 
 def swept(X, weights, centres, m, n_jobs=1):
     with Threads(n_jobs) as threads:
-        return [part[0] for part in ArraySweep(X, weights, threads).totals(centres[None], Rule(m))]
+        return [
+            part[0]
+            for part in ArraySweep(X, weights, threads).totals(centres[None], MembershipParams(m))
+        ]
 
 
 @given(problems(), FUZZIFIERS)
@@ -54,10 +57,10 @@ def test_every_way_of_raising_powers_with_rows_on_the_centres(m, k):
 def test_float32_totals_match_to_its_precision(problem, m):
     X, weights, centres = problem
     X, centres = X.astype(np.float32), centres.astype(np.float32).astype(float)
-    objective, mass, _ = swept(X, weights, centres, m)
+    objective, weight_sum, _ = swept(X, weights, centres, m)
     expected = oracle.totals(X, weights, centres, m)
     assert_allclose(objective, expected[0], rtol=1e-4, atol=1e-4)
-    assert_allclose(mass, expected[1], rtol=5e-3, atol=5e-3 if m < 3 else 0.05)
+    assert_allclose(weight_sum, expected[1], rtol=5e-3, atol=5e-3 if m < 3 else 0.05)
 
 
 @given(problems(), FUZZIFIERS, st.sampled_from("CF"))
@@ -77,9 +80,12 @@ def test_memberships_of_a_row_between_two_centres(m, expected):
 def test_a_batch_of_sets_equals_each_set_alone():
     X = oracle.blobs(900, 4, 3)
     sweep, sets = ArraySweep(X, None, Threads()), X[:15].reshape(5, 3, 4)
-    together = sweep.totals(sets, Rule(1.5))
+    together = sweep.totals(sets, MembershipParams(1.5))
     for index, centres in enumerate(sets):
-        assert_array_equal(together.pull[index], sweep.totals(centres[None], Rule(1.5)).pull[0])
+        assert_array_equal(
+            together.weighted_residual[index],
+            sweep.totals(centres[None], MembershipParams(1.5)).weighted_residual[0],
+        )
 
 
 @pytest.mark.parametrize("m", [2, 1.37])
@@ -89,7 +95,11 @@ def test_threads_that_share_a_descent_take_the_textbook_steps(m, n_sets):
     starts, found = X[: 4 * n_sets].reshape(n_sets, 4, 5), []
     for n_jobs in (1, 2, 7):
         with Threads(n_jobs) as threads:
-            found.append(descend(ArraySweep(X, None, threads), starts, Rule(m * 1.0), 6, 0, False))
+            found.append(
+                descend(
+                    ArraySweep(X, None, threads), starts, MembershipParams(m * 1.0), 6, 0, False
+                )
+            )
     assert_allclose(found[0].stepped[-1], oracle.iterate(X, starts[-1], m, 6), atol=1e-10)
     for other in found[1:]:
         assert_array_equal(other.stepped, found[0].stepped)

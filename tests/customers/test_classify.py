@@ -10,7 +10,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from loadflock import classify, cluster_table, figures, save
-from loadflock.customers.classifying import splits
+from loadflock.customers.classify import splits
 from tests.customers.building import roles, three_groups, written
 
 

@@ -7,8 +7,8 @@ from scipy.stats import f_oneway
 from sklearn.metrics import adjusted_rand_score
 
 from loadflock import InputError, assign_table, cluster_table, save
-from loadflock.customers.segmenting.selection import anova_f
-from loadflock.report import segment
+from loadflock.customers.segment.selection import anova_f
+from loadflock.report.pages import segment
 from tests.customers.building import roles, three_groups, written
 
 

@@ -9,8 +9,8 @@ from sklearn.exceptions import ConvergenceWarning
 
 import loadflock
 from loadflock import InputError, compare_methods
-from loadflock.customers.comparing import contenders
-from loadflock.customers.comparing.judging import moved_share, verdict
+from loadflock.customers.compare import methods as contenders
+from loadflock.customers.compare.statistics import moved_share, verdict
 from tests.customers.building import three_groups
 
 FIVE = ["fcm-random", "fcm-kmeans", "fcm-restarts", "textbook-pso-fcm", "pso-fcm"]

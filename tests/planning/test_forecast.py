@@ -9,10 +9,10 @@ from sklearn.preprocessing import StandardScaler
 
 import loadflock
 from loadflock import InputError, forecast
+from loadflock.households.fitting import fit_homes
 from loadflock.planning import fleet
 from loadflock.planning.forecasts.learners import DailyRidge
 from loadflock.planning.forecasts.scoring import Rolling, clear_winner
-from loadflock.segments.households.labels import fit_homes
 from tests.planning.building import areas_of, day_table, town
 from tests.segments.building import weather_of
 

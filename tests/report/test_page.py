@@ -48,7 +48,7 @@ def sample_kind(monkeypatch):
         files=lambda *_: {"summary.json": {"say": Phrase("page.findings"), "x": np.float32("nan")}},
         page=sample_page,
     )
-    monkeypatch.setitem(sys.modules, "loadflock.report.sample", module)
+    monkeypatch.setitem(sys.modules, "loadflock.report.pages.sample", module)
     monkeypatch.setitem(saving._MODULE_FOR, "Sample", "sample")
 
 

@@ -9,8 +9,8 @@ import polars as pl
 import pytest
 
 import loadflock
+from loadflock.segments.api import describe_fit
 from loadflock.segments.fitting import fit_model
-from loadflock.segments.jobs import describe_fit
 from loadflock.segments.settings import ClusterSettings
 from tests.segments.building import day_table, feature_table, homes_kwh, weather_of
 

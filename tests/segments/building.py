@@ -5,8 +5,9 @@ from functools import partial
 import numpy as np
 import polars as pl
 
+from loadflock.language import Verbatim
 from loadflock.meters.days import Days, DayTable, EnergyBooks
-from loadflock.segments.table import Feature, FeatureTable, Verbatim
+from loadflock.segments.features import Feature, FeatureTable
 
 HOURS = np.arange(24) + 0.5
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import loadflock
-from loadflock.segments.choice import separation
+from loadflock.segments.choose_k import separation
 from loadflock.segments.fitting import fit_model
 from loadflock.segments.settings import ClusterSettings
 from tests.segments.building import day_table, feature_table, homes_kwh

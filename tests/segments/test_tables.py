@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from loadflock.segments.api import describe_fit
 from loadflock.segments.fitting import fit_model
-from loadflock.segments.jobs import describe_fit
 from loadflock.segments.settings import ClusterSettings
 from tests.segments.building import feature_table
 

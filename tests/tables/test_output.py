@@ -13,8 +13,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from loadflock import InputError
-from loadflock.tables import workbook
-from loadflock.tables.output import check_outputs, guarded, unguarded, write_outputs
+from loadflock.tables.writing import xlsx as workbook
+from loadflock.tables.writing.output import check_outputs, guarded, unguarded, write_outputs
 
 FORMULAS = ["=1+1", "+cmd|x", "-2+3", "@SUM(A1)", "\t=1", " =1", "＝1+1"]
 ORDINARY = ["002", "350102199001011234", "-5", "+8613800000000", "用户甲", "a,b", "O'Neil", "'x"]
@@ -92,7 +92,7 @@ def test_a_failure_leaves_earlier_outputs_as_they_were(tmp_path):
 def test_a_killed_run_leaves_earlier_outputs_whole_and_is_swept_up_later(tmp_path):
     write_outputs(tmp_path, {"a.html": "old"})
     script = (
-        "import os, pathlib, sys; from loadflock.tables.output import write_outputs;"
+        "import os, pathlib, sys; from loadflock.tables.writing.output import write_outputs;"
         "os.fsync = lambda _: os._exit(9);"
         "write_outputs(pathlib.Path(sys.argv[1]), {'a.html': 'new'})"
     )

@@ -45,7 +45,7 @@ def build_app() -> typer.Typer:
     )
     app.callback(help=_HELP)(_root)
     for name in COMMANDS:
-        function = getattr(import_module(f"loadflock.cli.{name}"), name)
+        function = getattr(import_module(f"loadflock.cli.commands.{name}"), name)
         app.command(name, short_help=function.__doc__.splitlines()[0])(as_command(function))
     return app
 

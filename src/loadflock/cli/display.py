@@ -7,6 +7,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
 from loadflock import progress
+from loadflock.language import Phrase
 
 
 def progress_display(before_stage: Callable[[], None]) -> AbstractContextManager[None]:
@@ -37,8 +38,10 @@ def progress_display(before_stage: Callable[[], None]) -> AbstractContextManager
         console.out(f"{description}...", highlight=False)
         yield lambda amount: None
 
-    def show(description: str, total: float | None) -> AbstractContextManager[progress.Advance]:
+    def show(
+        description: Phrase | str, total: float | None
+    ) -> AbstractContextManager[progress.Advance]:
         before_stage()
-        return (bar if console.is_terminal else line)(description, total)
+        return (bar if console.is_terminal else line)(str(description), total)
 
     return progress.shown_on(show)

@@ -11,6 +11,7 @@ from typing import Any
 import typer
 
 from loadflock.errors import InputError
+from loadflock.language import naming_flags
 
 EXIT_BAD_INPUT = 2
 EXIT_INTERRUPTED = 130
@@ -54,7 +55,8 @@ def as_command(function: Callable[..., None]) -> Callable[..., None]:
             name: group(**{key: values.pop(key) for key in inspect.signature(group).parameters})
             for name, group in groups.items()
         }
-        _run(lambda: function(**values, **grouped))
+        with naming_flags():
+            _run(lambda: function(**values, **grouped))
 
     command.__doc__ = function.__doc__
     command.__signature__ = inspect.Signature(  # type: ignore[attr-defined]

@@ -23,8 +23,8 @@ from loadflock.cluster.backends.rows import Rows, is_lazy, open_rows
 from loadflock.cluster.backends.sparse import SparseProblem, SparseSweep
 from loadflock.cluster.fuzzifier import LADDER
 from loadflock.cluster.memberships import distances, memberships, nearest_centres
+from loadflock.cluster.params import MembershipParams
 from loadflock.cluster.problem import Problem, Solution
-from loadflock.cluster.rule import Rule
 from loadflock.cluster.survey import Box
 from loadflock.cluster.sweep import Sweep
 from loadflock.cluster.threads import Threads
@@ -74,10 +74,12 @@ class BaseFuzzyClustering(SoftClusterer):
     n_jobs: int | None
     device: str
     m_: float
-    _softness = "m"  # the setting, and the field of `Rule`, that says how soft memberships are
+    _fuzzifier_name = (
+        "m"  # the setting, and the field of `MembershipParams`, that says how soft memberships are
+    )
 
     @abstractmethod
-    def _solve(self, problem: Problem, rule: Rule) -> Solution: ...
+    def _solve(self, problem: Problem, params: MembershipParams) -> Solution: ...
 
     def fit(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
         """Find the centres.
@@ -96,8 +98,8 @@ class BaseFuzzyClustering(SoftClusterer):
         with Threads(self.n_jobs) as threads:
             sweep = rows.sweep(sample_weight, threads, self.device)
             self._check_fits(sweep, rows.dtype)
-            problem = self._pose(sweep, self._rng(), threads)
-            self._rule, solution = self._solve_unmerged(problem)
+            problem = self._make_problem(sweep, self._rng(), threads)
+            self._params, solution = self._solve_unmerged(problem)
             if not isinstance(sweep, SparseSweep):
                 _warn_of_rounding(solution.centres, sweep.box)
         del sweep, problem  # frees the tiles before the labels need memory
@@ -112,7 +114,7 @@ class BaseFuzzyClustering(SoftClusterer):
     def memberships(self, X: ArrayLike) -> NDArray[Any]:
         """Memberships, of shape (n_samples, n_clusters). Each row sums to 1."""
         rows = self._checked_rows(X)
-        work = partial(memberships, centres=self.cluster_centers_, m=self._rule)
+        work = partial(memberships, centres=self.cluster_centers_, m=self._params)
         return rows.apply(work, rows.dtype, len(self.cluster_centers_), n_jobs=self.n_jobs)
 
     def transform(self, X: ArrayLike) -> NDArray[Any]:
@@ -127,13 +129,15 @@ class BaseFuzzyClustering(SoftClusterer):
         with Threads(self.n_jobs) as threads:
             sweep = rows.sweep(sample_weight, threads)
             centres = self.cluster_centers_[None].astype(float)
-            return -float(sweep.totals(centres, self._rule).objective[0])
+            return -float(sweep.totals(centres, self._params).objective[0])
 
     def _check_settings(self) -> None:
         checks.check_whole("n_clusters", self.n_clusters)
         checks.check_whole("max_iter", self.max_iter)
         checks.check_above(
-            self._softness, getattr(self, self._softness), int(self._softness == "m")
+            self._fuzzifier_name,
+            getattr(self, self._fuzzifier_name),
+            int(self._fuzzifier_name == "m"),
         )
         checks.check_tolerance(self.tol)
         checks.check_n_jobs(self.n_jobs)
@@ -142,7 +146,7 @@ class BaseFuzzyClustering(SoftClusterer):
 
     def _check_fits(self, sweep: Sweep, dtype: np.dtype[Any]) -> None:
         checks.check_enough_rows(sweep.n_rows, self.n_clusters)
-        if self._softness == "m" and self.m != "auto":
+        if self._fuzzifier_name == "m" and self.m != "auto":
             checks.check_fuzzifier_fits(float(self.m), self.n_clusters, dtype)
 
     def _checked_rows(self, X: ArrayLike, reset: bool = False) -> Rows:
@@ -151,7 +155,7 @@ class BaseFuzzyClustering(SoftClusterer):
         return open_rows(self, X, reset)
 
     def _labels(self, rows: Rows) -> NDArray[np.int32]:
-        noise_cost = self._rule.noise_cost
+        noise_cost = self._params.noise_cost
         work = partial(nearest_centres, centres=self.cluster_centers_, noise_cost=noise_cost)
         return rows.apply(work, np.int32, n_jobs=self.n_jobs)
 
@@ -163,38 +167,38 @@ class BaseFuzzyClustering(SoftClusterer):
             return np.random.default_rng(self.random_state)
         return np.random.default_rng(check_random_state(self.random_state).randint(2**31))
 
-    def _pose(self, sweep: Sweep, rng: np.random.Generator, threads: Threads) -> Problem:
+    def _make_problem(self, sweep: Sweep, rng: np.random.Generator, threads: Threads) -> Problem:
         kind = SparseProblem if isinstance(sweep, SparseSweep) else Problem
         return kind(sweep, int(self.n_clusters), self._sample_size(), rng, threads)
 
-    def _plain_rule(self, problem: Problem) -> Rule:
-        """The rule, but for its softness."""
-        return Rule()
+    def _base_params(self, problem: Problem) -> MembershipParams:
+        """The params, but for its softness."""
+        return MembershipParams()
 
-    def _rungs(self, problem: Problem) -> list[float]:
+    def _m_candidates(self, problem: Problem) -> list[float]:
         """What "auto" tries, from soft to nearly hard."""
         return list(LADDER)
 
-    def _softened(self, rule: Rule, values: list[float]) -> list[Rule]:
-        return [rule._replace(**{self._softness: value}) for value in values]
+    def _softened(self, params: MembershipParams, values: list[float]) -> list[MembershipParams]:
+        return [params._replace(**{self._fuzzifier_name: value}) for value in values]
 
-    def _solve_unmerged(self, problem: Problem) -> tuple[Rule, Solution]:
+    def _solve_unmerged(self, problem: Problem) -> tuple[MembershipParams, Solution]:
         """A better search finds a collapse more surely, so "auto" checks the final answer too."""
-        plain, asked = self._plain_rule(problem), getattr(self, self._softness)
+        plain, asked = self._base_params(problem), getattr(self, self._fuzzifier_name)
         if asked == "auto":
-            ladder = self._softened(plain, self._rungs(problem))
-            rules = ladder[problem.first_sound(ladder) :]
+            ladder = self._softened(plain, self._m_candidates(problem))
+            candidates = ladder[problem.first_uncollapsed(ladder) :]
         else:
-            rules = self._softened(plain, [float(asked)])
-        for rule in rules:
-            solution = self._solve(problem, rule)
-            n_distinct = problem.count_distinct(solution, rule)
+            candidates = self._softened(plain, [float(asked)])
+        for params in candidates:
+            solution = self._solve(problem, params)
+            n_distinct = problem.count_distinct(solution, params)
             if n_distinct == self.n_clusters:
-                return rule, solution
+                return params, solution
             if self._why_no_softness_helps(problem):
                 break
-        warnings.warn(self._explain_merge(problem, rule, n_distinct), ConvergenceWarning, 3)
-        return rule, solution
+        warnings.warn(self._explain_merge(problem, params, n_distinct), ConvergenceWarning, 3)
+        return params, solution
 
     def _why_no_softness_helps(self, problem: Problem) -> str | None:
         if len(problem.sample.weights) < self.n_clusters:
@@ -204,21 +208,21 @@ class BaseFuzzyClustering(SoftClusterer):
             return "init repeats a centre, and equal centres never part"
         return None
 
-    def _explain_merge(self, problem: Problem, rule: Rule, n_distinct: int) -> str:
+    def _explain_merge(self, problem: Problem, params: MembershipParams, n_distinct: int) -> str:
         merged = f"Centres merged: only {n_distinct} of the {self.n_clusters} clusters are distinct"
         if cause := self._why_no_softness_helps(problem):
             return f"{merged}, because {cause}."
-        name, used = self._softness, getattr(rule, self._softness)
-        lower = [value for value in self._rungs(problem) if value < used]
+        name, used = self._fuzzifier_name, getattr(params, self._fuzzifier_name)
+        lower = [value for value in self._m_candidates(problem) if value < used]
         if not lower:
             return f"{merged}. Ask for fewer clusters."
-        sound = lower[problem.first_sound(self._softened(rule, lower))]
+        sound = lower[problem.first_uncollapsed(self._softened(params, lower))]
         remedy = f'{name}={sound:.5g} would keep them apart; or use {name}="auto"'
         return f"{merged} at {name}={used:.5g}. {remedy}."
 
     def _keep(self, solution: Solution, dtype: np.dtype[Any]) -> None:
         self.cluster_centers_ = self._ordered(solution.centres).astype(dtype)
-        setattr(self, f"{self._softness}_", getattr(self._rule, self._softness))
+        setattr(self, f"{self._fuzzifier_name}_", getattr(self._params, self._fuzzifier_name))
         self.objective_ = solution.objective
         self.objective_history_ = solution.history
         self.n_iter_ = len(solution.history)

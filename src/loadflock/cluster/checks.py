@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_array
 
-from loadflock.cluster.kernels.passes import Floats
+from loadflock.arrays import Floats
 from loadflock.cluster.kernels.stages import NEGLIGIBLE
 from loadflock.errors import InputError
 

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.random import Generator
 from scipy.sparse import issparse
 
-from loadflock.cluster.kernels.passes import Floats
+from loadflock.arrays import Floats
 from loadflock.cluster.survey import typical_row
-from loadflock.cluster.sweep import Piece, map_array
+from loadflock.cluster.sweep import Chunk, map_array
 from loadflock.cluster.threads import Threads
 
 
@@ -39,7 +39,7 @@ def _keys(X: Any) -> Floats:
         return X @ direction
     middle, _ = typical_row(X)  # or a column of large, equal values would drown the others
 
-    def project(piece: Piece) -> Floats:
-        return np.einsum("ij,j->i", piece.X - middle, direction)
+    def project(chunk: Chunk) -> Floats:
+        return np.einsum("ij,j->i", chunk.X - middle, direction)
 
     return np.concatenate(map_array(project, X, None, Threads()))

@@ -4,11 +4,11 @@ from typing import Any
 
 from numpy.typing import ArrayLike, NDArray
 
+from loadflock.arrays import Floats
 from loadflock.cluster import checks
-from loadflock.cluster.kernels.passes import Floats
 from loadflock.cluster.minibatch import MiniBatchClustering
+from loadflock.cluster.params import MembershipParams
 from loadflock.cluster.problem import Problem, Solution
-from loadflock.cluster.rule import Rule
 from loadflock.errors import InputError
 
 
@@ -88,13 +88,15 @@ class FuzzyCMeans(MiniBatchClustering):
         if isinstance(self.init, str) and self.init not in ("k-means++", "random"):
             raise InputError(f'init must be "k-means++", "random" or an array; got {self.init!r}.')
 
-    def _solve(self, problem: Problem, rule: Rule) -> Solution:
-        return problem.finish(self._starts(problem), rule, self.max_iter, self.tol, self.accelerate)
+    def _solve(self, problem: Problem, params: MembershipParams) -> Solution:
+        return problem.finish(
+            self._starts(problem), params, self.max_iter, self.tol, self.accelerate
+        )
 
     def _starts(self, problem: Problem) -> Floats:
         if isinstance(self.init, str):
             sample = problem.sample
-            draw = sample.random_rows if self.init == "random" else sample.spread_rows
+            draw = sample.random_rows if self.init == "random" else sample.kmeans_plusplus
             return draw(self.n_init, problem.n_clusters, problem.rng)
         return checks.checked_centres(self.init, self.n_clusters, self.n_features_in_)[None]
 

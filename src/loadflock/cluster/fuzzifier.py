@@ -6,9 +6,9 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import ArrayLike
 
+from loadflock.arrays import Floats
 from loadflock.cluster.descent import descend
-from loadflock.cluster.kernels.passes import Floats
-from loadflock.cluster.rule import WHOLE_POWERS, Rule
+from loadflock.cluster.params import WHOLE_POWERS, MembershipParams
 from loadflock.cluster.sampling import Sample, default_size, draw_sample
 from loadflock.cluster.survey import as_rows
 from loadflock.cluster.sweep import ArraySweep
@@ -27,10 +27,10 @@ class Partition(NamedTuple):
     n_distinct: int  # clusters that remain when merged ones count once
 
 
-def examine(sample: Sample, centres: Floats, rule: Rule) -> Partition:
+def examine(sample: Sample, centres: Floats, params: MembershipParams) -> Partition:
     """Judge by memberships, not distances, so that tight clusters beside a wide one stay apart."""
     n_clusters = len(centres)
-    shares = sample.memberships(centres, rule._replace(noise_cost=np.inf))
+    shares = sample.memberships(centres, params._replace(noise_cost=np.inf))
     overlap = (shares.T * sample.weights) @ shares / sample.weights.sum()
     own = overlap.diagonal()
     alike = 2 * overlap >= _MERGED_LIKENESS * (own + own[:, None])
@@ -38,22 +38,24 @@ def examine(sample: Sample, centres: Floats, rule: Rule) -> Partition:
     return Partition(crispness, n_clusters - int(np.triu(alike, 1).any(axis=0).sum()))
 
 
-def first_sound(sample: Sample, n_clusters: int, rules: list[Rule], rng: Generator) -> int:
-    """The index of the first rule whose centres stay apart and whose memberships inform."""
+def first_uncollapsed(
+    sample: Sample, n_clusters: int, candidates: list[MembershipParams], rng: Generator
+) -> int:
+    """The index of the first params whose centres stay apart and whose memberships inform."""
     n_clusters = min(n_clusters, len(sample.weights))
-    starts = sample.spread_rows(2, n_clusters, rng, rules[0].noise_cost)
-    for index, rule in enumerate(rules[:-1]):
-        trial = descend(sample.sweep, starts, rule, max_passes=40, tol=3e-3)
-        found = examine(sample, trial.centres[trial.objective.argmin()], rule)
+    starts = sample.kmeans_plusplus(2, n_clusters, rng, candidates[0].noise_cost)
+    for index, params in enumerate(candidates[:-1]):
+        trial = descend(sample.sweep, starts, params, max_passes=40, tol=3e-3)
+        found = examine(sample, trial.centres[trial.objective.argmin()], params)
         if found.n_distinct == n_clusters and found.crispness >= MIN_CRISPNESS:
             return index
-    return len(rules) - 1
+    return len(candidates) - 1
 
 
 def choose_m(X: ArrayLike, n_clusters: int, random_state: int | None = 0) -> float:
     """The m that `m="auto"` starts from. J is not comparable across m: scan k with one m."""
-    rng, rules = np.random.default_rng(random_state), [Rule(m) for m in LADDER]
+    rng, candidates = np.random.default_rng(random_state), [MembershipParams(m) for m in LADDER]
     with Threads(None) as threads:
         sweep = ArraySweep(as_rows(X), None, threads)
         sample = draw_sample(sweep, default_size(n_clusters), n_clusters, rng, threads)
-        return LADDER[first_sound(sample, n_clusters, rules, rng)]
+        return LADDER[first_uncollapsed(sample, n_clusters, candidates, rng)]

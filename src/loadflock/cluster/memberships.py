@@ -7,12 +7,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import issparse
 
-from loadflock.cluster.kernels.given import shares_from
-from loadflock.cluster.kernels.passes import Floats, score_rows
+from loadflock.arrays import Floats
+from loadflock.cluster.kernels.passes import score_rows
+from loadflock.cluster.kernels.precomputed import shares_from
 from loadflock.cluster.kernels.tiles import empty_rows, fill_rows
-from loadflock.cluster.rule import Rule
+from loadflock.cluster.params import MembershipParams
 from loadflock.cluster.survey import refuse_non_finite, swept_type
-from loadflock.cluster.sweep import Piece, map_array
+from loadflock.cluster.sweep import Chunk, map_array
 from loadflock.cluster.threads import Threads
 from loadflock.errors import InputError
 
@@ -20,35 +21,40 @@ _CHUNK_VALUES = 32_768  # fits the second-level cache
 
 
 def _score(
-    piece: Piece, centres: Floats, rule: Rule, *, tabulate: bool = False, soften: bool = False
+    chunk: Chunk,
+    centres: Floats,
+    params: MembershipParams,
+    *,
+    tabulate: bool = False,
+    soften: bool = False,
 ) -> Iterator[tuple[slice, Floats, Floats, Floats]]:
-    """For each chunk: its rows within the piece, labels, least squared distances, and table."""
-    X, n_columns = piece.X, len(centres) if tabulate else 0
+    """For each block: its rows within the chunk, labels, least squared distances, and table."""
+    X, n_columns = chunk.X, len(centres) if tabulate else 0
     centres, origin = np.array(centres, np.float64, order="C"), np.zeros(X.shape[1])
     if centres.shape[1] != X.shape[1]:  # the kernel would read past them
         raise InputError(f"centres have {centres.shape[1]} columns, but X has {X.shape[1]}.")
     rows = empty_rows(min(len(X), 1 + _CHUNK_VALUES // (X.shape[1] + n_columns)), X.shape[1], float)
     lanes = rows.shape[2]
     for start in range(0, len(X), len(rows) * lanes):
-        chunk = X[start : start + len(rows) * lanes]
-        n_groups = -(-len(chunk) // lanes)
+        block = X[start : start + len(rows) * lanes]
+        n_groups = -(-len(block) // lanes)
         labels, least = np.empty((2, n_groups, lanes))
         table = np.empty((n_groups if tabulate else 0, len(centres), lanes))
-        fill_rows(chunk, origin, 1.0, rows[:n_groups])
-        score_rows(rows[:n_groups], centres, rule, labels, least, table, soften)
+        fill_rows(block, origin, 1.0, rows[:n_groups])
+        score_rows(rows[:n_groups], centres, params, labels, least, table, soften)
         if not np.isfinite(least.sum()):
-            refuse_non_finite(chunk, piece.first_row + start)
-            row = piece.first_row + start + least.argmax()
+            refuse_non_finite(block, chunk.first_row + start)
+            row = chunk.first_row + start + least.argmax()
             raise InputError(f"Row {row} of X is too far from the centres to square its distance.")
         by_row = table.transpose(0, 2, 1).reshape(-1, len(centres))
-        size = len(chunk)
+        size = len(block)
         yield slice(start, start + size), labels.ravel()[:size], least.ravel()[:size], by_row[:size]
 
 
-def nearest(piece: Piece, centres: Floats) -> tuple[NDArray[np.int32], Floats]:
+def nearest(chunk: Chunk, centres: Floats) -> tuple[NDArray[np.int32], Floats]:
     """Each row's nearest centre (the first, on a tie) and its squared distance to it."""
-    labels, least = np.empty(len(piece.X), np.int32), np.empty(len(piece.X))
-    for span, chunk_labels, chunk_least, _ in _score(piece, centres, Rule()):
+    labels, least = np.empty(len(chunk.X), np.int32), np.empty(len(chunk.X))
+    for span, chunk_labels, chunk_least, _ in _score(chunk, centres, MembershipParams()):
         labels[span], least[span] = chunk_labels, chunk_least
     return labels, least
 
@@ -78,28 +84,30 @@ def nearest_centres(
     X = np.asarray(X)
     labels = np.empty(len(X), np.int32)
 
-    def label(piece: Piece) -> None:
-        found, least = nearest(piece, centres)
+    def label(chunk: Chunk) -> None:
+        found, least = nearest(chunk, centres)
         found[least > noise_cost] = -1
-        labels[piece.first_row :][: len(piece.X)] = found
+        labels[chunk.first_row :][: len(chunk.X)] = found
 
     with Threads(n_jobs) as threads:
         map_array(label, X, None, threads)
     return labels
 
 
-def _table(X: ArrayLike, centres: Floats, rule: Rule | None, n_jobs: int | None) -> NDArray[Any]:
+def _table(
+    X: ArrayLike, centres: Floats, params: MembershipParams | None, n_jobs: int | None
+) -> NDArray[Any]:
     if issparse(X):
         squared = sparse_squares(X, centres)
-        return shares_from(squared, rule) if rule else np.sqrt(squared, out=squared)
+        return shares_from(squared, params) if params else np.sqrt(squared, out=squared)
     X = np.asarray(X)
     table = np.empty((len(X), len(centres)), swept_type(X.dtype))
 
-    def fill(piece: Piece) -> None:
+    def fill(chunk: Chunk) -> None:
         for span, _, _, part in _score(
-            piece, centres, rule or Rule(), tabulate=True, soften=bool(rule)
+            chunk, centres, params or MembershipParams(), tabulate=True, soften=bool(params)
         ):
-            table[piece.first_row :][span] = part if rule else np.sqrt(part)
+            table[chunk.first_row :][span] = part if params else np.sqrt(part)
 
     with Threads(n_jobs) as threads:
         map_array(fill, X, None, threads)
@@ -112,7 +120,9 @@ def distances(X: ArrayLike, centres: Floats, n_jobs: int | None = None) -> NDArr
 
 
 def memberships(
-    X: ArrayLike, centres: Floats, m: float | Rule, n_jobs: int | None = None
+    X: ArrayLike, centres: Floats, m: float | MembershipParams, n_jobs: int | None = None
 ) -> NDArray[Any]:
     """Memberships, (rows, centres). Each row sums to 1, less any share of a noise cluster."""
-    return _table(X, centres, m if isinstance(m, Rule) else Rule(float(m)), n_jobs)
+    return _table(
+        X, centres, m if isinstance(m, MembershipParams) else MembershipParams(float(m)), n_jobs
+    )

@@ -14,14 +14,14 @@ from numpy.typing import ArrayLike
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
+from loadflock.arrays import Floats
 from loadflock.cluster.backends.sparse import SparseSweep
 from loadflock.cluster.base import BaseFuzzyClustering
 from loadflock.cluster.descent import descend
 from loadflock.cluster.fuzzifier import MIN_CRISPNESS, examine
-from loadflock.cluster.kernels.passes import Floats
+from loadflock.cluster.params import MembershipParams
 from loadflock.cluster.problem import Problem, Solution
 from loadflock.cluster.reservoir import Reservoir
-from loadflock.cluster.rule import Rule
 from loadflock.cluster.sweep import Sweep, Totals
 from loadflock.cluster.threads import Threads
 from loadflock.errors import InputError
@@ -40,48 +40,53 @@ class Stream:
     """What `partial_fit` remembers between batches."""
 
     centres: Floats
-    mass: Floats  # each centre's sum of w u^m over the rows so far
+    weight_sum: Floats  # each centre's sum of w u^m over the rows so far
     squared_radius: float
     rng: Generator
     kept: Reservoir | None  # None after `fit`, whose rows are gone, and for sparse rows
     searched_at: int = 0  # rows seen
 
-    def totals(self, rows: Sweep, rule: Rule) -> Totals:
-        return Totals(*(part[0] for part in rows.totals(self.centres[None], rule)))
+    def totals(self, rows: Sweep, params: MembershipParams) -> Totals:
+        return Totals(*(part[0] for part in rows.totals(self.centres[None], params)))
 
     def wants_search(self, batch: Totals) -> bool:
-        surprised = batch.objective > _SURPRISE * self.squared_radius * batch.mass.sum()
+        surprised = batch.objective > _SURPRISE * self.squared_radius * batch.weight_sum.sum()
         growth = _GROWTH_IF_SURPRISED if surprised else _USUAL_GROWTH
         return self.kept is not None and self.kept.n_seen >= growth * self.searched_at
 
     def step(self, batch: Totals) -> None:
-        self.mass = self.mass + batch.mass
-        self.centres = self.centres + batch.pull / np.where(self.mass, self.mass, 1)[:, None]
+        self.weight_sum = self.weight_sum + batch.weight_sum
+        self.centres = (
+            self.centres
+            + batch.weighted_residual / np.where(self.weight_sum, self.weight_sum, 1)[:, None]
+        )
 
-    def settle(self, kept: Sweep, rule: Rule) -> None:
-        descent = descend(kept, self.centres[None], rule, _MOST_SETTLING_PASSES, _SETTLED)
+    def settle(self, kept: Sweep, params: MembershipParams) -> None:
+        descent = descend(kept, self.centres[None], params, _MOST_SETTLING_PASSES, _SETTLED)
         self.centres = descent.stepped[0]
-        self.mass = self.totals(kept, rule).mass
+        self.weight_sum = self.totals(kept, params).weight_sum
 
-    def is_sound(self, problem: Problem, rule: Rule) -> bool:
-        descent = descend(problem.sweep, self.centres[None], rule, _MOST_SETTLING_PASSES, _SETTLED)
-        found = examine(problem.sample, descent.centres[0], rule)
+    def is_sound(self, problem: Problem, params: MembershipParams) -> bool:
+        descent = descend(
+            problem.sweep, self.centres[None], params, _MOST_SETTLING_PASSES, _SETTLED
+        )
+        found = examine(problem.sample, descent.centres[0], params)
         return found.n_distinct == len(self.centres) and found.crispness >= MIN_CRISPNESS
 
-    def is_beaten_by(self, found: Solution, kept: Sweep, rule: Rule) -> bool:
+    def is_beaten_by(self, found: Solution, kept: Sweep, params: MembershipParams) -> bool:
         """A search fits the kept rows' noise too, so a slightly lower J there proves nothing."""
-        descent = descend(kept, self.centres[None], rule, _MOST_SETTLING_PASSES, _SETTLED)
+        descent = descend(kept, self.centres[None], params, _MOST_SETTLING_PASSES, _SETTLED)
         gains = descent.history_of(0)[[0, -1]] - found.objective
         return bool(
             (gains > abs(found.objective) * np.array([_FALLEN_BEHIND, _BETTER_OPTIMUM])).any()
         )
 
-    def adopt(self, centres: Floats, kept: Sweep, rule: Rule) -> None:
+    def adopt(self, centres: Floats, kept: Sweep, params: MembershipParams) -> None:
         """Take new centres, in the order of the old ones that they lie nearest."""
         self.centres = centres[
             linear_sum_assignment(cdist(self.centres, centres, "sqeuclidean"))[1]
         ]
-        self.mass = self.totals(kept, rule).mass
+        self.weight_sum = self.totals(kept, params).weight_sum
 
 
 class MiniBatchClustering(BaseFuzzyClustering):
@@ -103,7 +108,7 @@ class MiniBatchClustering(BaseFuzzyClustering):
             if is_first:
                 self._check_fits(batch, rows.dtype)
             stream = self._start(batch, threads) if is_first else self._go_on(batch, threads)
-            objective = float(stream.totals(batch, self._rule).objective)
+            objective = float(stream.totals(batch, self._params).objective)
         del batch
         history = np.array([objective])
         self._keep(
@@ -116,11 +121,13 @@ class MiniBatchClustering(BaseFuzzyClustering):
 
     def _start(self, batch: Sweep, threads: Threads) -> Stream:
         rng = self._rng()
-        self._rule, found = self._solve_unmerged(self._pose(batch, rng, threads))
+        self._params, found = self._solve_unmerged(self._make_problem(batch, rng, threads))
         centres = self._ordered(found.centres)
         kept = None if isinstance(batch, SparseSweep) else self._reservoir_of(batch, centres, rng)
-        mass = batch.totals(centres[None], self._rule).mass[0]
-        return Stream(centres, mass, found.squared_radius, rng, kept, kept.n_seen if kept else 0)
+        weight_sum = batch.totals(centres[None], self._params).weight_sum[0]
+        return Stream(
+            centres, weight_sum, found.squared_radius, rng, kept, kept.n_seen if kept else 0
+        )
 
     def _reservoir_of(self, batch: Sweep, centres: Floats, rng: Generator) -> Reservoir:
         n_clusters, n_features = centres.shape
@@ -137,9 +144,11 @@ class MiniBatchClustering(BaseFuzzyClustering):
                 f"n_clusters changed from {len(stream.centres)} to {self.n_clusters} between "
                 "batches. Start again with a new estimator."
             )
-        if (asked := getattr(self, self._softness)) != "auto":  # `set_params` may have changed it
-            (self._rule,) = self._softened(self._rule, [float(asked)])
-        totals = stream.totals(batch, self._rule)
+        if (
+            asked := getattr(self, self._fuzzifier_name)
+        ) != "auto":  # `set_params` may have changed it
+            (self._params,) = self._softened(self._params, [float(asked)])
+        totals = stream.totals(batch, self._params)
         if isinstance(batch, SparseSweep):
             stream.kept = None
         if stream.kept:
@@ -150,24 +159,26 @@ class MiniBatchClustering(BaseFuzzyClustering):
                 stream.searched_at = stream.kept.n_seen
                 self._search_again(stream, stream.kept.sweep(threads), threads)
             if stream.kept.is_whole:
-                stream.settle(stream.kept.sweep(threads), self._rule)
+                stream.settle(stream.kept.sweep(threads), self._params)
         return stream
 
     def _resume_fit(self) -> Stream:
         """Go on from `fit`, whose rows count as if spread evenly over the centres."""
         radius, n_clusters = self._squared_radius, len(self.cluster_centers_)
-        mass = np.full(n_clusters, abs(self.objective_) / radius / n_clusters if radius else 1.0)
-        return Stream(self.cluster_centers_.astype(float), mass, radius, self._rng(), None)
+        weight_sum = np.full(
+            n_clusters, abs(self.objective_) / radius / n_clusters if radius else 1.0
+        )
+        return Stream(self.cluster_centers_.astype(float), weight_sum, radius, self._rng(), None)
 
     def _search_again(self, stream: Stream, kept: Sweep, threads: Threads) -> None:
-        problem = self._pose(kept, stream.rng, threads)
-        rule, found = self._solve_unmerged(problem)
-        held = rule._replace(m=self._rule.m)
-        if rule.m < held.m and self.m == "auto" and stream.is_sound(problem, held):
+        problem = self._make_problem(kept, stream.rng, threads)
+        params, found = self._solve_unmerged(problem)
+        held = params._replace(m=self._params.m)
+        if params.m < held.m and self.m == "auto" and stream.is_sound(problem, held):
             # It was the search's starts that were poor, and not m.
-            rule, found = held, self._solve(problem, held)
-        if rule != self._rule:
-            stream.settle(kept, rule)
-        if stream.is_beaten_by(found, kept, rule):
-            stream.adopt(found.centres, kept, rule)
-        self._rule, stream.squared_radius = rule, found.squared_radius
+            params, found = held, self._solve(problem, held)
+        if params != self._params:
+            stream.settle(kept, params)
+        if stream.is_beaten_by(found, kept, params):
+            stream.adopt(found.centres, kept, params)
+        self._params, stream.squared_radius = params, found.squared_radius

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.random import Generator
 from scipy.spatial.distance import pdist
 
+from loadflock.arrays import Floats
 from loadflock.cluster.descent import descend
-from loadflock.cluster.fuzzifier import examine, first_sound
-from loadflock.cluster.kernels.passes import Floats
-from loadflock.cluster.rule import Rule
+from loadflock.cluster.fuzzifier import examine, first_uncollapsed
+from loadflock.cluster.params import MembershipParams
 from loadflock.cluster.sampling import Sample, default_size, draw_sample
 from loadflock.cluster.sweep import Sweep
 from loadflock.cluster.threads import Threads
@@ -52,23 +52,23 @@ class Problem:
     def lift(self, centre_sets: Floats) -> Floats:
         return centre_sets
 
-    def first_sound(self, rules: list[Rule]) -> int:
-        return first_sound(self.sample, self.n_clusters, rules, self.rng)
+    def first_uncollapsed(self, candidates: list[MembershipParams]) -> int:
+        return first_uncollapsed(self.sample, self.n_clusters, candidates, self.rng)
 
     def finish(
         self,
         starts: Floats,
-        rule: Rule,
+        params: MembershipParams,
         max_passes: int,
         tol: float,
         accelerate: bool = True,
-        heat_tol: float = 0.0,
+        screening_tol: float = 0.0,
     ) -> Solution:
-        """FCM on all rows from each start. Only the best goes on from `heat_tol` to `tol`."""
-        history, heats = np.empty(0), len(starts) > 1 and heat_tol > tol
-        for stop_at in [heat_tol, tol] if heats else [tol]:
+        """FCM on all rows from each start. Only the best goes on from `screening_tol` to `tol`."""
+        history, heats = np.empty(0), len(starts) > 1 and screening_tol > tol
+        for stop_at in [screening_tol, tol] if heats else [tol]:
             descent = descend(
-                self.sweep, starts, rule, int(max_passes) - len(history), stop_at, accelerate
+                self.sweep, starts, params, int(max_passes) - len(history), stop_at, accelerate
             )
             best = int(descent.objective.argmin())
             if not np.isfinite(descent.objective[best]):
@@ -82,17 +82,17 @@ class Problem:
         centres, objective = descent.centres[best], descent.objective[best]
         converged = bool(descent.converged[best]) and stop_at == tol
         if not converged:  # the last pass earned one more step, which has yet to be scored
-            centres, objective = starts[0], self.sweep.totals(starts, rule).objective[0]
+            centres, objective = starts[0], self.sweep.totals(starts, params).objective[0]
         history[-1] = objective
-        radius = max(abs(objective) / (descent.mass[best] or 1), rule.temperature)
+        radius = max(abs(objective) / (descent.weight_sum[best] or 1), params.temperature)
         return Solution(
             centres, float(objective), np.minimum.accumulate(history), converged, radius
         )
 
-    def count_distinct(self, solution: Solution, rule: Rule) -> int:
+    def count_distinct(self, solution: Solution, params: MembershipParams) -> int:
         """How many clusters remain when merged ones count once."""
         gaps = pdist(solution.centres, "sqeuclidean")
         if (gaps > _PLAINLY_APART * solution.squared_radius).all() and solution.objective:
             return self.n_clusters
-        found = examine(self.sample, solution.centres, rule).n_distinct
+        found = examine(self.sample, solution.centres, params).n_distinct
         return min(found, len(self.sample.weights))

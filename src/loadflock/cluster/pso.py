@@ -6,14 +6,14 @@ import numpy as np
 
 from loadflock.cluster.base import BaseFuzzyClustering
 from loadflock.cluster.minibatch import MiniBatchClustering
+from loadflock.cluster.params import MembershipParams
 from loadflock.cluster.problem import Problem, Solution
-from loadflock.cluster.rule import Rule
 from loadflock.cluster.swarm.search import Search
 from loadflock.cluster.swarm.settings import Swarm
 from loadflock.errors import InputError
 
 # At this tolerance J is right to about five digits, which is enough to rank the finalists.
-_HEAT_TOL = 2e-3
+_SCREENING_TOL = 2e-3
 
 
 class SwarmClustering(BaseFuzzyClustering):
@@ -32,12 +32,14 @@ class SwarmClustering(BaseFuzzyClustering):
     def _usual_swarm(self) -> Swarm:
         return Swarm()
 
-    def _solve(self, problem: Problem, rule: Rule) -> Solution:
+    def _solve(self, problem: Problem, params: MembershipParams) -> Solution:
         searched, swarm = problem.searched, self.swarm or self._usual_swarm()
-        search = Search(swarm, searched.sweep, searched.sample, rule, problem.rng)
+        search = Search(swarm, searched.sweep, searched.sample, params, problem.rng)
         finalists = problem.lift(search.run(problem.n_clusters))
         self.swarm_history_, self.stop_reason_ = np.array(search.history), search.stop_reason
-        return problem.finish(finalists, rule, self.max_iter, self.tol, heat_tol=_HEAT_TOL)
+        return problem.finish(
+            finalists, params, self.max_iter, self.tol, screening_tol=_SCREENING_TOL
+        )
 
 
 class PSOFuzzyCMeans(SwarmClustering, MiniBatchClustering):

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from loadflock.cluster.kernels.passes import Floats
+from loadflock.arrays import Floats
 from loadflock.cluster.memberships import nearest
-from loadflock.cluster.rule import NEARLY_HARD
-from loadflock.cluster.sweep import ArraySweep, Piece, Sweep
+from loadflock.cluster.params import NEARLY_HARD
+from loadflock.cluster.sweep import ArraySweep, Chunk, Sweep
 from loadflock.cluster.threads import Threads
 
 _SLACK = 1.25  # rows gather to this many times the capacity, so that a small batch copies nothing
@@ -40,15 +40,15 @@ class Reservoir:
         return self.n_seen <= self._capacity
 
     def add(self, batch: Sweep, centres: Floats) -> None:
-        (cost,), (mass,), _ = batch.totals(centres[None], NEARLY_HARD)
-        self._cost, self._mass = self._cost + cost, self._mass + mass.sum()
+        (cost,), (weight_sum,), _ = batch.totals(centres[None], NEARLY_HARD)
+        self._cost, self._mass = self._cost + cost, self._mass + weight_sum.sum()
         by_cost = self._mass / self._cost if self._cost > 0 else 0.0
         self.n_seen += batch.n_rows
         if batch.n_rows > 3 * self._capacity:  # leave most of a large batch where it lies
-            enough = 3 * self._capacity / (mass.sum() + by_cost * cost)
+            enough = 3 * self._capacity / (weight_sum.sum() + by_cost * cost)
             self._key_limit = min(self._key_limit, enough)
         draw = partial(_draw, centres, by_cost, self._key_limit, int(self._rng.integers(2**63)))
-        drawn = [part for part in batch.map_pieces(draw) if len(part.keys)]
+        drawn = [part for part in batch.map_chunks(draw) if len(part.keys)]
         self._parts += drawn
         self._n_held += sum(len(part.keys) for part in drawn)
         if self._n_held > _SLACK * self._capacity:
@@ -70,11 +70,13 @@ class Reservoir:
         return kept
 
 
-def _draw(centres: Floats, by_cost: float, key_limit: float, seed: int, piece: Piece) -> _Drawn:
-    weights, luck = piece.all_weights(), piece.luck(seed)
-    importance = weights * (1 + by_cost * nearest(piece, centres)[1])
-    keys = np.divide(luck, importance, out=np.full(len(luck), np.inf), where=importance > 0)
-    taken = _picked(_Drawn(piece.X, weights, importance, keys), keys < key_limit)
+def _draw(centres: Floats, by_cost: float, key_limit: float, seed: int, chunk: Chunk) -> _Drawn:
+    weights, uniform_draws = chunk.all_weights(), chunk.uniform_draws(seed)
+    importance = weights * (1 + by_cost * nearest(chunk, centres)[1])
+    keys = np.divide(
+        uniform_draws, importance, out=np.full(len(uniform_draws), np.inf), where=importance > 0
+    )
+    taken = _picked(_Drawn(chunk.X, weights, importance, keys), keys < key_limit)
     return taken._replace(rows=taken.rows.astype(float, copy=False))
 
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from loadflock.cluster.kernels.passes import Floats
+from loadflock.arrays import Floats
 from loadflock.cluster.kernels.tiles import empty_rows, survey_rows
 from loadflock.cluster.kernels.vector import VECTOR_BYTES
 from loadflock.cluster.threads import Threads

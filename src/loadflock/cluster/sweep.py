@@ -6,32 +6,33 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from loadflock.cluster.kernels.passes import BLOCK_GROUPS, Floats, add_totals
+from loadflock.arrays import Floats
+from loadflock.cluster.kernels.passes import BLOCK_GROUPS, add_totals
 from loadflock.cluster.kernels.powers import power_tables
 from loadflock.cluster.kernels.tiles import Tiles, make_tiles
-from loadflock.cluster.rule import Rule
+from loadflock.cluster.params import MembershipParams
 from loadflock.cluster.survey import Box, as_rows, survey
 from loadflock.cluster.threads import Threads
 
 T = TypeVar("T")
 
 _STRIPE_WORK, _MOST_STRIPES = 100_000, 64
-_PIECE_ROWS, _PIECE_VALUES = 16_384, 1_000_000
+_CHUNK_ROWS, _CHUNK_VALUES = 16_384, 1_000_000
 
 
 class Totals(NamedTuple):
     """What a pass yields for each set of centres. Totals of separate rows simply add up."""
 
     objective: Floats  # (sets,) J
-    mass: Floats  # (sets, k) sum of w u^m
-    pull: Floats  # (sets, k, features) sum of w u^m (x - centre); FCM's step is pull / mass
+    weight_sum: Floats  # (sets, k) sum of w u^m
+    weighted_residual: Floats  # (sets, k, features) sum of w u^m (x - centre)
 
     @classmethod
     def zeros(cls, shape: tuple[int, ...]) -> "Totals":
         return cls(np.zeros(shape[:-2]), np.zeros(shape[:-1]), np.zeros(shape))
 
 
-class Piece(NamedTuple):
+class Chunk(NamedTuple):
     """Consecutive rows in host memory."""
 
     X: NDArray[Any]
@@ -41,8 +42,8 @@ class Piece(NamedTuple):
     def all_weights(self) -> Floats:
         return np.ones(len(self.X)) if self.weights is None else self.weights
 
-    def luck(self, seed: int) -> Floats:
-        """A uniform number for each row, the same however the rows are cut into pieces."""
+    def uniform_draws(self, seed: int) -> Floats:
+        """A uniform number for each row, the same however the rows are cut into chunks."""
         return np.random.Generator(np.random.PCG64(seed).advance(self.first_row)).random(
             len(self.X)
         )
@@ -54,11 +55,11 @@ class Sweep(Protocol):
     n_rows: int
     box: Box
 
-    def totals(self, centre_sets: Floats, rule: Rule) -> Totals:
+    def totals(self, centre_sets: Floats, params: MembershipParams) -> Totals:
         """One pass for a batch of centre sets, shaped (sets, k, features), in the data's units."""
 
-    def map_pieces(self, work: Callable[[Piece], T]) -> list[T]:
-        """Apply `work` to pieces that cover the rows, in order. Sampling uses this."""
+    def map_chunks(self, work: Callable[[Chunk], T]) -> list[T]:
+        """Apply `work` to chunks that cover the rows, in order. Sampling uses this."""
 
 
 class ArraySweep:
@@ -81,18 +82,18 @@ class ArraySweep:
         wanted = min(work // _STRIPE_WORK, len(self.tiles.rows) // BLOCK_GROUPS, _MOST_STRIPES)
         return 1 << max(0, wanted.bit_length() - 1)
 
-    def totals(self, centre_sets: Floats, rule: Rule) -> Totals:
-        work, tables = self.work(centre_sets.shape[1]), power_tables(rule.m)
+    def totals(self, centre_sets: Floats, params: MembershipParams) -> Totals:
+        work, tables = self.work(centre_sets.shape[1]), power_tables(params.m)
         n_stripes = self.n_stripes(work)
         stripes = Totals.zeros((n_stripes, *centre_sets.shape))
 
         def sweep_stripes(first: int, stop: int) -> None:
-            add_totals(self.tiles, centre_sets, rule, tables, first, stop, *stripes)
+            add_totals(self.tiles, centre_sets, params, tables, first, stop, *stripes)
 
         self.threads.split(sweep_stripes, n_stripes, work * len(centre_sets))
         return Totals(*(np.add.reduce(part) for part in stripes))
 
-    def map_pieces(self, work: Callable[[Piece], T]) -> list[T]:
+    def map_chunks(self, work: Callable[[Chunk], T]) -> list[T]:
         return map_array(work, self._X, self._weights, self.threads)
 
 
@@ -102,17 +103,17 @@ def tiles_in(box: Box, X: NDArray[Any], weights: Floats | None, threads: Threads
 
 
 def map_array(
-    work: Callable[[Piece], T], X: NDArray[Any], weights: Floats | None, threads: Threads
+    work: Callable[[Chunk], T], X: NDArray[Any], weights: Floats | None, threads: Threads
 ) -> list[T]:
-    """Apply `work` to float pieces of `X`, so small that what it allocates is negligible."""
-    size = max(1, min(_PIECE_ROWS, _PIECE_VALUES // X.shape[1]))
+    """Apply `work` to float chunks of `X`, so small that what it allocates is negligible."""
+    size = max(1, min(_CHUNK_ROWS, _CHUNK_VALUES // X.shape[1]))
     results: list[Any] = [None] * -(-len(X) // size)
 
     def run(first: int, stop: int) -> None:
         for index in range(first, stop):
             span = slice(index * size, (index + 1) * size)
             results[index] = work(
-                Piece(as_rows(X[span]), None if weights is None else weights[span], span.start)
+                Chunk(as_rows(X[span]), None if weights is None else weights[span], span.start)
             )
 
     threads.split(run, len(results), work=8 * X.size)

@@ -8,10 +8,10 @@ from enum import StrEnum
 import numpy as np
 import polars as pl
 
+from loadflock.arrays import Floats
 from loadflock.customers.reading import read_measure, sample_text, without_unit
 from loadflock.errors import InputError
-from loadflock.segments.table import Floats
-from loadflock.tables.numbers import Decimal, looks_numeric
+from loadflock.tables.parsing.numbers import Decimal, looks_numeric
 from loadflock.tables.table import Table, quoted
 from loadflock.tables.vocabulary import ID_WORDS, Words, plain, split_names
 

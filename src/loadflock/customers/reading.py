@@ -8,12 +8,12 @@ import numpy as np
 import polars as pl
 from pydantic import BeforeValidator
 
+from loadflock.arrays import Floats, Indices
 from loadflock.errors import InputError
-from loadflock.segments.table import Floats, Indices
 from loadflock.settings import Settings
 from loadflock.tables import read_table
-from loadflock.tables.cells import factorize, is_missing, tidy
-from loadflock.tables.numbers import Decimal
+from loadflock.tables.parsing.cells import factorize, is_missing, tidy
+from loadflock.tables.parsing.numbers import Decimal
 from loadflock.tables.table import Table
 
 MAX_COLUMNS = 2000

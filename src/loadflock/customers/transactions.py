@@ -5,7 +5,7 @@ import polars as pl
 
 from loadflock.customers.reading import TableOptions
 from loadflock.errors import InputError
-from loadflock.tables.cells import factorize, is_missing, tidy
+from loadflock.tables.parsing.cells import factorize, is_missing, tidy
 from loadflock.tables.table import Table
 from loadflock.tables.vocabulary import Words, split_names
 

@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import AfterValidator
 
+from loadflock.arrays import Floats
 from loadflock.errors import InputError
-from loadflock.meters.days import MINUTES_PER_DAY, Floats
+from loadflock.meters.days import MINUTES_PER_DAY
 from loadflock.settings import Settings
 
 Dates = NDArray[np.datetime64]

@@ -8,7 +8,8 @@ import polars as pl
 from numpy.typing import NDArray
 from pydantic import Field
 
-from loadflock.meters.days import MINUTES_PER_DAY, DayFlag, Days, EnergyBooks, Floats
+from loadflock.arrays import Floats
+from loadflock.meters.days import MINUTES_PER_DAY, DayFlag, Days, EnergyBooks
 from loadflock.settings import Settings
 
 

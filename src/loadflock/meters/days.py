@@ -12,12 +12,13 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from loadflock import progress
+from loadflock.arrays import Floats
+from loadflock.language import Phrase
 from loadflock.meters.findings import Finding
 
 MINUTES_PER_DAY = 1440
 
 T = TypeVar("T")
-Floats = NDArray[np.float64]
 OrderedMap = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
 
 
@@ -105,7 +106,7 @@ class DayTable:
     def interval_minutes(self) -> int:
         return MINUTES_PER_DAY // self.slots_per_day
 
-    def map(self, work: Callable[[Days], T], description: str) -> Iterator[T]:
+    def map(self, work: Callable[[Days], T], description: Phrase | str) -> Iterator[T]:
         """Apply `work` to each bucket, in a fixed order. It may run on another machine."""
         with progress.stage(description, len(self.buckets)) as advance:
             for result in self.run(partial(_load_and_apply, work), self.buckets):

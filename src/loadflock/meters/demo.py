@@ -20,7 +20,7 @@ from loadflock.meters.demo_load import (
     invent_temperature_c,
 )
 from loadflock.settings import Settings
-from loadflock.tables.output import write_outputs
+from loadflock.tables.writing.output import write_outputs
 
 COUNTRY = "CN"
 _FILES = ("readings.csv", "weather.csv", "customers.csv")

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from loadflock.arrays import Floats
 from loadflock.meters.calendar import window_weights
-from loadflock.meters.days import DayFlag, Days, Floats
+from loadflock.meters.days import DayFlag, Days
 
 # Wherever clocks change, they do so at some time in here.
 CLOCK_CHANGE_HOURS = "23:00-04:00"

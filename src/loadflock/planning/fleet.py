@@ -10,9 +10,10 @@ from typing import Self
 
 import numpy as np
 
-from loadflock.meters.days import DayFlag, Days, DayTable, Floats, sum_by_group
+from loadflock.arrays import Floats, Indices
+from loadflock.meters.days import DayFlag, Days, DayTable, sum_by_group
 from loadflock.planning.clock_change import for_peaks
-from loadflock.planning.groups import OUTSIDE, Grouping, Indices, all_dates
+from loadflock.planning.groups import OUTSIDE, Grouping, all_dates
 
 # A meter has left once it has been silent for this long.
 SILENT_DAYS = 7

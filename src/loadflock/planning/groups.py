@@ -11,20 +11,19 @@ import polars as pl
 from numpy.typing import NDArray
 from pydantic import Field, field_validator
 
+from loadflock.arrays import Indices
 from loadflock.errors import InputError
-from loadflock.language import Phrase
+from loadflock.households.features import Source
+from loadflock.language import Phrase, Verbatim
 from loadflock.meters.calendar import Calendar, Dates
 from loadflock.meters.days import Days, DayTable
-from loadflock.segments.households.homes import Source
 from loadflock.segments.settings import MAX_SEGMENTS
-from loadflock.segments.table import Verbatim
 from loadflock.settings import Device, none_if_auto
 
 if TYPE_CHECKING:
     from loadflock.segments.model import SegmentModel
 
 ModelSource: TypeAlias = "SegmentModel | str | Path | None"
-Indices = NDArray[np.intp]
 
 MIN_HOMES_TO_SEGMENT = 30
 OUTSIDE = -1
@@ -51,7 +50,7 @@ class PlanningSettings(Calendar):
         """What was `given`, with the model's country unless another is named."""
         if model is None or given.get("country"):
             return cls.parse(given)
-        from loadflock.segments.households.recipe import recipe_of
+        from loadflock.households.recipe import recipe_of
         from loadflock.segments.model import load_model
 
         return cls.parse(given | {"country": recipe_of(load_model(model)).settings.country})
@@ -133,7 +132,7 @@ def segments(
         why = "planning.not_asked" if settings.k == 1 else "planning.too_few_homes"
         return Segmented(everyone(days), Phrase(why, least=MIN_HOMES_TO_SEGMENT))
 
-    from loadflock.segments.households.labels import fit_homes, label_homes
+    from loadflock.households.fitting import fit_homes, label_homes
     from loadflock.segments.model import load_model
 
     options: dict[str, Any] = {"weather": weather, "until": until}

@@ -24,7 +24,7 @@ from loadflock.report.charts import as_chart_text
 from loadflock.report.html import render
 from loadflock.report.text import say
 from loadflock.report.theme import TEMPLATE
-from loadflock.tables.output import write_outputs
+from loadflock.tables.writing.output import write_outputs
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
@@ -93,7 +93,7 @@ def figures(result: Any, lang: Language = "en") -> dict[str, "Figure"]:
 
 def output_names(kind: str) -> list[str]:
     """Every file that the module `kind` may write or remove."""
-    module = import_module(f"loadflock.report.{kind}")
+    module = import_module(f"loadflock.report.pages.{kind}")
     return [*module.FILES, REPORT] if hasattr(module, "page") else list(module.FILES)
 
 
@@ -103,4 +103,4 @@ def _module_for(result: Any, lang: str) -> ModuleType:
     kind = type(result).__name__
     if kind not in _MODULE_FOR:
         raise InputError(f"A {kind} has no report. Pass one of: {', '.join(_MODULE_FOR)}.")
-    return import_module(f"loadflock.report.{_MODULE_FOR[kind]}")
+    return import_module(f"loadflock.report.pages.{_MODULE_FOR[kind]}")

@@ -6,7 +6,7 @@ import textwrap
 import numpy as np
 
 from loadflock.language import Language, Phrase
-from loadflock.segments.table import number_text
+from loadflock.language.numbers import number_text
 
 # A plain string is the user's own text, or a number that is already formatted.
 Text = Phrase | str

@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from loadflock.language import Phrase
+from loadflock.arrays import Floats
+from loadflock.language import Phrase, with_semicolons
+from loadflock.segments.features import FeatureTable
 from loadflock.segments.model import Baseline, SegmentModel
 from loadflock.segments.results import Drift
 from loadflock.segments.scaling import feature_of_column
 from loadflock.segments.scoring import Scores, baseline_of
-from loadflock.segments.table import FeatureTable, Floats, with_semicolons
 
 # Each limit is widened by what sampling alone could do.
 MAX_DISTANCE_RATIO = 1.3

@@ -6,9 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from loadflock import progress
+from loadflock.arrays import Floats, Indices, Mask, group_means, sample_by_segment
 from loadflock.errors import InputError
 from loadflock.segments import methods
-from loadflock.segments.choice import scan_k
+from loadflock.segments.choose_k import scan_k
+from loadflock.segments.features import FeatureTable
 from loadflock.segments.matching import Predecessor
 from loadflock.segments.methods import Solution
 from loadflock.segments.model import Baseline, SavedSegment, SegmentModel
@@ -19,14 +21,6 @@ from loadflock.segments.results import FeatureProfile, Fit
 from loadflock.segments.scaling import Scale, fill_with_medians, fit_scales, scale_rows
 from loadflock.segments.scoring import Scores, baseline_of, noise_floor, place
 from loadflock.segments.settings import INHERITED, ClusterSettings
-from loadflock.segments.table import (
-    FeatureTable,
-    Floats,
-    Indices,
-    Mask,
-    group_means,
-    sample_by_segment,
-)
 
 # A refit leaves last time's segments only for a solution that is better by more than this.
 REFIT_TOLERANCE = 0.03

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
+from loadflock.arrays import Indices
+from loadflock.segments.features import OK, FeatureTable
 from loadflock.segments.model import SegmentModel
 from loadflock.segments.profiles import means_in_real_units
 from loadflock.segments.results import FeatureProfile, Segment
 from loadflock.segments.scoring import Scores
-from loadflock.segments.table import OK, FeatureTable, Indices
 
 
 def assignments(table: FeatureTable, model: SegmentModel, scores: Scores) -> pl.DataFrame:

@@ -7,9 +7,9 @@ import numpy as np
 from pydantic import Field, PositiveInt, model_validator
 from scipy.spatial.distance import cdist
 
-from loadflock.cluster.rule import Rule
+from loadflock.arrays import Floats, Indices
+from loadflock.cluster.params import MembershipParams
 from loadflock.segments.settings import OWN_SETTINGS
-from loadflock.segments.table import Floats, Indices
 from loadflock.settings import Settings
 
 _LARGEST = 1e100
@@ -49,12 +49,12 @@ class _Geometry(Settings):
         """Squared distances as the method measures them, (rows, segments)."""
         return cdist(rows, centres, "sqeuclidean")
 
-    def rule(self, m: float | None) -> Rule:
+    def rule(self, m: float | None) -> MembershipParams:
         assert m is not None
-        return Rule(m)
+        return MembershipParams(m)
 
     def memberships(self, squared: Floats, m: float | None) -> Floats:
-        from loadflock.cluster.kernels.given import shares_from
+        from loadflock.cluster.kernels.precomputed import shares_from
 
         return shares_from(squared, self.rule(m))
 
@@ -69,8 +69,8 @@ class Entropy(_Geometry):
     method: Literal["entropy"] = "entropy"
     temperature: float = Field(ge=1 / _LARGEST, le=_LARGEST)
 
-    def rule(self, m: float | None) -> Rule:
-        return Rule(temperature=self.temperature)
+    def rule(self, m: float | None) -> MembershipParams:
+        return MembershipParams(temperature=self.temperature)
 
 
 class Noise(_Geometry):

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from loadflock.arrays import Floats, Indices, cross_counts, group_means
 from loadflock.segments.methods import centre_gaps, squared_distances
 from loadflock.segments.model import SavedSegment, SegmentModel
 from loadflock.segments.scoring import score
-from loadflock.segments.table import Floats, Indices, cross_counts, group_means
 
 MIN_OVERLAP = 0.25
 

@@ -8,12 +8,12 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 import loadflock
+from loadflock.arrays import Floats, Indices
 from loadflock.cluster.memberships import memberships
 from loadflock.cluster.swarm.settings import Swarm
 from loadflock.errors import InputError
 from loadflock.segments.geometry import Geometry, Noise, geometry_of
 from loadflock.segments.settings import MAX_SEGMENTS, OWN_SETTINGS, ClusterSettings
-from loadflock.segments.table import Floats, Indices
 
 SILHOUETTE_SAMPLE = 2000
 # In cluster radii. On a continuum, centres creep on for a hundred passes after this, moving homes
@@ -174,7 +174,7 @@ def measure(
     rows: Floats, solution: Solution, sample_size: int = SILHOUETTE_SAMPLE
 ) -> dict[str, float]:
     """In scaled space for every method, so that they compare. Only J is the method's own."""
-    from loadflock.cluster import measures
+    from loadflock.cluster import metrics
 
     geometry, shares, own = solution.geometry, None, {}
     if geometry:
@@ -184,18 +184,18 @@ def measure(
             own["leak"] = _worst_leak(rows, solution)
     # Hard clusters are the limit as m nears 1.
     m = solution.m or 1 + 1e-6
-    found = measures.measure(rows, solution.centres, m, shares=shares, sample_size=sample_size)
+    found = metrics.measure(rows, solution.centres, m, shares=shares, sample_size=sample_size)
     return {name: float(value) for name, value in (asdict(found) | own).items()}
 
 
 def _worst_leak(rows: Floats, solution: Solution) -> float:
     """The largest share of any segment's links between near neighbours that lead out of it."""
     from loadflock.cluster.distinct import draw_distinct
-    from loadflock.cluster.variants.neighbours import Neighbourhoods, leaks
+    from loadflock.cluster.variants.neighbours import Neighbourhoods, cut_fractions
 
     rows, weights = draw_distinct(rows, None, _LINKED_ROWS, np.random.default_rng(0))
     links = Neighbourhoods(rows, weights).links()
-    return float(leaks(links, labels_of(rows, solution), len(solution.centres)).max())
+    return float(cut_fractions(links, labels_of(rows, solution), len(solution.centres)).max())
 
 
 def squared_distances(rows: Floats, centres: Floats) -> Floats:

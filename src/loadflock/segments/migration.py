@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from loadflock.arrays import Indices, cross_counts
 from loadflock.errors import InputError
-from loadflock.language import Phrase
+from loadflock.language import Phrase, Verbatim, in_a_row
+from loadflock.segments.features import FeatureTable
 from loadflock.segments.model import SegmentModel
 from loadflock.segments.results import Migration, Segmentation
 from loadflock.segments.settings import MAX_SEGMENTS
-from loadflock.segments.table import FeatureTable, Indices, Verbatim, cross_counts, in_a_row
 
 # An earlier result, its assignments.csv or folder, or a frame with `id` and `segment`.
 AssignmentsSource = Segmentation | str | PathLike[str] | Any

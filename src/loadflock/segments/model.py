@@ -9,13 +9,13 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import Field, StringConstraints, model_validator
 
+from loadflock.arrays import Floats
 from loadflock.errors import InputError
-from loadflock.language import Phrase
+from loadflock.language import Phrase, Verbatim
 from loadflock.segments.geometry import Geometry
 from loadflock.segments.projection import Projection
 from loadflock.segments.scaling import Scale
 from loadflock.segments.settings import MAX_SEGMENTS, Method
-from loadflock.segments.table import Floats, Verbatim
 from loadflock.settings import Settings
 from loadflock.tables.text import read_small_text
 

@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 
+from loadflock.arrays import Indices
 from loadflock.language import Language, Phrase
 from loadflock.segments.profiles import defining
 from loadflock.segments.results import FeatureProfile
-from loadflock.segments.table import Indices
 
 MIN_EFFECT_TO_NAME = 0.5
 _LANGUAGES: tuple[Language, ...] = ("en", "zh")

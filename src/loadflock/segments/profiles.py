@@ -4,14 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from loadflock.language import Phrase
-from loadflock.segments.results import FeatureProfile
-from loadflock.segments.scaling import Scale, fit_scale
-from loadflock.segments.settings import ClusterSettings
-from loadflock.segments.table import (
-    HOURS_PER_DAY,
-    Feature,
-    FeatureTable,
+from loadflock.arrays import (
     Floats,
     Indices,
     Mask,
@@ -19,8 +12,12 @@ from loadflock.segments.table import (
     quantiles,
     sample_by_segment,
     sample_rows,
-    with_semicolons,
 )
+from loadflock.language import Phrase, with_semicolons
+from loadflock.segments.features import HOURS_PER_DAY, Feature, FeatureTable
+from loadflock.segments.results import FeatureProfile
+from loadflock.segments.scaling import Scale, fit_scale
+from loadflock.segments.settings import ClusterSettings
 
 PERCENTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
 SAMPLE_SIZE = 20_000

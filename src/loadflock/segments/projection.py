@@ -4,7 +4,7 @@ from typing import Self
 
 import numpy as np
 
-from loadflock.segments.table import Floats
+from loadflock.arrays import Floats
 from loadflock.settings import Settings
 
 

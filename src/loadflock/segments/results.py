@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
+from loadflock.arrays import Floats, Indices
 from loadflock.language import Language, Phrase
-from loadflock.segments.table import UNMEASURED, Feature, Floats, Indices
+from loadflock.segments.features import UNMEASURED, Feature
 
 if TYPE_CHECKING:
     from loadflock.segments.model import SegmentModel

@@ -5,17 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 from pydantic import Field
 
-from loadflock.segments.modes import weight_for_gaps
+from loadflock.arrays import Floats, column_medians, sample_rows
+from loadflock.segments.features import HOURS_PER_DAY, Feature, FeatureTable, Kind
+from loadflock.segments.modality import weight_for_gaps
 from loadflock.segments.settings import ClusterSettings, ScalingMethod
-from loadflock.segments.table import (
-    HOURS_PER_DAY,
-    Feature,
-    FeatureTable,
-    Floats,
-    Kind,
-    column_medians,
-    sample_rows,
-)
 from loadflock.settings import Settings
 
 SAMPLE_SIZE = 100_000

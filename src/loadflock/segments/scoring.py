@@ -4,11 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from loadflock.arrays import Floats, Indices, Mask, sample_rows
+from loadflock.segments.features import FeatureTable
 from loadflock.segments.geometry import Geometry, Noise
 from loadflock.segments.methods import memberships_of, squared_distances
 from loadflock.segments.model import Baseline, SegmentModel
 from loadflock.segments.scaling import MIN_REPEATS, scale_rows
-from loadflock.segments.table import FeatureTable, Floats, Indices, Mask, sample_rows
 
 
 @dataclass(frozen=True)

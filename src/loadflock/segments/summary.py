@@ -7,8 +7,8 @@ import polars as pl
 
 from loadflock.language import Language, Phrase
 from loadflock.language.plain import plain
+from loadflock.segments.features import OK
 from loadflock.segments.results import Fit, Segmentation
-from loadflock.segments.table import OK
 
 
 def summarise(result: Segmentation, lang: Language) -> dict[str, Any]:

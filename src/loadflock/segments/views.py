@@ -5,19 +5,13 @@ from itertools import combinations
 import numpy as np
 from scipy.spatial.distance import pdist
 
+from loadflock.arrays import Floats, cross_counts, group_means, sample_by_segment, sample_rows
 from loadflock.language import Phrase
+from loadflock.segments.features import FeatureTable
 from loadflock.segments.model import SegmentModel
 from loadflock.segments.results import Mixing, Scatter
 from loadflock.segments.scaling import feature_of_column
 from loadflock.segments.scoring import Scores
-from loadflock.segments.table import (
-    FeatureTable,
-    Floats,
-    cross_counts,
-    group_means,
-    sample_by_segment,
-    sample_rows,
-)
 
 SCATTER_POINTS = 2500
 MIN_POINTS_A_SEGMENT = 40

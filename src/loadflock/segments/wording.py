@@ -4,12 +4,13 @@ from collections.abc import Iterator, Sequence
 from math import isfinite
 from typing import Any
 
-from loadflock.language import Phrase
+from loadflock.arrays import Mask
+from loadflock.language import Phrase, Verbatim
+from loadflock.segments.features import OK, FeatureTable
 from loadflock.segments.frames import status_counts
 from loadflock.segments.model import SegmentModel
 from loadflock.segments.results import Fit, Segment, status_phrase
 from loadflock.segments.settings import OWN_SETTINGS
-from loadflock.segments.table import OK, FeatureTable, Mask, Verbatim
 
 WEAK_SILHOUETTE = 0.35
 CLEAR_SILHOUETTE = 0.5

@@ -11,12 +11,12 @@ from typing import Any
 import polars as pl
 
 from loadflock.errors import InputError
-from loadflock.tables.delimited import open_delimited, open_text
 from loadflock.tables.files import File, list_files, unpack
-from loadflock.tables.markup import as_delimited
+from loadflock.tables.formats.csv import open_delimited, open_text
+from loadflock.tables.formats.html import as_delimited
+from loadflock.tables.formats.parquet import is_frame, open_frame, open_parquet
 from loadflock.tables.sheet import Sheet
 from loadflock.tables.table import Origin, Table
-from loadflock.tables.typed import is_frame, open_frame, open_parquet
 from loadflock.tables.vocabulary import TOTAL_WORDS
 
 _ALL_AT_ONCE = 1 << 60
@@ -74,7 +74,7 @@ def open_sheets(
         case "parquet":
             return [open_parquet(file.path, Origin(file.name, 1, "record"), piece_bytes)]
         case "excel":
-            from loadflock.tables.excel import open_workbook
+            from loadflock.tables.formats.excel import open_workbook
 
             return open_workbook(file, folder, None if sheet is None else str(sheet), piece_bytes)
         case "xml":

@@ -11,9 +11,15 @@ import polars as pl
 from numpy.typing import NDArray
 
 from loadflock.errors import InputError
-from loadflock.tables.cells import factorize, is_missing, tidy
-from loadflock.tables.dates import DateOrder, parse_stamps
-from loadflock.tables.numbers import SYMBOLS, Decimal, guess_decimal, looks_numeric, parse_numbers
+from loadflock.tables.parsing.cells import factorize, is_missing, tidy
+from loadflock.tables.parsing.dates import DateOrder, parse_stamps
+from loadflock.tables.parsing.numbers import (
+    SYMBOLS,
+    Decimal,
+    guess_decimal,
+    looks_numeric,
+    parse_numbers,
+)
 from loadflock.tables.vocabulary import Words
 
 # Excel keeps 15 digits of a number, and saves long ones as 3.501E+17.

@@ -6,11 +6,12 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from loadflock.cluster.kernels.passes import Floats, add_totals
+from loadflock.arrays import Floats
+from loadflock.cluster.kernels.passes import add_totals
 from loadflock.cluster.kernels.powers import power_tables
-from loadflock.cluster.rule import Rule
+from loadflock.cluster.params import MembershipParams
 from loadflock.cluster.survey import Box, join_boxes, survey
-from loadflock.cluster.sweep import Piece, Totals, map_array, tiles_in
+from loadflock.cluster.sweep import Chunk, Totals, map_array, tiles_in
 from loadflock.cluster.threads import Threads
 
 T = TypeVar("T")
@@ -26,9 +27,9 @@ class ChunkedSweep:
         self, X: NDArray[Any], weights: Floats | None, threads: Threads, box: Box | None = None
     ) -> None:
         self._X, self._weights, self._threads, self.n_rows = X, weights, threads, len(X)
-        self.box = box or survey_in_pieces(X, threads)
+        self.box = box or survey_in_chunks(X, threads)
 
-    def totals(self, centre_sets: Floats, rule: Rule) -> Totals:
+    def totals(self, centre_sets: Floats, params: MembershipParams) -> Totals:
         # Stripes depend on the data alone and are added in order, so threads change no bit.
         size = max(1, _CHUNK_VALUES // self._X.shape[1] // _FEWEST_CHUNK_ROWS) * _FEWEST_CHUNK_ROWS
         n_chunks = -(-self.n_rows // size)
@@ -42,7 +43,7 @@ class ChunkedSweep:
                     n_chunks * stripe // n_stripes, n_chunks * (stripe + 1) // n_stripes
                 ):
                     self._sweep_chunk(
-                        slice(chunk * size, (chunk + 1) * size), centre_sets, rule, found
+                        slice(chunk * size, (chunk + 1) * size), centre_sets, params, found
                     )
                     for total, part in zip(stripes, found, strict=True):
                         total[stripe] += part[0]
@@ -50,17 +51,19 @@ class ChunkedSweep:
         self._threads.split(sweep_stripes, n_stripes, self.n_rows * centre_sets.size)
         return Totals(*(np.add.reduce(part) for part in stripes))
 
-    def _sweep_chunk(self, span: slice, centre_sets: Floats, rule: Rule, found: Totals) -> None:
+    def _sweep_chunk(
+        self, span: slice, centre_sets: Floats, params: MembershipParams, found: Totals
+    ) -> None:
         weights = None if self._weights is None else self._weights[span]
         tiles = tiles_in(self.box, np.asarray(self._X[span]), weights, Threads())
-        add_totals(tiles, centre_sets, rule, power_tables(rule.m), 0, 1, *found)
+        add_totals(tiles, centre_sets, params, power_tables(params.m), 0, 1, *found)
 
-    def map_pieces(self, work: Callable[[Piece], T]) -> list[T]:
+    def map_chunks(self, work: Callable[[Chunk], T]) -> list[T]:
         return map_array(work, self._X, self._weights, self._threads)
 
 
-def survey_in_pieces(X: NDArray[Any], threads: Threads, first_row: int = 0) -> Box:
-    def measure(piece: Piece) -> tuple[Box, int]:
-        return survey(piece.X, Threads(), first_row + piece.first_row), len(piece.X)
+def survey_in_chunks(X: NDArray[Any], threads: Threads, first_row: int = 0) -> Box:
+    def measure(chunk: Chunk) -> tuple[Box, int]:
+        return survey(chunk.X, Threads(), first_row + chunk.first_row), len(chunk.X)
 
     return join_boxes(map_array(measure, X, None, threads))

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from loadflock.arrays import Floats
 from loadflock.cluster.backends.chunked import ChunkedSweep
-from loadflock.cluster.kernels.passes import Floats
-from loadflock.cluster.rule import Rule
+from loadflock.cluster.params import MembershipParams
 from loadflock.cluster.sweep import Totals
 from loadflock.cluster.threads import Threads
 from loadflock.errors import InputError
@@ -51,7 +51,7 @@ class GpuSweep:
     def __init__(self, X: NDArray[Any], weights: Floats | None, threads: Threads) -> None:
         self._cupy = cupy = load_cupy()
         host = ChunkedSweep(X, weights, threads)
-        self.n_rows, self.box, self.map_pieces = host.n_rows, host.box, host.map_pieces
+        self.n_rows, self.box, self.map_chunks = host.n_rows, host.box, host.map_chunks
         self._X, self._weights, self._dtype = X, weights, self.box.precision(X.dtype)
         self._origin = self.box.middle.astype(self._dtype)
         self._scale = 2.0 ** -math.frexp(self.box.reach)[1]  # exact, and keeps squares in range
@@ -70,15 +70,15 @@ class GpuSweep:
         self._scratch_bytes = int(_SCRATCH_SHARE * free_bytes)
         self._resident = self._upload(0, int(_RESIDENT_SHARE * free_bytes) // tile_bytes)
 
-    def totals(self, centre_sets: Floats, rule: Rule) -> Totals:
+    def totals(self, centre_sets: Floats, params: MembershipParams) -> Totals:
         n_clusters, n_features = centre_sets.shape[1:]
         centres = (centre_sets - self._origin) * self._scale
-        sums, costs = (part * self._weight_unit for part in self._add_up(centres, rule))
-        mass = sums[:, :n_clusters, n_features].copy()
-        pull = sums[:, :n_clusters, :n_features] - mass[:, :, None] * centres
-        return Totals(costs / self._scale**2, mass, pull / self._scale)
+        sums, costs = (part * self._weight_unit for part in self._add_up(centres, params))
+        weight_sum = sums[:, :n_clusters, n_features].copy()
+        weighted_residual = sums[:, :n_clusters, :n_features] - weight_sum[:, :, None] * centres
+        return Totals(costs / self._scale**2, weight_sum, weighted_residual / self._scale)
 
-    def _add_up(self, centres: Floats, rule: Rule) -> tuple[Floats, Floats]:
+    def _add_up(self, centres: Floats, params: MembershipParams) -> tuple[Floats, Floats]:
         """Each set's sums and J, in the tiles' units. All sets share one launch."""
         cupy, batch, lanes = self._cupy, self._module.BATCH, self._module.LANES
         n_sets, n_clusters, n_features = centres.shape
@@ -89,7 +89,7 @@ class GpuSweep:
         tables = cupy.empty((n_stripes * n_sets, n_padded, lanes), self._dtype)
         sums = cupy.zeros((n_stripes * n_sets, n_padded, n_features + 1), np.float64)
         costs = cupy.zeros((n_stripes * n_sets, lanes), np.float64)
-        given = self._send(padded), np.int32(n_clusters), self._send(self._numbers(rule))
+        given = self._send(padded), np.int32(n_clusters), self._send(self._numbers(params))
         grid, block = (n_sets, n_stripes, 1), (self._module.SLAB, batch, 1)
         for tiles in self._all_tiles():
             self._kernel(grid, block, (tiles, *given, tables, sums, costs))
@@ -98,9 +98,9 @@ class GpuSweep:
             cupy.asnumpy(costs.reshape(n_stripes, n_sets, lanes).sum(axis=0)).sum(axis=1),
         )
 
-    def _numbers(self, rule: Rule) -> Floats:
-        noise, tau = rule.noise_cost * self._scale**2, rule.temperature * self._scale**2
-        return np.array([rule.m, 1 / (rule.m - 1), noise, tau, _TINY[self._dtype.itemsize]])
+    def _numbers(self, params: MembershipParams) -> Floats:
+        noise, tau = params.noise_cost * self._scale**2, params.temperature * self._scale**2
+        return np.array([params.m, 1 / (params.m - 1), noise, tau, _TINY[self._dtype.itemsize]])
 
     def _all_tiles(self) -> Iterator[Any]:
         if len(self._resident):

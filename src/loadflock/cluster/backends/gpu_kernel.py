@@ -113,7 +113,7 @@ def _add_sums(
     values: Any,
     parts: Any,
 ) -> None:
-    """sums += w u^m x, where the column after the features counts as 1 and so takes the mass."""
+    """sums += w u^m x, where the column after the features counts as 1 and so sums w u^m."""
     block, lane = _place()
     n_columns = cupy.int32(sums.shape[2])
     for start in range(0, n_columns, SLAB):
@@ -135,20 +135,20 @@ def kernel_for(real: Any) -> Any:
 
     It adds `tiles`, (tiles, features + 1, LANES) with the weights last, to `sums`, (blocks, k,
     features + 1), and `costs`, (blocks, LANES). `tables`, (blocks, k, LANES), is scratch. In these
-    and in `centres`, k is padded to whole batches. `rule` is m, 1 / (m - 1), the noise cost, the
+    and in `centres`, k is padded to whole batches. `params` is m, 1 / (m - 1), the noise cost, the
     temperature and a tiny number.
     """
 
     @jit.rawkernel()
     def add_totals(
-        tiles: Any, centres: Any, n_clusters: int, rule: Any, tables: Any, sums: Any, costs: Any
+        tiles: Any, centres: Any, n_clusters: int, params: Any, tables: Any, sums: Any, costs: Any
     ) -> None:
         staged = jit.shared_memory(real, LANES, alignment=16)
         shares = jit.shared_memory(real, LANES * BATCH, alignment=16)
         values = jit.shared_memory(real, SLAB * _PITCH)
         parts = jit.shared_memory(real, BATCH * LANES)
         block, lane = _place()
-        m, power, noise, tau, tiny = rule[0], rule[1], rule[2], rule[3], rule[4]
+        m, power, noise, tau, tiny = params[0], params[1], params[2], params[3], params[4]
         cost = costs[block, lane]
         for tile in range(jit.blockIdx.y, tiles.shape[0], jit.gridDim.y):
             _measure(tiles, tile, centres, tables, staged, real(0))

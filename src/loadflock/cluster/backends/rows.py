@@ -43,7 +43,7 @@ class Rows(Protocol):
 def open_rows(estimator: BaseEstimator, X: Any, reset: bool) -> Rows:
     """Validate `X` as scikit-learn does, without gathering it or copying a memory map."""
     if is_lazy(X):
-        from loadflock.cluster.backends.dask_rows import DaskRows
+        from loadflock.cluster.backends.dask import DaskRows
 
         return DaskRows(estimator, X, reset)
     if issparse(X):

@@ -16,15 +16,15 @@ from numpy.typing import DTypeLike, NDArray
 from scipy.sparse import csr_array
 from sklearn.utils.extmath import randomized_svd, row_norms
 
+from loadflock.arrays import Floats
 from loadflock.cluster import checks
 from loadflock.cluster.descent import descend
 from loadflock.cluster.distinct import draw_distinct
 from loadflock.cluster.fuzzifier import MIN_CRISPNESS, examine
-from loadflock.cluster.kernels.given import weights_from
-from loadflock.cluster.kernels.passes import Floats
+from loadflock.cluster.kernels.precomputed import weights_from
 from loadflock.cluster.memberships import memberships, sparse_squares
+from loadflock.cluster.params import NEARLY_HARD, MembershipParams
 from loadflock.cluster.problem import Problem
-from loadflock.cluster.rule import NEARLY_HARD, Rule
 from loadflock.cluster.sampling import Sample
 from loadflock.cluster.survey import swept_type
 from loadflock.cluster.sweep import ArraySweep, Totals
@@ -81,16 +81,16 @@ class SparseSweep:
         stripes = [(X[span] if n_stripes > 1 else X, self.weights[span]) for span in spans]
         self._stripes = [(rows, row_norms(rows, squared=True), w) for rows, w in stripes]
 
-    def totals(self, centre_sets: Floats, rule: Rule) -> Totals:
+    def totals(self, centre_sets: Floats, params: MembershipParams) -> Totals:
         totals = Totals.zeros(centre_sets.shape)
         for index, centres in enumerate(centre_sets):
-            objective, mass, sums = self._sums(centres, rule)
-            totals.objective[index], totals.mass[index] = objective, mass
-            np.multiply(centres, -mass[:, None], out=totals.pull[index])
-            totals.pull[index] += sums.T
+            objective, weight_sum, sums = self._sums(centres, params)
+            totals.objective[index], totals.weight_sum[index] = objective, weight_sum
+            np.multiply(centres, -weight_sum[:, None], out=totals.weighted_residual[index])
+            totals.weighted_residual[index] += sums.T
         return totals
 
-    def _sums(self, centres: Floats, rule: Rule) -> tuple[Any, ...]:
+    def _sums(self, centres: Floats, params: MembershipParams) -> tuple[Any, ...]:
         parts: list[Any] = [None] * len(self._stripes)
         by_column = np.ascontiguousarray(centres.T)
 
@@ -98,7 +98,7 @@ class SparseSweep:
             for index in range(first, stop):
                 rows, lengths, weights = self._stripes[index]
                 squared = sparse_squares(rows, by_column.T, lengths)
-                objective, shares = weights_from(squared, weights, rule)
+                objective, shares = weights_from(squared, weights, params)
                 parts[index] = objective, shares.sum(axis=0), rows.T @ shares
 
         self._threads.split(sweep_stripes, len(parts), 8 * self.X.nnz * len(centres))
@@ -125,12 +125,12 @@ class SparseSample(Sample):
     def random_rows(self, n_sets: int, n_clusters: int, rng: Generator) -> Floats:
         return self.lift(self.sketch.sample.random_rows(n_sets, n_clusters, rng))
 
-    def spread_rows(
+    def kmeans_plusplus(
         self, n_sets: int, n_clusters: int, rng: Generator, noise_cost: float = math.inf
     ) -> Floats:
-        narrow, rule = self.sketch.sample, NEARLY_HARD._replace(noise_cost=noise_cost)
-        starts = narrow.spread_rows(n_sets, n_clusters, rng, noise_cost)
-        return self.lift(descend(narrow.sweep, starts, rule, 10, 1e-2).centres)
+        narrow, params = self.sketch.sample, NEARLY_HARD._replace(noise_cost=noise_cost)
+        starts = narrow.kmeans_plusplus(n_sets, n_clusters, rng, noise_cost)
+        return self.lift(descend(narrow.sweep, starts, params, 10, 1e-2).centres)
 
     def lift(self, centre_sets: Floats) -> Floats:
         lifted = np.empty((*centre_sets.shape[:2], self.rows.shape[1]))
@@ -167,11 +167,11 @@ class SparseProblem(Problem):
     def lift(self, centre_sets: Floats) -> Floats:
         return self.sample.lift(centre_sets)
 
-    def first_sound(self, rules: list[Rule]) -> int:
-        """Passes are dear, so skip rules that blur even hard centres: descent only blurs more."""
+    def first_uncollapsed(self, candidates: list[MembershipParams]) -> int:
+        """Passes are dear, so skip what blurs even hard centres: descent only blurs more."""
         n_clusters = min(self.n_clusters, len(self.sample.weights))
-        (centres,) = self.sample.spread_rows(1, n_clusters, self.rng, rules[0].noise_cost)
-        for index, rule in enumerate(rules[:-1]):
-            if examine(self.sample, centres, rule).crispness >= MIN_CRISPNESS:
-                return index + super().first_sound(rules[index:])
-        return len(rules) - 1
+        (centres,) = self.sample.kmeans_plusplus(1, n_clusters, self.rng, candidates[0].noise_cost)
+        for index, params in enumerate(candidates[:-1]):
+            if examine(self.sample, centres, params).crispness >= MIN_CRISPNESS:
+                return index + super().first_uncollapsed(candidates[index:])
+        return len(candidates) - 1

@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from loadflock.arrays import Floats
 from loadflock.cluster.kernels import stages
 from loadflock.cluster.kernels.jit import kernel
-from loadflock.cluster.kernels.passes import Floats
 
 _BATCH = 24  # landmarks: so few that most batches hold none worth keeping, and are skipped
 

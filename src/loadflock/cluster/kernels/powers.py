@@ -8,7 +8,7 @@ from numpy.polynomial import Chebyshev, Polynomial
 from numpy.typing import NDArray
 
 from loadflock.cluster.kernels.vector import Array, Value
-from loadflock.cluster.rule import WHOLE_POWERS
+from loadflock.cluster.params import WHOLE_POWERS
 
 _MANTISSA_BITS = {32: 23, 64: 52}
 _EXPONENT_BIAS = {32: 127, 64: 1023}

@@ -5,12 +5,13 @@ Both work on fully weighted float64 tiles, in tile units, and take their random 
 
 import numpy as np
 
+from loadflock.arrays import Floats
 from loadflock.cluster.kernels import stages
 from loadflock.cluster.kernels.jit import kernel
-from loadflock.cluster.kernels.passes import BLOCK_GROUPS, Floats
+from loadflock.cluster.kernels.passes import BLOCK_GROUPS
 from loadflock.cluster.kernels.powers import exp2, log2
 from loadflock.cluster.kernels.vector import Array, Code, Value, Variable, vector_stage
-from loadflock.cluster.rule import Rule
+from loadflock.cluster.params import MembershipParams
 
 
 @vector_stage
@@ -120,9 +121,14 @@ def _weigh_losses(
 
 @kernel
 def relocate_centres(
-    rows: Floats, weights: Floats, rule: Rule, draws: Floats, doubts: Floats, centre_sets: Floats
+    rows: Floats,
+    weights: Floats,
+    params: MembershipParams,
+    draws: Floats,
+    cost_jitter: Floats,
+    centre_sets: Floats,
 ) -> None:
-    """In each set, move the centre whose loss, times its entry in `doubts`, would cost least.
+    """In each set, move the centre whose loss, times its entry in `cost_jitter`, would cost least.
 
     Costs are shares of J, not squared distances: fuzziness makes an outlier far cheaper to ignore.
     """
@@ -133,7 +139,7 @@ def relocate_centres(
     costs, by_lane = np.empty(weights.shape), np.empty((n_clusters, lanes))
     losses = np.empty(n_clusters)
     for index in range(len(centre_sets)):
-        stages.fill(costs, rule.noise_cost)
+        stages.fill(costs, params.noise_cost)
         stages.fill(by_lane, 0.0)
         for start in range(0, n_groups, BLOCK_GROUPS):
             block = slice(start, start + BLOCK_GROUPS)
@@ -141,15 +147,15 @@ def relocate_centres(
             labels = per_row[2][: len(cost)]
             stages.measure_distances(rows[block], centre_sets[index], pairs, cost)
             stages.rank_centres(pairs, labels, without)
-            if rule.temperature == 0:
-                stages.fuzzy_terms(pairs, cost, totals, rule.m, rule.noise_cost)
-                _weigh_losses(pairs, cost, totals, weight, rule.m, without, by_lane)
+            if params.temperature == 0:
+                stages.fuzzy_terms(pairs, cost, totals, params.m, params.noise_cost)
+                _weigh_losses(pairs, cost, totals, weight, params.m, without, by_lane)
             for group in range(len(cost)):
                 for lane in range(lanes):
-                    loss = min(without[group, lane], rule.noise_cost) - cost[group, lane]
+                    loss = min(without[group, lane], params.noise_cost) - cost[group, lane]
                     by_lane[int(labels[group, lane]), lane] += loss * weight[group, lane]
         for centre in range(n_clusters):
             losses[centre] = 0.0
             for lane in range(lanes):
-                losses[centre] += by_lane[centre, lane] * doubts[index, centre]
+                losses[centre] += by_lane[centre, lane] * cost_jitter[index, centre]
         _add_centre(rows, weights, costs, draws[index], centre_sets[index, _smallest(losses)])

@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from loadflock.cluster.kernels import powers
 from loadflock.cluster.kernels.powers import exp2, log2
 from loadflock.cluster.kernels.vector import Array, Code, Value, Variable, vector_stage
-from loadflock.cluster.rule import WHOLE_POWERS
+from loadflock.cluster.params import WHOLE_POWERS
 
 # Base-2 exponent below which a weight counts as nothing. Subnormal numbers are very slow.
 NEGLIGIBLE = {32: -80.0, 64: -900.0}
@@ -32,23 +32,25 @@ def to_tile_units(code: Code, centres: Array, origin: Array, scale: Value, moved
 
 
 @vector_stage
-def clear(code: Code, mass: Array, sums: Array) -> None:
+def clear(code: Code, weight_sum: Array, sums: Array) -> None:
     for centre in code.range(sums.shape[0]):
-        mass[centre] = zero = mass[centre].like(0.0)
+        weight_sum[centre] = zero = weight_sum[centre].like(0.0)
         for feature in code.range(sums.shape[1]):
             sums[centre, feature] = zero
 
 
 @vector_stage
 def to_pulls(
-    code: Code, centres: Array, scale: Value, weight_unit: Value, mass: Array, sums: Array
+    code: Code, centres: Array, scale: Value, weight_unit: Value, weight_sum: Array, sums: Array
 ) -> None:
     """Sums of tiled rows become sums of (row - centre), in the data's units."""
     for centre in code.range(centres.shape[0]):
         for feature in code.range(centres.shape[1]):
-            pull = sums[centre, feature] - mass[centre] * centres[centre, feature]
-            sums[centre, feature] = pull * (weight_unit / scale)
-        mass[centre] = mass[centre] * weight_unit
+            weighted_residual = (
+                sums[centre, feature] - weight_sum[centre] * centres[centre, feature]
+            )
+            sums[centre, feature] = weighted_residual * (weight_unit / scale)
+        weight_sum[centre] = weight_sum[centre] * weight_unit
 
 
 @vector_stage
@@ -240,10 +242,10 @@ def add_masses(
     factors: Array,
     weights: Array,
     offset: Value,
-    mass: Array,
+    weight_sum: Array,
     objective: Array,
 ) -> None:
-    """pairs = w u^m. Adds their sums to `mass`, and the rows' costs to `objective[0]`."""
+    """pairs = w u^m. Adds their sums to `weight_sum`, and the rows' costs to `objective[0]`."""
     cost = Variable(costs.full(0.0))
     for group, weight in _weighted_groups(code, costs.shape[0], weights, offset):
         cost.add(costs[group] * weight)
@@ -257,7 +259,7 @@ def add_masses(
                 pairs[group, centre] = weight = pairs[group, centre] * factor
                 total.add(weight)
         for centre, total in zip(batch, sums, strict=True):
-            mass[centre] = mass[centre] + total.sum()
+            weight_sum[centre] = weight_sum[centre] + total.sum()
 
 
 @vector_stage

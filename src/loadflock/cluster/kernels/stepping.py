@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from loadflock.cluster.kernels.crew import Crew, sweep_stripes, sweep_together
+from loadflock.arrays import Floats
 from loadflock.cluster.kernels.jit import kernel
-from loadflock.cluster.kernels.passes import Floats
 from loadflock.cluster.kernels.tiles import Tiles
-from loadflock.cluster.rule import Rule
+from loadflock.cluster.kernels.work_queue import StripeQueue, sweep_stripes, sweep_together
+from loadflock.cluster.params import MembershipParams
 
 # What the centres under trial are: the first or second point of a cycle, or its leap.
 FIRST, SECOND, LEAP, CONVERGED = range(4)
@@ -27,7 +27,7 @@ class Paths(NamedTuple):
     kept: Floats  # the lowest point swept so far
     stepped: Floats  # one plain step on from `kept`
     objective: Floats  # J at `kept`
-    mass: Floats  # the sum of w u^m there
+    weight_sum: Floats  # the sum of w u^m there
     phase: np.ndarray
     leap_limit: Floats
     tolerance: float
@@ -38,12 +38,14 @@ class Paths(NamedTuple):
         trial = np.array(starts, np.float64, order="C")
         objective, limit = np.full(len(trial), np.inf), np.full(len(trial), _FIRST_LEAP_LIMIT)
         phase = np.zeros(len(trial), np.int64)
-        points, mass = (trial, trial.copy(), trial.copy()), np.zeros(len(trial))
-        return cls(*points, objective, mass, phase, limit, tolerance, accelerate)
+        points, weight_sum = (trial, trial.copy(), trial.copy()), np.zeros(len(trial))
+        return cls(*points, objective, weight_sum, phase, limit, tolerance, accelerate)
 
 
 @kernel
-def advance(paths: Paths, index: int, objective: float, mass: Floats, pull: Floats) -> None:
+def advance(
+    paths: Paths, index: int, objective: float, weight_sum: Floats, weighted_residual: Floats
+) -> None:
     """Take in the totals at one set's trial centres, and choose its next trial."""
     trial, kept, stepped = paths.trial[index], paths.kept[index], paths.stepped[index]
     phase, fell = paths.phase[index], objective < paths.objective[index]
@@ -54,17 +56,17 @@ def advance(paths: Paths, index: int, objective: float, mass: Floats, pull: Floa
             for feature in range(trial.shape[1]):
                 trial[centre, feature] = stepped[centre, feature]
         return
-    gain = travel = bend = paths.mass[index] = 0.0
+    gain = travel = bend = paths.weight_sum[index] = 0.0
     for centre in range(trial.shape[0]):
-        paths.mass[index] += mass[centre]
-        inverse_mass = 1 / mass[centre] if mass[centre] > 0 else 0.0
+        paths.weight_sum[index] += weight_sum[centre]
+        inverse_mass = 1 / weight_sum[centre] if weight_sum[centre] > 0 else 0.0
         for feature in range(trial.shape[1]):
-            step = pull[centre, feature] * inverse_mass
+            step = weighted_residual[centre, feature] * inverse_mass
             before = trial[centre, feature] - kept[centre, feature]
             stepped[centre, feature] = trial[centre, feature] + step
-            gain += mass[centre] * step * step
-            travel += mass[centre] * before * before
-            bend += mass[centre] * (step - before) * (step - before)
+            gain += weight_sum[centre] * step * step
+            travel += weight_sum[centre] * before * before
+            bend += weight_sum[centre] * (step - before) * (step - before)
     leaping = phase == SECOND and paths.accelerate and travel > bend > 0
     length = min(math.sqrt(travel / bend), paths.leap_limit[index]) if leaping else 1.0
     if leaping and length == paths.leap_limit[index]:
@@ -87,9 +89,9 @@ def advance(paths: Paths, index: int, objective: float, mass: Floats, pull: Floa
 @kernel
 def advance_on_tiles(
     tiles: Tiles,
-    rule: Rule,
+    params: MembershipParams,
     tables: Floats,
-    crew: Crew,
+    queue: StripeQueue,
     paths: Paths,
     first: int,
     stop: int,
@@ -97,14 +99,20 @@ def advance_on_tiles(
 ) -> None:
     """Sweep and advance sets `first` to `stop`, once per row of `history`, without Python.
 
-    A thread with no sets of its own helps the crew's leader.
+    A thread with no sets of its own helps the queue's leader.
     """
     if first == stop:
-        sweep_stripes(tiles, rule, tables, crew, False)
+        sweep_stripes(tiles, params, tables, queue, False)
     for index in range(first, stop):
         for turn in range(len(history)):
             if paths.phase[index] == CONVERGED:
                 break
-            sweep_together(tiles, rule, tables, paths.trial[index], crew)
-            advance(paths, index, crew.objective[0, 0], crew.mass[0, 0], crew.pull[0, 0])
+            sweep_together(tiles, params, tables, paths.trial[index], queue)
+            advance(
+                paths,
+                index,
+                queue.objective[0, 0],
+                queue.weight_sum[0, 0],
+                queue.weighted_residual[0, 0],
+            )
             history[turn, index] = paths.objective[index]

@@ -1,1 +1,1 @@
-"""Other forms of fuzzy c-means. Each changes the rule, the rows or the distance, and no more."""
+"""Other forms of fuzzy c-means. Each changes the memberships, the rows or the distance."""

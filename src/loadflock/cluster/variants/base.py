@@ -5,12 +5,12 @@ from typing import Any
 from numpy.random import Generator
 from numpy.typing import ArrayLike, NDArray
 
+from loadflock.arrays import Floats
 from loadflock.cluster import checks
 from loadflock.cluster.descent import descend
-from loadflock.cluster.kernels.passes import Floats
+from loadflock.cluster.params import NEARLY_HARD, MembershipParams
 from loadflock.cluster.problem import Problem, Solution
 from loadflock.cluster.pso import SwarmClustering
-from loadflock.cluster.rule import NEARLY_HARD, Rule
 from loadflock.cluster.sampling import Sample
 
 
@@ -19,10 +19,10 @@ class Variant(SwarmClustering):
 
     init: ArrayLike | None
 
-    def _solve(self, problem: Problem, rule: Rule) -> Solution:
+    def _solve(self, problem: Problem, params: MembershipParams) -> Solution:
         if self.init is None:
-            return super()._solve(problem, rule)
-        return problem.finish(self._given_start(problem), rule, self.max_iter, self.tol)
+            return super()._solve(problem, params)
+        return problem.finish(self._given_start(problem), params, self.max_iter, self.tol)
 
     def _given_start(self, problem: Problem) -> Floats:
         return checks.checked_centres(self.init, self.n_clusters, self.n_features_in_)[None]
@@ -33,6 +33,6 @@ class Variant(SwarmClustering):
 
 def rough_centres(sample: Sample, n_clusters: int, rng: Generator) -> Floats:
     """A quick, nearly hard clustering, by which to judge a setting."""
-    starts = sample.spread_rows(4, min(n_clusters, len(sample.weights)), rng)
+    starts = sample.kmeans_plusplus(4, min(n_clusters, len(sample.weights)), rng)
     rough = descend(sample.sweep, starts, NEARLY_HARD, max_passes=10, tol=1e-2)
     return rough.stepped[rough.objective.argmin()]

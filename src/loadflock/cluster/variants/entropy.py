@@ -44,7 +44,7 @@ class EntropyFuzzyCMeans(Variant, MiniBatchClustering):
     2.0
     """
 
-    _softness = "temperature"
+    _fuzzifier_name = "temperature"
 
     def __init__(
         self,
@@ -69,7 +69,7 @@ class EntropyFuzzyCMeans(Variant, MiniBatchClustering):
         self.n_jobs = n_jobs
         self.device = device
 
-    def _rungs(self, problem: Problem) -> list[float]:
+    def _m_candidates(self, problem: Problem) -> list[float]:
         warmest = 2 * _widest_variance_within(problem.searched)
         return [warmest * share for share in _COOLING]
 

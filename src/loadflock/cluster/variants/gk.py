@@ -9,12 +9,12 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from loadflock.arrays import Floats
 from loadflock.cluster import checks
 from loadflock.cluster.backends.rows import HostRows, Rows
-from loadflock.cluster.kernels.given import shares_from, weights_from
-from loadflock.cluster.kernels.passes import Floats
+from loadflock.cluster.kernels.precomputed import shares_from, weights_from
+from loadflock.cluster.params import MembershipParams
 from loadflock.cluster.problem import Problem, Solution
-from loadflock.cluster.rule import Rule
 from loadflock.cluster.swarm.settings import Swarm
 from loadflock.cluster.sweep import ArraySweep, Sweep
 from loadflock.cluster.threads import Threads, one_blas_thread
@@ -90,7 +90,7 @@ class GustafsonKessel(Variant):
 
     def memberships(self, X: ArrayLike) -> Floats:
         """Memberships, of shape (n_samples, n_clusters). Each row sums to 1."""
-        return self._scored(self._checked_rows(X), partial(shares_from, rule=self._rule))
+        return self._scored(self._checked_rows(X), partial(shares_from, params=self._params))
 
     def transform(self, X: ArrayLike) -> Floats:
         """Each cluster's own distances, of shape (n_samples, n_clusters)."""
@@ -101,7 +101,7 @@ class GustafsonKessel(Variant):
         squared = self._scored(self._checked_rows(X), np.asarray)
         weights = checks.checked_weights(sample_weight, len(squared))
         weights = np.ones(len(squared)) if weights is None else weights
-        return -weights_from(squared, weights, self._rule)[0]
+        return -weights_from(squared, weights, self._params)[0]
 
     def _labels(self, rows: Rows) -> NDArray[np.int32]:
         return self._scored(rows, lambda squared: squared.argmin(axis=1).astype(np.int32))
@@ -126,27 +126,27 @@ class GustafsonKessel(Variant):
             )
         return _WholeRows(rows)
 
-    def _pose(self, sweep: Sweep, rng: Generator, threads: Threads) -> Problem:
+    def _make_problem(self, sweep: Sweep, rng: Generator, threads: Threads) -> Problem:
         with one_blas_thread():
-            return ShapedProblem(super()._pose(sweep, rng, threads), self.max_elongation)
+            return ShapedProblem(super()._make_problem(sweep, rng, threads), self.max_elongation)
 
     def _usual_swarm(self) -> Swarm:
         """In many columns a pass is dear, and small gains only fit the covariances to chance."""
         is_wide = self.n_features_in_ > _FEW_FEATURES
         return Swarm(particles=4, stall_rounds=3, min_gain=2e-3) if is_wide else Swarm()
 
-    def _rungs(self, problem: Any) -> list[float]:
-        return [m for m in super()._rungs(problem) if m <= 1 + 2 / problem.packing.rank]
+    def _m_candidates(self, problem: Any) -> list[float]:
+        return [m for m in super()._m_candidates(problem) if m <= 1 + 2 / problem.packing.rank]
 
     def _given_start(self, problem: Any) -> Floats:
         return problem.packing.start(super()._given_start(problem))
 
-    def _solve_unmerged(self, problem: Any) -> tuple[Rule, Solution]:
+    def _solve_unmerged(self, problem: Any) -> tuple[MembershipParams, Solution]:
         with one_blas_thread():
-            rule, solution = super()._solve_unmerged(problem)
+            params, solution = super()._solve_unmerged(problem)
         centres, self.norm_factors_ = problem.packing.unpack(self._ordered(solution.centres))
         self.norm_matrices_ = self.norm_factors_.swapaxes(1, 2) @ self.norm_factors_
-        return rule, solution._replace(centres=centres)
+        return params, solution._replace(centres=centres)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

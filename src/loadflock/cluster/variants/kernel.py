@@ -10,16 +10,16 @@ from scipy.sparse import issparse
 from scipy.spatial.distance import cdist
 from sklearn.metrics.pairwise import euclidean_distances
 
+from loadflock.arrays import Floats
 from loadflock.cluster import checks
 from loadflock.cluster.distinct import draw_distinct
-from loadflock.cluster.kernels.given import by_row, tiled
-from loadflock.cluster.kernels.lifting import project_likenesses
-from loadflock.cluster.kernels.passes import Floats
+from loadflock.cluster.kernels.feature_maps import project_rbf_kernel
+from loadflock.cluster.kernels.precomputed import by_row, tiled
 from loadflock.cluster.kernels.tiles import empty_rows
 from loadflock.cluster.memberships import nearest_centres
 from loadflock.cluster.sampling import Sample
 from loadflock.cluster.swarm.settings import Swarm
-from loadflock.cluster.sweep import Piece, map_array
+from loadflock.cluster.sweep import Chunk, map_array
 from loadflock.cluster.threads import Threads
 from loadflock.cluster.variants.mapped import MappedClustering, in_chunks
 from loadflock.cluster.variants.neighbours import Neighbourhoods
@@ -34,7 +34,7 @@ _CHUNK_ROWS = 2048
 
 @dataclass(frozen=True, eq=False)
 class KernelMap:
-    """A row's likenesses exp(-gamma d) to the landmarks, combined along each of `axes`."""
+    """A row's rbf_kernel exp(-gamma d) to the landmarks, combined along each of `axes`."""
 
     landmarks: Any  # (landmarks, features)
     gamma: float
@@ -46,12 +46,12 @@ class KernelMap:
         mapped = np.empty((len(X), len(self.axes)))
         landmarks, axes = np.array(self.landmarks, order="C"), np.array(self.axes, order="C")
 
-        def project(piece: Piece) -> None:
-            for start in range(0, len(piece.X), _CHUNK_ROWS):
-                rows = piece.X[start : start + _CHUNK_ROWS]
+        def project(chunk: Chunk) -> None:
+            for start in range(0, len(chunk.X), _CHUNK_ROWS):
+                rows = chunk.X[start : start + _CHUNK_ROWS]
                 out = empty_rows(len(rows), len(axes), float)
-                project_likenesses(tiled(rows), landmarks, self.gamma, axes, out)
-                mapped[piece.first_row + start :][: len(rows)] = by_row(out, len(rows))
+                project_rbf_kernel(tiled(rows), landmarks, self.gamma, axes, out)
+                mapped[chunk.first_row + start :][: len(rows)] = by_row(out, len(rows))
 
         with Threads(n_jobs) as threads:
             map_array(project, X, None, threads)
@@ -142,16 +142,16 @@ class KernelFuzzyCMeans(MappedClustering):
     ) -> KernelMap:
         links, least = Neighbourhoods(rows, weights).links(), np.inf
         for candidate in maps:
-            leak = self._leak(candidate(rows, 1), weights, links, rng) + 1e-9
-            if leak < _CLEARLY_LESS * least:
-                least, best = leak, candidate
+            cut = self._cut_fraction(candidate(rows, 1), weights, links, rng) + 1e-9
+            if cut < _CLEARLY_LESS * least:
+                least, best = cut, candidate
         return best
 
-    def _axes(self, likenesses: Floats, shares: Floats) -> Floats:
+    def _axes(self, rbf_kernel: Floats, shares: Floats) -> Floats:
         """The landmarks' principal axes in feature space, as unit-length sums of landmarks."""
-        is_auto, roots, means = self.n_components == "auto", np.sqrt(shares), likenesses @ shares
+        is_auto, roots, means = self.n_components == "auto", np.sqrt(shares), rbf_kernel @ shares
         most = max(_FEWEST_AXES, 2 * self.n_clusters) if is_auto else int(self.n_components)
-        scatter = (likenesses - means - means[:, None] + shares @ means) * roots * roots[:, None]
+        scatter = (rbf_kernel - means - means[:, None] + shares @ means) * roots * roots[:, None]
         leading = max(0, len(shares) - most), len(shares) - 1
         variances, vectors = (part[..., ::-1] for part in eigh(scatter, subset_by_index=leading))
         kept = variances > max(1e-12 * variances[0], 1e-15)
@@ -177,7 +177,7 @@ def _landmarks(rows: Any, weights: Floats, count: int, rng: Generator) -> tuple[
     if issparse(rows) or len(weights) <= count:
         landmarks, weights = draw_distinct(rows, weights, count, rng)
     else:
-        (landmarks,) = Sample(rows, weights, Threads(), True).spread_rows(1, count, rng)
+        (landmarks,) = Sample(rows, weights, Threads(), True).kmeans_plusplus(1, count, rng)
         weights = np.bincount(nearest_centres(rows, landmarks, 1), weights, count).astype(float)
     return landmarks, weights / weights.sum()
 

@@ -10,16 +10,16 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import csr_array, issparse
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from loadflock.arrays import Floats
 from loadflock.cluster import checks
 from loadflock.cluster.base import SoftClusterer, ascending
-from loadflock.cluster.kernels.passes import Floats
 from loadflock.cluster.memberships import nearest_centres
 from loadflock.cluster.pso import PSOFuzzyCMeans
 from loadflock.cluster.sampling import Sample
 from loadflock.cluster.swarm.settings import Swarm
 from loadflock.cluster.threads import Threads, one_blas_thread
 from loadflock.cluster.variants.base import rough_centres
-from loadflock.cluster.variants.neighbours import leaks
+from loadflock.cluster.variants.neighbours import cut_fractions
 
 _SHARED_RESULTS = ("m_", "objective_", "objective_history_", "n_iter_", "converged_")
 _SEARCH_RESULTS = ("swarm_history_", "stop_reason_")
@@ -100,10 +100,14 @@ class MappedClustering(SoftClusterer):
         del plain.labels_
         self._plain, self._n_features_out = plain.set_output(transform="default"), self.n_clusters
 
-    def _leak(self, mapped: Floats, weights: Floats, links: csr_array, rng: Generator) -> float:
+    def _cut_fraction(
+        self, mapped: Floats, weights: Floats, links: csr_array, rng: Generator
+    ) -> float:
         """How much of a neighbour graph a rough clustering of `mapped` cuts: the normalised cut."""
         centres = rough_centres(Sample(mapped, weights, Threads(), True), self.n_clusters, rng)
-        return float(leaks(links, nearest_centres(mapped, centres, 1), self.n_clusters).sum())
+        return float(
+            cut_fractions(links, nearest_centres(mapped, centres, 1), self.n_clusters).sum()
+        )
 
 
 def in_chunks(work: Callable[[Any], Floats], X: Any, landmarks: Any, size: int) -> Floats:

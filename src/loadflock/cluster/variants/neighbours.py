@@ -9,9 +9,9 @@ from scipy.spatial import KDTree
 from sklearn import config_context
 from sklearn.neighbors import NearestNeighbors
 
+from loadflock.arrays import Floats
 from loadflock.cluster.kernels.closest import keep_closest
-from loadflock.cluster.kernels.given import tiled
-from loadflock.cluster.kernels.passes import Floats
+from loadflock.cluster.kernels.precomputed import tiled
 from loadflock.cluster.threads import Threads
 
 USUAL_NEIGHBOURS = 10
@@ -76,7 +76,7 @@ class Neighbourhoods:
         return directed + directed.T
 
 
-def leaks(links: csr_array, labels: NDArray[Any], n_clusters: int) -> Floats:
+def cut_fractions(links: csr_array, labels: NDArray[Any], n_clusters: int) -> Floats:
     """For each cluster, the share of its links' strength that leaves it. 1 if it is empty."""
     pairs = links.tocoo()
     owners = labels[pairs.row]

@@ -9,13 +9,13 @@ from numpy.typing import ArrayLike
 from scipy.sparse import issparse
 from scipy.spatial.distance import cdist
 
+from loadflock.arrays import Floats
 from loadflock.cluster import checks
 from loadflock.cluster.descent import descend
-from loadflock.cluster.kernels.passes import Floats
 from loadflock.cluster.memberships import distances
 from loadflock.cluster.minibatch import MiniBatchClustering
+from loadflock.cluster.params import MembershipParams
 from loadflock.cluster.problem import Problem
-from loadflock.cluster.rule import Rule
 from loadflock.cluster.sampling import Sample
 from loadflock.cluster.swarm.settings import Swarm
 from loadflock.cluster.variants.base import Variant
@@ -88,14 +88,14 @@ class NoiseFuzzyCMeans(Variant, MiniBatchClustering):
         super()._check_settings()
         checks.check_above("noise_distance", self.noise_distance, 0)
 
-    def _plain_rule(self, problem: Problem) -> Rule:
+    def _base_params(self, problem: Problem) -> MembershipParams:
         is_auto = self.noise_distance == "auto"
         distance = _fence(problem) if is_auto else float(self.noise_distance)
-        return Rule(noise_cost=distance * distance)
+        return MembershipParams(noise_cost=distance * distance)
 
     @property
     def noise_distance_(self) -> float:
-        return math.sqrt(self._rule.noise_cost)
+        return math.sqrt(self._params.noise_cost)
 
 
 def _fence(problem: Problem) -> float:
@@ -125,8 +125,8 @@ def _close_in(sample: Sample, n_clusters: int, rng: Generator) -> tuple[float, F
 
 
 def _rough_fit(sample: Sample, kept: Floats, cost: float, rng: Generator) -> Floats:
-    starts = np.concatenate([kept, sample.spread_rows(3, kept.shape[1], rng, cost)])
-    rough = descend(sample.sweep, starts, Rule(1.05, cost), max_passes=8, tol=1e-2)
+    starts = np.concatenate([kept, sample.kmeans_plusplus(3, kept.shape[1], rng, cost)])
+    rough = descend(sample.sweep, starts, MembershipParams(1.05, cost), max_passes=8, tol=1e-2)
     return rough.stepped[rough.objective.argmin()]
 
 

@@ -13,15 +13,15 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from loadflock.cluster.kernels.given import by_row, shares_from, tiled
-from loadflock.cluster.kernels.lifting import add_moments, measure_shaped
-from loadflock.cluster.kernels.passes import Floats
+from loadflock.arrays import Floats
+from loadflock.cluster.kernels.feature_maps import add_moments, measure_shaped
+from loadflock.cluster.kernels.precomputed import by_row, shares_from, tiled
 from loadflock.cluster.kernels.tiles import empty_rows
+from loadflock.cluster.params import MembershipParams
 from loadflock.cluster.problem import Problem
-from loadflock.cluster.rule import Rule
 from loadflock.cluster.sampling import Sample
 from loadflock.cluster.survey import Box
-from loadflock.cluster.sweep import ArraySweep, Piece, Totals, map_array
+from loadflock.cluster.sweep import ArraySweep, Chunk, Totals, map_array
 from loadflock.cluster.threads import Threads
 
 _FLAT = 1e-8  # an eigenvalue of the correlations below which columns only repeat each other
@@ -35,17 +35,17 @@ def shaped_squares(
     finish: Callable[[Floats], Any] = np.asarray,
     n_jobs: int | None = 1,
 ) -> Any:
-    """Squared distances, (rows, k), passed piece by piece through `finish`.
+    """Squared distances, (rows, k), passed chunk by chunk through `finish`.
 
     Cluster i measures a gap g as the length of factors[i] @ g.
     """
     origin, factors = centres[0], np.array(factors, order="C")
     offsets = np.einsum("kij,kj->ki", factors, centres - origin, order="C")
 
-    def measure(piece: Piece) -> Any:
-        pairs = empty_rows(len(piece.X), len(centres), float)
-        measure_shaped(tiled(piece.X, origin), factors, offsets, pairs)
-        return finish(by_row(pairs, len(piece.X)))
+    def measure(chunk: Chunk) -> Any:
+        pairs = empty_rows(len(chunk.X), len(centres), float)
+        measure_shaped(tiled(chunk.X, origin), factors, offsets, pairs)
+        return finish(by_row(pairs, len(chunk.X)))
 
     with Threads(n_jobs) as threads:
         return np.concatenate(map_array(measure, X, None, threads))
@@ -119,19 +119,19 @@ class ShapedSweep:
         self.box = Box(np.r_[low, -free], np.r_[high, free], np.r_[middle, 0 * free])
         self._lower = np.tril_indices(packing.width)
 
-    def totals(self, packed: Floats, rule: Rule) -> Totals:
+    def totals(self, packed: Floats, params: MembershipParams) -> Totals:
         tiles, width, (first, second) = self._plain.tiles, self._packing.width, self._lower
         centres, factors = self._packing.unpack(packed)
-        objective, sums = self._add_up(self._quadrics(centres, factors), rule.m)
-        mass = sums[..., 0]
-        means = sums / np.maximum(mass, 1e-300)[..., None]
-        middles, squares = means[..., 1 : width + 1], np.empty((*mass.shape, width, width))
+        objective, sums = self._add_up(self._quadrics(centres, factors), params.m)
+        weight_sum = sums[..., 0]
+        means = sums / np.maximum(weight_sum, 1e-300)[..., None]
+        middles, squares = means[..., 1 : width + 1], np.empty((*weight_sum.shape, width, width))
         squares[..., first, second] = squares[..., second, first] = means[..., width + 1 :]
         covariances = (squares - middles[..., None] * middles[..., None, :]) / tiles.scale**2
         stepped = self._packing.pack(middles / tiles.scale + tiles.origin, covariances)
-        mass = mass * tiles.weight_unit
+        weight_sum = weight_sum * tiles.weight_unit
         objective *= tiles.weight_unit / tiles.scale**2
-        return Totals(objective, mass, (stepped - packed) * mass[..., None])
+        return Totals(objective, weight_sum, (stepped - packed) * weight_sum[..., None])
 
     def _quadrics(self, centres: Floats, factors: Floats) -> Floats:
         """(x - c)' A (x - c) in tile units, as coefficients of 1, x and the products of x."""
@@ -173,28 +173,28 @@ class ShapedSample(Sample):
     def random_rows(self, n_sets: int, n_clusters: int, rng: Generator) -> Floats:
         return self._packing.start(self._plain.random_rows(n_sets, n_clusters, rng))
 
-    def spread_rows(
+    def kmeans_plusplus(
         self, n_sets: int, n_clusters: int, rng: Generator, noise_cost: float = math.inf
     ) -> Floats:
         """Round starts find far-apart groups; the others find long ones that lie side by side."""
-        packed = self._packing.start(self._plain.spread_rows(n_sets, n_clusters, rng))
+        packed = self._packing.start(self._plain.kmeans_plusplus(n_sets, n_clusters, rng))
         anywhere = self._plain.random_rows(n_sets // 2, n_clusters, rng)
         packed[1::2] = self._packing.start(anywhere, as_balls=False)
         return packed
 
-    def relocate(self, centre_sets: Floats, rule: Rule, rng: Generator) -> Floats:
+    def relocate(self, centre_sets: Floats, params: MembershipParams, rng: Generator) -> Floats:
         """A centre that moves takes its set's mean shape."""
         width = self._packing.width
         before = np.ascontiguousarray(centre_sets[..., :width])
-        after = self._plain.relocate(before, rule, rng)
+        after = self._plain.relocate(before, params, rng)
         moved = np.arange(len(before)), np.abs(after - before).sum(axis=2).argmax(axis=1)
         packed = centre_sets.copy()
         packed[moved] = np.c_[after[moved], centre_sets[..., width:].mean(axis=1)]
         return packed
 
-    def memberships(self, centres: Floats, rule: Rule) -> Floats:
+    def memberships(self, centres: Floats, params: MembershipParams) -> Floats:
         return shaped_squares(
-            self.rows, *self._packing.unpack(centres), partial(shares_from, rule=rule)
+            self.rows, *self._packing.unpack(centres), partial(shares_from, params=params)
         )
 
 

@@ -6,8 +6,8 @@ from typing import Literal
 
 import numpy as np
 
+from loadflock.arrays import Floats
 from loadflock.meters.calendar import SEASONS, DayType
-from loadflock.meters.days import Floats
 from loadflock.meters.features.periods import Periods, ratio, rebin
 
 Measure = Callable[[Periods], Floats]

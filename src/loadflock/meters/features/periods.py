@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from loadflock.arrays import Floats, Mask
 from loadflock.meters.calendar import Dates, month_of_year, window_weights
-from loadflock.meters.days import MINUTES_PER_DAY, Days, Floats, sum_by_group
+from loadflock.meters.days import MINUTES_PER_DAY, Days, sum_by_group
 from loadflock.meters.features.settings import FeatureSettings
-
-Mask = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)

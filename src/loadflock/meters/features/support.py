@@ -5,9 +5,10 @@ from difflib import get_close_matches
 
 import numpy as np
 
+from loadflock.arrays import Floats
 from loadflock.errors import InputError
 from loadflock.language import Phrase
-from loadflock.meters.days import DayTable, Floats
+from loadflock.meters.days import DayTable
 from loadflock.meters.features.catalogue import CATALOGUE, SETS
 from loadflock.meters.features.settings import FeatureSettings
 

@@ -9,9 +9,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from loadflock.meters.days import DayFlag, Days, DayTable, Floats, sum_by_group
+from loadflock.arrays import Floats, Mask
+from loadflock.meters.days import DayFlag, Days, DayTable, sum_by_group
 from loadflock.meters.features.catalogue import CATALOGUE
-from loadflock.meters.features.periods import Almanac, Mask, Periods
+from loadflock.meters.features.periods import Almanac, Periods
 from loadflock.meters.features.settings import FeatureSettings
 
 Values = dict[str, Floats]

@@ -10,20 +10,20 @@ from typing import Any
 
 from loadflock.errors import InputError
 from loadflock.meters.days import OrderedMap
-from loadflock.meters.reading.batch import Input, Part
-from loadflock.meters.reading.green_button import is_green_button, plan_green_button
-from loadflock.meters.reading.nem12 import plan_nem12, separator_if_nem12
-from loadflock.meters.reading.notes import Notes
+from loadflock.meters.reading.diagnostics import Notes
+from loadflock.meters.reading.formats.green_button import is_green_button, plan_green_button
+from loadflock.meters.reading.formats.nem12 import plan_nem12, separator_if_nem12
+from loadflock.meters.reading.layout.sheets import Kin, by_header, is_named_import
+from loadflock.meters.reading.layout.value_columns import NotMeterData
+from loadflock.meters.reading.layout.vocabulary import meaning_of
 from loadflock.meters.reading.options import ReadOptions
-from loadflock.meters.reading.tabular import Kin, by_header, is_named_import
-from loadflock.meters.reading.values import NotMeterData
-from loadflock.meters.reading.vocabulary import meaning_of
+from loadflock.meters.reading.records import Input, Part
 from loadflock.meters.workers import thread_count
-from loadflock.tables.delimited import open_delimited, open_text
 from loadflock.tables.files import File, list_files, unpack
+from loadflock.tables.formats.csv import open_delimited, open_text
+from loadflock.tables.formats.parquet import is_frame, open_frame
 from loadflock.tables.reader import open_sheets
 from loadflock.tables.sheet import Sheet
-from loadflock.tables.typed import is_frame, open_frame
 
 # Pieces grow with the input, so that the count of exchanges between pieces and buckets stays low.
 PIECE_BYTES = (16_000_000, 64_000_000)

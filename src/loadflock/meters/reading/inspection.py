@@ -8,9 +8,9 @@ from typing import Any
 from loadflock.language import Language
 from loadflock.meters.days import DayTable, EnergyBooks
 from loadflock.meters.findings import Finding
-from loadflock.meters.reading.batch import Input
 from loadflock.meters.reading.pipeline import Reading, read
-from loadflock.meters.reading.verdicts import median_daily_kwh
+from loadflock.meters.reading.records import Input
+from loadflock.meters.reading.validation import median_daily_kwh
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from zoneinfo import available_timezones
 
 from pydantic import field_validator
 
-from loadflock.meters.reading.vocabulary import UNITS
+from loadflock.meters.reading.layout.vocabulary import UNITS
 from loadflock.settings import Settings
 
 

@@ -14,23 +14,22 @@ import polars as pl
 
 from loadflock import progress
 from loadflock.errors import InputError
-from loadflock.meters.accounts import with_customers
 from loadflock.meters.cleaning import Cleaning, energy_books, with_status
 from loadflock.meters.days import Days, DayTable
-from loadflock.meters.reading import verdicts
-from loadflock.meters.reading.batch import DAY, Channel, Input, Part
-from loadflock.meters.reading.bucket import BucketJob, BucketResult, build_bucket
-from loadflock.meters.reading.clocks import move_to_zone
-from loadflock.meters.reading.conventions import Conventions, Evidence
+from loadflock.meters.reading import validation
+from loadflock.meters.reading.accounts import with_customers
+from loadflock.meters.reading.assemble.bucket import BucketJob, BucketResult, build_bucket
+from loadflock.meters.reading.assemble.inference import Conventions, Evidence
+from loadflock.meters.reading.assemble.shuffle import PARTITIONS, Spill, with_export, write_spill
+from loadflock.meters.reading.assemble.timezones import move_to_zone
+from loadflock.meters.reading.diagnostics import Notes
 from loadflock.meters.reading.inputs import Plan, plan_reading
-from loadflock.meters.reading.notes import Notes
+from loadflock.meters.reading.layout.rows import TablePart
 from loadflock.meters.reading.options import ReadOptions
-from loadflock.meters.reading.rows import TablePart
-from loadflock.meters.reading.spill import PARTITIONS, Spill, write_spill
-from loadflock.meters.reading.store import with_export
+from loadflock.meters.reading.records import DAY, Channel, Input, Part
 from loadflock.meters.workers import Workers, on_threads
 from loadflock.tables import read_table
-from loadflock.tables.dates import AmbiguousDates, DateOrder
+from loadflock.tables.parsing.dates import AmbiguousDates, DateOrder
 from loadflock.tables.table import Table
 
 # Buckets grow with the input, as pieces do.
@@ -106,7 +105,7 @@ def _read(
     spilled = _spill_all(plan, options, scratch, workers)
     notes.include(spilled.notes)
     count = sum(spill.record_count for spill in spilled.spills)
-    verdicts.check_cells(count, notes, plan.inputs)
+    validation.check_cells(count, notes, plan.inputs)
     on_disk = workers.is_cluster or count > IN_MEMORY_READINGS
     channels = sorted(spilled.channels)
     job = BucketJob(
@@ -115,14 +114,14 @@ def _read(
     results, evidence, conventions = _build_all(job, count, workers)
     for result in results:
         notes.include(result.notes)
-    verdicts.check_readings(evidence, conventions, notes, plan.inputs, needs_local_time)
+    validation.check_readings(evidence, conventions, notes, plan.inputs, needs_local_time)
     meters = with_status(
         pl.concat(result.meters for result in results).sort("id"),
         conventions.slot_seconds // 60,
         cleaning,
     )
     meters, customers = with_customers(meters, accounts, notes.add)
-    verdicts.note_quality(meters, notes, plan.inputs)
+    validation.note_quality(meters, notes, plan.inputs)
     first, last = meters.select(pl.col("first_date").min(), pl.col("last_date").max()).row(0)
     days = DayTable(
         meters,

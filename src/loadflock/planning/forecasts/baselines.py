@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from loadflock.meters.days import Floats
+from loadflock.arrays import Floats
 from loadflock.planning.forecasts.learners import DailyRidge
 from loadflock.planning.forecasts.model import Setting
 from loadflock.planning.forecasts.series import WEEK, Origins, Series

@@ -9,9 +9,8 @@ from typing import Self
 
 import numpy as np
 
+from loadflock.arrays import Floats, Indices
 from loadflock.meters.calendar import Calendar, Dates, DayType, month_of_year, weekday
-from loadflock.meters.days import Floats
-from loadflock.planning.groups import Indices
 
 _LONG_BREAK_DAYS = 4
 _MARGIN_DAYS = 14

@@ -12,9 +12,8 @@ from typing import Any
 import numpy as np
 
 from loadflock import progress
+from loadflock.arrays import Floats, Indices
 from loadflock.errors import InputError
-from loadflock.meters.days import Floats
-from loadflock.planning.groups import Indices
 
 Predict = Callable[[Floats], Floats]
 Learner = Callable[[Floats, Floats, np.ndarray, Indices], Predict]

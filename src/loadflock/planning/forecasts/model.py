@@ -13,11 +13,10 @@ from typing import Self
 
 import numpy as np
 
-from loadflock.meters.days import Floats
+from loadflock.arrays import Floats, Indices
 from loadflock.planning.forecasts.drivers import N_LINGERING, Drivers
 from loadflock.planning.forecasts.learners import DailyRidge, Learner
 from loadflock.planning.forecasts.series import Origins, Series, fill_from_past, smoothed
-from loadflock.planning.groups import Indices
 
 RIDGE = DailyRidge(drift=2e-5, outlier_at=2.0)
 # The weight of the newest day in the level. The forecasts of a slow and a quick level are averaged.

@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
+from loadflock.arrays import Floats
 from loadflock.meters.calendar import Dates
-from loadflock.meters.days import Floats
 from loadflock.planning.fleet import Fleet
 from loadflock.planning.forecasts.model import Setting, forecast_paths
 from loadflock.planning.forecasts.results import Backtest

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from loadflock.meters.days import Floats
+from loadflock.arrays import Floats
 
 CALIBRATION_DAYS = 180
 

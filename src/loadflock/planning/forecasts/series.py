@@ -6,10 +6,9 @@ from typing import Self
 
 import numpy as np
 
+from loadflock.arrays import Floats, Indices
 from loadflock.meters.calendar import window_weights
-from loadflock.meters.days import Floats
 from loadflock.planning.fleet import Fleet
-from loadflock.planning.groups import Indices
 
 WEEK = 7
 

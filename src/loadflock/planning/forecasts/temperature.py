@@ -7,10 +7,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from loadflock.arrays import Floats, Indices
 from loadflock.meters.calendar import Dates
-from loadflock.meters.days import Floats
 from loadflock.planning.forecasts.series import Origins
-from loadflock.planning.groups import Indices
 
 _MILD_C = 18.0
 _RECENT_DAYS = 14

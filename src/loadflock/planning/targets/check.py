@@ -6,8 +6,7 @@ from datetime import date
 import numpy as np
 import polars as pl
 
-from loadflock.meters.days import Floats
-from loadflock.planning.groups import Indices
+from loadflock.arrays import Floats, Indices
 
 MIN_HOMES = 10
 

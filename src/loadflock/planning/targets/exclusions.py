@@ -11,11 +11,11 @@ from typing import Any
 import polars as pl
 
 from loadflock.errors import InputError
-from loadflock.tables.output import unguarded
 from loadflock.tables.reader import read_every_sheet
 from loadflock.tables.table import Table, quoted
 from loadflock.tables.text import read_small_text
 from loadflock.tables.vocabulary import ID_WORDS
+from loadflock.tables.writing.output import unguarded
 
 _SEPARATORS = "[,;\t|，；、]"
 # Where a remark begins after an id.

@@ -7,8 +7,9 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
+from loadflock.arrays import Floats
 from loadflock.meters.calendar import window_weights
-from loadflock.meters.days import Days, DayTable, Floats
+from loadflock.meters.days import Days, DayTable
 from loadflock.meters.features.periods import ratio, rebin
 from loadflock.planning.clock_change import for_peaks
 from loadflock.planning.fleet import groups_at_once, tally

@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
+from loadflock.arrays import Floats
 from loadflock.language import Phrase
-from loadflock.meters.days import Floats
 from loadflock.planning.groups import Group
 from loadflock.planning.targets.check import LaterCheck, curve_points, running_total
 

@@ -10,10 +10,10 @@ from typing import Self
 
 import numpy as np
 
+from loadflock.arrays import Floats, Indices
 from loadflock.meters.calendar import window_weights
-from loadflock.meters.days import DayFlag, Days, Floats
+from loadflock.meters.days import DayFlag, Days
 from loadflock.planning.clock_change import CLOCK_CHANGE_HOURS, clock_change_rows
-from loadflock.planning.groups import Indices
 from loadflock.planning.tariffs.rates import BillingPeriods, DayPatterns, DemandRate, Rates
 
 PARTS = ("energy", "fixed", "demand", "export")

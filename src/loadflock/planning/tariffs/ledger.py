@@ -7,7 +7,8 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from loadflock.meters.days import Days, DayTable, Floats, sum_by_group
+from loadflock.arrays import Floats
+from loadflock.meters.days import Days, DayTable, sum_by_group
 from loadflock.planning.clock_change import for_peaks
 from loadflock.planning.tariffs.billing import PARTS, Usage, bill
 from loadflock.planning.tariffs.rates import DayPatterns, Rates

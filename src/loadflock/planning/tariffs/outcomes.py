@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
+from loadflock.arrays import Floats, Indices
 from loadflock.language import Phrase
-from loadflock.meters.days import Floats
-from loadflock.planning.groups import Group, Indices
+from loadflock.planning.groups import Group
 from loadflock.planning.tariffs.billing import PARTS
 from loadflock.planning.tariffs.results import Plan, Shifting
 from loadflock.planning.tariffs.tariff import Tariff

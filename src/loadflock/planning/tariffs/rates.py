@@ -5,10 +5,10 @@ from typing import Self
 
 import numpy as np
 
+from loadflock.arrays import Floats, Indices
 from loadflock.errors import InputError
 from loadflock.meters.calendar import Calendar, Dates, month_of_year
-from loadflock.meters.days import MINUTES_PER_DAY, Floats
-from loadflock.planning.groups import Indices
+from loadflock.meters.days import MINUTES_PER_DAY
 from loadflock.planning.tariffs.schedule import day_kinds
 from loadflock.planning.tariffs.tariff import Tariff, Tiers
 

@@ -5,8 +5,8 @@ from datetime import date, datetime
 
 import polars as pl
 
+from loadflock.arrays import Floats
 from loadflock.language import Phrase
-from loadflock.meters.days import Floats
 from loadflock.planning.groups import Group
 from loadflock.planning.tariffs.tariff import Tariff
 

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, field_validator
 
+from loadflock.arrays import Mask
 from loadflock.meters.calendar import (
     Calendar,
     Dates,
@@ -23,7 +24,6 @@ WHOLE_DAY = "00:00-24:00"
 
 Month = Annotated[int, Field(ge=1, le=12, strict=True)]
 Seasons = Mapping[str, Sequence[int]]
-Mask = NDArray[np.bool_]
 
 
 class DayKind(NamedTuple):

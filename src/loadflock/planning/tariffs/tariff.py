@@ -6,12 +6,12 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import Field, field_validator, model_validator
 
+from loadflock.arrays import Floats
 from loadflock.errors import InputError
-from loadflock.language import Phrase
+from loadflock.language import Phrase, Verbatim
 from loadflock.meters.calendar import Country
-from loadflock.meters.days import MINUTES_PER_DAY, Floats
+from loadflock.meters.days import MINUTES_PER_DAY
 from loadflock.planning.tariffs.schedule import DAY_KINDS, Month, Schedule, describe_first
-from loadflock.segments.table import Verbatim
 from loadflock.settings import Settings
 
 FORMAT = 1
@@ -99,7 +99,7 @@ class Tiers(Settings):
 
 
 class Tariff(_Named):
-    """One plan's prices, as docs/tariffs.md describes them. `load_tariff` reads one."""
+    """One plan's prices, as the tariff guide describes them. `load_tariff` reads one."""
 
     format: int = Field(FORMAT, ge=1, strict=True)
     example: bool = False

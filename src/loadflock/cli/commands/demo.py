@@ -1,0 +1,74 @@
+"""`loadflock demo`."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+import loadflock
+from loadflock import progress
+from loadflock.cli.options.output import Output
+from loadflock.language import Phrase
+
+_SUBFOLDERS = {"segment": ""} | {
+    job: job for job in ("assign", "tariff", "target", "forecast", "compare")
+}
+
+
+def demo(
+    output: Output,
+    homes: Annotated[int, Option(metavar="N", min=40, help="How many homes to invent.")] = 400,
+    days: Annotated[int, Option(metavar="N", min=120, help="How many days of readings.")] = 365,
+    seed: Annotated[int, Option(metavar="N", min=0, help="Seed of the invented data.")] = 0,
+) -> None:
+    """Invent homes, and run every job that applies to them.
+
+    The data goes into DIR/data, the segments into DIR, and each other job into a subfolder.
+
+    \b
+    Examples:
+      loadflock demo --out out
+      loadflock demo --out out --lang zh --homes 2000
+    """
+    folders = {job: output.out / name for job, name in _SUBFOLDERS.items()}
+    for job, folder in folders.items():
+        replace(output, out=folder).prepare(job)
+    with progress.stage("Inventing homes"):
+        invented, data = (
+            loadflock.demo_homes(homes, days, seed, lang=output.lang),
+            output.out / "data",
+        )
+        paths = *invented.write(data), invented.write_last_month(data)
+    saved = {
+        job: loadflock.save(result, folders[job], output.lang)
+        for job, result in _jobs(output.out, *paths)
+    }
+    output.say(Phrase("demo.invented", homes=homes, days=days, folder=data))
+    output.list_findings(saved["segment"].findings)
+    output.say(Phrase("demo.open"))
+    reports = {job: str(folder / "report.html") for job, folder in folders.items()}
+    for job, path in reports.items():
+        output.say(Phrase(f"demo.{job}", path=path.ljust(max(map(len, reports.values())))))
+    output.say(Phrase("demo.next"))
+
+
+def _jobs(
+    out: Path, readings: Path, weather_file: Path, customers: Path, last_month: Path
+) -> Iterator[tuple[str, Any]]:
+    from loadflock.meters.demo import COUNTRY
+
+    days = loadflock.read_meters(readings, customers=customers)
+    weather = loadflock.read_weather(weather_file)
+    segments = loadflock.segment(days, weather=weather, country=COUNTRY)
+    yield "segment", segments
+    shared: dict[str, Any] = {"model": segments.model, "weather": weather}
+    month = loadflock.read_meters(last_month, customers=customers)
+    yield "assign", loadflock.assign(month, previous_assignments=segments, **shared)
+    proposed = ["time-of-use", "night", "demand-charge"]
+    yield "tariff", loadflock.compare_tariffs(days, "fujian-tiers", proposed, **shared)
+    yield "target", loadflock.rank_targets(days, target_kw=0.1 * days.meters.height, **shared)
+    yield "forecast", loadflock.forecast(days, **shared)
+    k = len(segments.segments)
+    yield "compare", loadflock.compare_methods(out / "assignments.csv", k, runs=3)

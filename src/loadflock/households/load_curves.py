@@ -1,0 +1,175 @@
+"""The second pass over the day table: each segment's load."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from loadflock.arrays import Floats, Indices, Mask, sample_by_segment
+from loadflock.households.results import Curves, Load, Peak, TemperatureResponse
+from loadflock.meters.calendar import SEASONS, DayType, weekday
+from loadflock.meters.days import DayFlag, Days, DayTable, sum_by_group
+from loadflock.meters.features.periods import Almanac, ratio
+from loadflock.meters.features.survey import Survey
+
+HOMES_FOR_BANDS = 500
+EXAMPLE_HOMES = 12
+MIN_DAYS_A_BIN = 3
+# A day falls in one cell: its season, and whether it is a rest day.
+_CELLS = 2 * len(SEASONS)
+
+
+@dataclass(frozen=True)
+class _Job:
+    almanac: Almanac
+    k: int
+    peak_date: np.datetime64
+    # Per bucket and meter: the segment, and the place among the sampled homes; -1 for none.
+    segments: dict[str, NDArray[np.int8]]
+    places: dict[str, NDArray[np.int32]]
+
+
+@dataclass
+class _Sums:
+    """Energy, with a last column that counts the days."""
+
+    by_date: Floats  # (segments, dates, 2)
+    by_cell: Floats  # (segments, cells, slots + 1)
+    peak_day: Floats  # (segments, slots + 1)
+    places: NDArray[np.int32]
+    by_home: Floats  # (places, cells, slots + 1)
+
+
+def measure_load(days: DayTable, almanac: Almanac, found: Survey, labels: Indices, k: int) -> Load:
+    """`labels` has the segment of each of the survey's homes, or -1."""
+    samples = sample_by_segment(labels, k, HOMES_FOR_BANDS)
+    sampled = np.concatenate(samples)
+    # One entry longer, so that row -1 finds -1.
+    segment_of, place_of = (
+        np.append(labels, -1).astype(np.int8),
+        np.full(len(labels) + 1, -1, np.int32),
+    )
+    place_of[sampled] = np.arange(len(sampled))
+    peak_day, peak_slot = np.unravel_index(found.load_kwh.round(6).argmax(), found.load_kwh.shape)
+    job = _Job(
+        almanac,
+        k,
+        almanac.dates[peak_day],
+        segments={key: segment_of[rows] for key, rows in found.rows_by_bucket.items()},
+        places={key: place_of[rows] for key, rows in found.rows_by_bucket.items()},
+    )
+    sums = _sum_buckets(days, job, len(sampled))
+    by_home = np.split(sums.by_home, np.cumsum([len(rows) for rows in samples])[:-1])
+    energy_kwh, peak_kw = (
+        sums.by_date[..., 0].sum(axis=1),
+        sums.peak_day[:, :-1] * days.slots_per_day / 24,
+    )
+    has_curves = days.slots_per_day > 1
+    return Load(
+        slots_per_day=days.slots_per_day,
+        energy_kwh=energy_kwh,
+        energy_share=ratio(energy_kwh, energy_kwh.sum()),
+        peak_share=ratio(peak_kw[:, peak_slot], peak_kw[:, peak_slot].sum()),
+        peak=Peak(job.peak_date, int(peak_slot), peak_kw),
+        dates=almanac.dates,
+        daily_kwh=ratio(sums.by_date[..., 0], sums.by_date[..., 1]),
+        weekday_kwh=_mean_over(sums.by_date, weekday(almanac.dates) == np.arange(7)[:, None]),
+        curves=_all_curves(sums.by_cell, by_home) if has_curves else (),
+        example_kw=tuple(_examples(homes) for homes in by_home) if has_curves else (),
+        temperature=_temperature_response(sums.by_date, almanac.temperature_c),
+    )
+
+
+def _sum_buckets(days: DayTable, job: _Job, n_sampled: int) -> _Sums:
+    width = days.slots_per_day + 1
+    total = _Sums(
+        by_date=np.zeros((job.k, len(job.almanac.dates), 2)),
+        by_cell=np.zeros((job.k, _CELLS, width)),
+        peak_day=np.zeros((job.k, width)),
+        places=np.arange(n_sampled, dtype=np.int32),
+        by_home=np.zeros((n_sampled, _CELLS, width)),
+    )
+    for part in days.map(partial(_sum_bucket, job), "Adding up each segment's load"):
+        if part:
+            total.by_date += part.by_date
+            total.by_cell += part.by_cell
+            total.peak_day += part.peak_day
+            total.by_home[part.places] = part.by_home
+    return total
+
+
+def _sum_bucket(job: _Job, days: Days) -> _Sums | None:
+    if not len(days.ids):
+        return None
+    almanac, k = job.almanac, job.k
+    segments, places = job.segments[days.ids[0]], job.places[days.ids[0]]
+    segment, day = segments.astype(np.intp)[days.meter], almanac.positions(days.date)
+    cell = (almanac.season * 2 + (almanac.day_type != DayType.WORKING))[day]
+    used = days.usable & (segment >= 0)
+    steady = used & (days.flags & DayFlag.CLOCK_CHANGE.value == 0)
+    sampled = places >= 0
+    home = (np.cumsum(sampled) - 1)[days.meter]
+
+    def sums(kwh: Floats, group: Indices, shape: tuple[int, ...], where: Mask) -> Floats:
+        n_groups = int(np.prod(shape))
+        counts = np.bincount(group[where], minlength=n_groups)
+        totals = np.column_stack([sum_by_group(kwh, group, n_groups, where), counts])
+        return totals.reshape(*shape, totals.shape[1])
+
+    n_dates, kwh = len(almanac.dates), days.import_kwh
+    return _Sums(
+        by_date=sums(days.daily_kwh, segment * n_dates + day, (k, n_dates), used),
+        by_cell=sums(kwh, segment * _CELLS + cell, (k, _CELLS), steady),
+        peak_day=sums(kwh, segment, (k,), used & (days.date == job.peak_date)),
+        places=places[sampled],
+        by_home=sums(
+            kwh, home * _CELLS + cell, (sampled.sum(), _CELLS), steady & sampled[days.meter]
+        ),
+    )
+
+
+def _mean_kw(sums: Floats) -> Floats:
+    """(groups, cells, slots + 1) sums to each group's mean day."""
+    totals = sums.sum(axis=1)
+    return ratio(totals[:, :-1], totals[:, -1:]) * (totals.shape[1] - 1) / 24
+
+
+def _all_curves(by_cell: Floats, by_home: list[Floats]) -> tuple[Curves, ...]:
+    season_of, rest = np.repeat(SEASONS, 2), np.arange(_CELLS) % 2 == 1
+    curves = []
+    for season in ("all", *SEASONS):
+        for day_type, of_type in {"all": rest | ~rest, "working": ~rest, "rest": rest}.items():
+            cells = of_type & ((season_of == season) | (season == "all"))
+            if by_cell[:, cells, -1].any():
+                bands = np.array([_band(_mean_kw(homes[:, cells])) for homes in by_home])
+                curves.append(Curves(season, day_type, _mean_kw(by_cell[:, cells]), bands))
+    return tuple(curves)
+
+
+def _band(homes_kw: Floats) -> Floats:
+    known = homes_kw[~np.isnan(homes_kw[:, 0])]
+    if not len(known):
+        return np.full((3, homes_kw.shape[1]), np.nan)
+    return np.quantile(known, [0.1, 0.5, 0.9], axis=0)
+
+
+def _examples(homes: Floats) -> Floats:
+    return _mean_kw(homes[np.random.default_rng(0).permutation(len(homes))[:EXAMPLE_HOMES]])
+
+
+def _temperature_response(by_date: Floats, temperature_c: Floats) -> TemperatureResponse | None:
+    known = ~np.isnan(temperature_c) & by_date[..., 1].any(axis=0)
+    degrees, by_date = temperature_c[known], by_date[:, known]
+    if not len(degrees):
+        return None
+    bin_of = np.floor(degrees / (2 if np.ptp(degrees) > 12 else 1))
+    bins, n_days = np.unique(bin_of, return_counts=True)
+    # A bin of a day or two is mostly chance, but in a short period that is all there is.
+    member = bin_of == (bins[n_days >= MIN_DAYS_A_BIN] if len(degrees) > 90 else bins)[:, None]
+    return TemperatureResponse(member @ degrees / member.sum(axis=1), _mean_over(by_date, member))
+
+
+def _mean_over(by_date: Floats, member: Mask) -> Floats:
+    """(segments, sets) kWh per home and day, over each set of dates."""
+    return ratio(by_date[..., 0] @ member.T, by_date[..., 1] @ member.T)

@@ -1,0 +1,176 @@
+"""Names and advice for segments of homes. A story is told only where the numbers bear it out."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from loadflock.arrays import Indices, quantiles, sample_by_segment, sample_rows
+from loadflock.language import Phrase
+from loadflock.language.numbers import clock_text
+from loadflock.meters.features.survey import Values
+from loadflock.segments.naming import Story
+from loadflock.segments.results import FeatureProfile
+
+_SAMPLE_SIZE = 20_000
+_HOURS = {"morning": 4, "day": 7, "evening": 6, "night": 7}
+_SIZES = {"low_regular": -1, "low_irregular": -1, "low": -1, "large_volatile": 1, "large": 1}
+# The hours at which a peak agrees with the name.
+_PEAK_HOURS = {"morning": (5, 11), "daytime": (8, 17), "peak": (8, 20), "evening": (17, 24)}
+_PEAK_HOURS |= {"night": (22, 31), "typical": (0, 24)}
+_HABITS = ("daytime", "evening", "peak", "morning", "winter", "summer", "late")
+
+
+@dataclass(frozen=True)
+class Typical:
+    """The median home of a group. A trait that was not measured is NaN, and fails every test."""
+
+    kwh: float
+    volatility: float
+    export_share: float
+    peak_share: float
+    rest_day_ratio: float
+    # Power in that part of the day, over the day's mean.
+    morning: float
+    day: float
+    evening: float
+    night: float
+    # The share of a mean day's use that each degree adds, and each season's use over mild ones'.
+    cooling: float
+    heating: float
+    summer_ratio: float
+    winter_ratio: float
+    peak_hour: float  # NaN where the homes have no such hour in common
+
+    @classmethod
+    def of(cls, traits: Values, rows: Indices) -> "Typical":
+        kwh = traits["mean_daily_kwh"][rows]
+
+        def median(name: str, per: float | np.ndarray = 1.0) -> float:
+            return float(quantiles(traits[name][rows] / per, 0.5)) if name in traits else np.nan
+
+        same = ("volatility", "export_share", "peak_share", "rest_day_ratio")
+        return cls(
+            peak_hour=_peak_hour(traits, rows),
+            kwh=median("mean_daily_kwh"),
+            cooling=median("cooling_slope", kwh),
+            heating=median("heating_slope", kwh),
+            **{name: median(name) for name in (*same, "summer_ratio", "winter_ratio")},
+            **{part: median(f"{part}_share", hours / 24) for part, hours in _HOURS.items()},
+        )
+
+
+def _peak_hour(traits: Values, rows: Indices) -> float:
+    """The top of the mean shape, or else the hour near which most of the homes peak."""
+    if "shape" in traits:
+        shape = np.nansum(traits["shape"][rows], axis=0)
+        return float(shape.argmax() * 24 / len(shape))
+    if "peak_hour" not in traits:
+        return np.nan
+    apart = np.abs((traits["peak_hour"][rows, None] - np.arange(24) + 12) % 24 - 12)
+    hour = np.fmax(2 - apart, 0).sum(axis=0).argmax()
+    return float(hour) if (apart[:, hour] <= 1.5).sum() > len(rows) / 2 else np.nan
+
+
+def _stories(own: Typical, usual: Typical) -> Iterator[str]:
+    """The stories that fit, the most useful first. `usual` is the yardstick."""
+    large, low = own.kwh >= 1.4 * usual.kwh, own.kwh <= 0.75 * usual.kwh
+    volatile = own.volatility >= max(1.25 * usual.volatility, 0.25)
+    regular = own.volatility <= min(max(1.05 * usual.volatility, 0.2), 0.5)
+    hot = _stands_out(own.cooling, usual.cooling, least=0.04, ratio=1.6, always=0.2)
+    cold = _stands_out(own.heating, usual.heating, least=0.04, ratio=1.6, always=0.15)
+    fits = {
+        "solar": own.export_share >= 0.1,
+        "night": _stands_out(own.night, usual.night, least=1.2, ratio=1.1, always=1.4),
+        "weather": hot and cold,
+        "cooling": hot,
+        "heating": cold,
+        "large_volatile": large and (volatile or own.volatility >= 0.5),
+        "low_regular": low and regular,
+        "daytime": _stands_out(own.day, usual.day, least=1.15, ratio=1.1, always=1.4),
+        "evening": _stands_out(own.evening, usual.evening, least=1.4, ratio=1.08, always=1.6),
+        "peak": own.peak_share >= max(usual.peak_share + 0.05, 0.58),
+        "morning": _stands_out(own.morning, usual.morning, least=1.15, ratio=1.2, always=1.7),
+        "winter": own.winter_ratio >= max(1.25 * usual.winter_ratio, 1.4),
+        "summer": own.summer_ratio >= max(1.25 * usual.summer_ratio, 1.4),
+        "large": large,
+        "low_irregular": low and volatile,
+        "low": low,
+        "late": own.night >= max(1.4 * usual.night, 0.9),
+        "irregular": volatile,
+        "steady": own.volatility <= 0.75 * usual.volatility,
+        "rest_days": own.rest_day_ratio >= max(1.12 * usual.rest_day_ratio, 1.15),
+        "working_days": own.rest_day_ratio <= 0.8,
+        "flat": 0.8 <= own.night <= 1.2 and own.evening <= 1.3 and own.day <= 1.2,
+        "typical": True,
+    }
+    return (story for story, fit in fits.items() if fit)
+
+
+def _stands_out(own: float, usual: float, *, least: float, ratio: float, always: float) -> bool:
+    """`always` is so marked a habit that it counts even where most homes share it."""
+    return own >= always or own >= max(least, ratio * usual)
+
+
+def _qualifiers(
+    own: Typical, namesakes: list[Typical], story: str, by_shape: bool
+) -> tuple[Phrase, ...]:
+    """How a segment differs from the others with its story, the clearest difference first."""
+    gaps = {}
+    for trait, notable in {
+        "kwh": 1.0 if by_shape else 0.2,  # what the fit ignored says least about a segment
+        "volatility": 1.0 if by_shape else 0.25,
+        "night": 0.2,
+        "day": 0.15,
+        "evening": 0.15,
+        "morning": 0.2,
+        "rest_day_ratio": 0.15,
+    }.items():
+        values = np.log(np.array([getattr(each, trait) for each in (own, *namesakes)]) + 1e-3)
+        # "More at night" would mislead where the night is still the quietest time, and so on.
+        busy = values[0] > 0 if trait in _HOURS else None
+        if values[0] > values[1:].max() + notable / 4 and busy in (True, None):
+            gaps[f"more_{trait}"] = (values[0] - values[1:].max()) / notable
+        elif values[0] < values[1:].min() - notable / 4 and busy in (False, None):
+            gaps[f"less_{trait}"] = (values[1:].min() - values[0]) / notable
+    gaps.pop(f"more_{story.removesuffix('time')}", None)  # the name says it already
+    clearest = sorted(gaps, key=lambda key: -gaps[key])
+    if story in _SIZES and (belying := "more_kwh" if _SIZES[story] < 0 else "less_kwh") in gaps:
+        # "Low, higher use" reads as a contradiction. The namesakes are told from it instead.
+        clearest = [] if clearest[0] == belying else [key for key in clearest if key != belying]
+    found = [Phrase(f"homes.{key}") for key in clearest]
+    apart = [abs((own.peak_hour - other.peak_hour + 12) % 24 - 12) for other in namesakes]
+    start, end = _PEAK_HOURS.get(story, (0, 0))
+    if (own.peak_hour - start) % 24 < end - start and all(
+        hours >= (1 if by_shape else 2) for hours in apart
+    ):
+        found.insert(0, Phrase("homes.peak_hour", time=clock_text(own.peak_hour)))
+    return tuple(found)
+
+
+def _told(typical: list[Typical], usual: Typical) -> list[str]:
+    """Of segments alike in size, the most extreme is named for that, and the rest for a habit."""
+    fitting = [list(_stories(own, usual)) for own in typical]
+    told = []
+    for own, (first, *others) in zip(typical, fitting, strict=True):
+        rivals = (each for each, fits in zip(typical, fitting, strict=True) if fits[0] == first)
+        outdone = any(_SIZES.get(first, 0) * (each.kwh - own.kwh) > 0 for each in rivals)
+        told.append(next((each for each in others if outdone and each in _HABITS), first))
+    return told
+
+
+def name_homes(
+    traits: Values, profiles: Sequence[FeatureProfile], labels: Indices, k: int
+) -> list[Story]:
+    """A `Namer`, once given the homes' traits."""
+    typical = [Typical.of(traits, rows) for rows in sample_by_segment(labels, k, _SAMPLE_SIZE)]
+    usual = Typical.of(traits, sample_rows(len(labels), _SAMPLE_SIZE))
+    told = _told(typical, usual)
+    stories = []
+    for index, (own, story) in enumerate(zip(typical, told, strict=True)):
+        namesakes = [typical[i] for i in range(k) if i != index and told[i] == story]
+        qualifiers = _qualifiers(own, namesakes or [usual], story, "shape" in traits)
+        stories.append(
+            Story(Phrase(f"homes.name_{story}"), Phrase(f"homes.advice_{story}"), qualifiers)
+        )
+    return stories

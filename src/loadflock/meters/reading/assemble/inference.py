@@ -1,0 +1,223 @@
+"""What only the data as a whole can settle: registers, end stamps, the slot and the period.
+
+Each bucket tallies evidence and goes ahead on its own tally. If the sum of all tallies leads
+to other conventions, that bucket is done again. So the result never depends on the split.
+"""
+
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+
+from loadflock.arrays import Mask
+from loadflock.meters.reading.assemble.intervals import Spacing
+from loadflock.meters.reading.assemble.registers import restarts_at
+from loadflock.meters.reading.assemble.series import Ints, Readings, SeriesTable
+from loadflock.meters.reading.layout.vocabulary import UNITS
+from loadflock.meters.reading.records import DAY, HOUR, Mark
+
+_SLOT_SECONDS = (900, 1800, *(HOUR * hours for hours in (1, 2, 3, 4, 6, 8, 12, 24)))
+# The slot is the shortest that this share of the data can fill without being spread.
+_SLOT_SHARE = 0.9
+_STRAY_GAP_DAYS = 366
+# Read as use per interval, a register gives more than this in a day.
+_LARGE_DAILY_KWH = 150
+
+
+@dataclass
+class Evidence:
+    votes: Counter[tuple[str, str]] = field(default_factory=Counter)  # by family and question
+    meters_at: Counter[int] = field(default_factory=Counter)  # by their finest interval
+    time_at: Counter[int] = field(default_factory=Counter)  # seconds covered, by interval
+    stretches: Counter[tuple[int, int]] = field(default_factory=Counter)  # readings, by days
+    totals: Counter[str] = field(default_factory=Counter)
+
+    def include(self, other: "Evidence") -> None:
+        for name, tally in vars(self).items():
+            tally.update(getattr(other, name))
+
+
+@dataclass(frozen=True)
+class Conventions:
+    cumulative: frozenset[str]
+    end_stamped: frozenset[str]
+    typical_seconds: int
+    slot_seconds: int
+    first_day: int
+    last_day: int
+
+    @classmethod
+    def from_evidence(cls, evidence: Evidence) -> Self:
+        votes, families = evidence.votes, {family for family, _ in evidence.votes}
+        cumulative = {
+            f for f in families if votes[f, "register"] > max(4, 3 * votes[f, "interval"])
+        }
+        end_stamped = {
+            f for f in families if votes[f, "end"] > max(votes[f, "start"], votes[f, "unclear"] / 4)
+        }
+        by_count = sorted(
+            evidence.meters_at, key=lambda seconds: (-evidence.meters_at[seconds], seconds)
+        )
+        typical = by_count[0] if by_count else HOUR if evidence.totals["off_midnight"] else DAY
+        return cls(
+            frozenset(cumulative),
+            frozenset(end_stamped),
+            typical,
+            _slot(evidence, typical),
+            *_period(evidence.stretches),
+        )
+
+    def as_they_bear_on(self, evidence: Evidence) -> Self:
+        """Without what could not change the bucket that gave `evidence`."""
+        families = {family for family, _ in evidence.votes}
+        return replace(
+            self,
+            cumulative=self.cumulative & families,
+            end_stamped=self.end_stamped & families,
+            typical_seconds=self.typical_seconds * bool(evidence.totals["unspaced_series"]),
+            first_day=max(
+                self.first_day, min((first for first, _ in evidence.stretches), default=10**6)
+            ),
+            last_day=min(self.last_day, max((last for _, last in evidence.stretches), default=0)),
+        )
+
+
+def _slot(evidence: Evidence, typical: int) -> int:
+    if 2 * evidence.meters_at[DAY] > evidence.meters_at.total():
+        return DAY
+    within_day = {seconds: time for seconds, time in evidence.time_at.items() if seconds < DAY} or {
+        typical: 1
+    }
+    for slot in _SLOT_SECONDS:
+        fitting = sum(time for seconds, time in within_day.items() if slot % seconds == 0)
+        if fitting >= _SLOT_SHARE * sum(within_day.values()):
+            return slot
+    return HOUR
+
+
+def _period(stretches: Counter[tuple[int, int]]) -> tuple[int, int]:
+    """The first and last day, leaving out a few readings that lie over a year from all others."""
+    clusters: list[list[int]] = []
+    for (first, last), count in sorted(stretches.items()):
+        if not clusters or first - clusters[-1][1] > _STRAY_GAP_DAYS:
+            clusters.append([first, last, 0])
+        clusters[-1][1:] = max(last, clusters[-1][1]), count + clusters[-1][2]
+    most = max((count for _, _, count in clusters), default=0)
+    kept = [c for c in clusters if c[1] - c[0] > 3 or c[2] > 0.1 * most]
+    return (kept[0][0], kept[-1][1]) if kept else (0, 0)
+
+
+@dataclass(frozen=True)
+class Trend:
+    """Whether each series climbs as a register does."""
+
+    rises: Ints
+    falls: Ints
+    climbs: Mask
+    is_large: Mask
+    restarts_daily: Mask
+
+    @classmethod
+    def of(cls, readings: Readings, table: SeriesTable, seconds: Ints) -> Self:
+        change = readings.to_next(readings.value)
+        rises, falls = readings.count(change > 0), readings.count(change < 0)
+        is_energy = table.each(lambda channel: not UNITS[channel.unit].is_power)
+        steady = is_energy & (falls <= np.maximum(1, 0.1 * rises)) & (rises > falls)
+        if not steady.any():
+            return cls(rises, falls, steady, steady, steady)
+        days = readings.per_series(np.add, readings.to_next(readings.time)) / DAY
+        mean = readings.per_series(np.add, readings.value) / np.maximum(readings.counts, 1)
+        rise = np.exp(
+            readings.per_series(np.add, np.log(np.where(change > 0, change, 1)))
+            / np.maximum(rises, 1)
+        )
+        daily_kwh = mean * table.each(lambda channel: UNITS[channel.unit].scale) * DAY / seconds
+        is_large = (daily_kwh > _LARGE_DAILY_KWH) & (mean > 0)
+        restarts = steady & (days > 1.5) & (seconds < DAY)
+        restarts &= readings.count(restarts_at(readings)) >= np.maximum(days - 1, 1) * 0.8
+        # A test pattern rises evenly. A home's total for the day so far does not.
+        is_uneven = readings.per_series(np.add, change.clip(0)) > 1.02 * rises * rise
+        # A ramp from zero through one day may be either, so it needs a high level to count.
+        is_high = is_large & (mean > 0.6 * rises * rise + 15 * rise)
+        is_long = (rises >= 12) & (days >= 1) & (is_large | (seconds < DAY))
+        climbs = steady & ~restarts & (is_high | is_long)
+        return cls(rises, falls, climbs, is_large, restarts & is_uneven)
+
+    @property
+    def is_surely_register(self) -> Mask:
+        return self.climbs & self.is_large & (self.rises >= 48)
+
+    @property
+    def is_surely_not(self) -> Mask:
+        return (self.falls >= 4) & (3 * self.falls > self.rises)
+
+
+def gather_evidence(
+    readings: Readings, table: SeriesTable, spacing: Spacing, trend: Trend
+) -> Evidence:
+    """`readings` are those that have a value."""
+    evidence = Evidence()
+    moves = trend.rises + trend.falls
+    is_energy = table.each(lambda channel: not UNITS[channel.unit].is_power)
+    votes = {
+        "register": trend.rises * trend.climbs,
+        "interval": moves * ~trend.climbs * is_energy * (trend.falls > 0),
+    }
+    votes |= _stamp_votes(readings, spacing.per_series(HOUR))
+    for question, counts in votes.items():
+        by_channel = np.bincount(table.channel, counts, len(table.channels))
+        for channel in np.unique(table.channel).tolist():
+            evidence.votes[table.channels[channel].family, question] += int(by_channel[channel])
+    _tally_intervals(evidence, readings, table, spacing)
+    _tally_stretches(evidence, readings)
+    evidence.totals.update(
+        readings=len(readings),
+        readings_in_daily_ramps=int(readings.counts[trend.restarts_daily].sum()),
+        gaps=spacing.gaps,
+        gaps_of_weeks=spacing.gaps_of_weeks,
+        unspaced_series=int((spacing.own == 0).sum()),
+        off_midnight=int((readings.local[readings.lasts] % DAY != 0).sum()),
+    )
+    return evidence
+
+
+def _stamp_votes(readings: Readings, seconds: Ints) -> dict[str, np.ndarray]:
+    """End stamps run from 00:15 to midnight, or are written as 24:00 or 23:59."""
+    first, last = np.zeros((2, readings.series_count), np.int64)
+    first[readings.present] = (readings.local[readings.firsts] + 30) // 60 * 60 % DAY
+    last[readings.present] = (readings.local[readings.lasts] + 30) // 60 * 60 % DAY
+    counted = (readings.counts > 1) & (seconds < DAY)
+    closes = (readings.count(readings.marked(Mark.CLOSES_DAY)) > 0) & (
+        (first > 0) | (seconds == DAY)
+    )
+    is_late = (seconds >= 300) & ((first + 60) % seconds == 0)
+    end = closes | (counted & (is_late | ((first == seconds) & (last == 0))))
+    start = counted & ~end & ((first == 0) | (last == DAY - seconds))
+    return {"end": end, "start": start, "unclear": counted & ~end & ~start}
+
+
+def _tally_intervals(
+    evidence: Evidence, readings: Readings, table: SeriesTable, spacing: Spacing
+) -> None:
+    """A meter counts by its finest series, since a coarser one only repeats it."""
+    own = np.where((readings.counts > 0) & (spacing.own > 0), spacing.own, 2 * DAY)
+    finest = np.minimum.reduceat(own, np.searchsorted(table.meter, np.arange(len(table.ids))))
+    evidence.meters_at.update(finest[finest <= DAY].tolist())
+    counts = ((own == finest[table.meter]) & (own <= DAY))[spacing.run_series]
+    seconds, lengths = spacing.per_run(DAY)[counts], spacing.run_length[counts]
+    for interval in np.unique(seconds).tolist():
+        evidence.time_at[interval] += interval * int(lengths[seconds == interval].sum())
+
+
+def _tally_stretches(evidence: Evidence, readings: Readings) -> None:
+    far = _STRAY_GAP_DAYS * DAY
+    lasts = np.flatnonzero(readings.to_next(readings.time, at_end=far + 1) > far)
+    firsts = np.r_[0, lasts[:-1] + 1][: len(lasts)]
+    keys, stretch = np.unique(
+        readings.time[firsts] // DAY << 32 | readings.time[lasts] // DAY, return_inverse=True
+    )
+    for key, count in zip(
+        keys.tolist(), np.bincount(stretch, lasts - firsts + 1).tolist(), strict=True
+    ):
+        evidence.stretches[key >> 32, key & 0xFFFFFFFF] += int(count)

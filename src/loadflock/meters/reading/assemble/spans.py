@@ -1,0 +1,156 @@
+"""Readings of any unit and kind to kWh over spans of the local clock."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from loadflock.arrays import Floats, Mask
+from loadflock.meters.cleaning import Cleaning
+from loadflock.meters.reading.assemble.registers import register_gains
+from loadflock.meters.reading.assemble.series import Ints, Readings, SeriesTable
+from loadflock.meters.reading.diagnostics import Notes
+from loadflock.meters.reading.records import DAY, HOUR, Mark
+from loadflock.tables.parsing.cells import Codes
+
+
+@dataclass(frozen=True)
+class Treatment:
+    """How to take each series."""
+
+    is_register: Mask
+    is_power: Mask
+    end_stamped: Mask
+    irregular: Mask
+    restarts_daily: Mask
+    scale: Floats  # to kWh or kW
+
+
+@dataclass(frozen=True)
+class Spans:
+    series: Codes
+    start: Ints
+    seconds: Ints | int
+    kwh: Floats
+    marks: NDArray[np.uint8]
+
+    def take(self, kept: Mask | Codes) -> Self:
+        return type(self)(
+            self.series[kept],
+            self.start[kept],
+            pick(self.seconds, kept),
+            self.kwh[kept],
+            self.marks[kept],
+        )
+
+    def joined(self, other: Self) -> Self:
+        if not len(other.kwh) or not len(self.kwh):
+            return self if len(self.kwh) else other
+        fields = (
+            [np.broadcast_to(field, spans.kwh.shape) for field in vars(spans).values()]
+            for spans in (self, other)
+        )
+        return type(self)(*map(np.concatenate, zip(*fields, strict=True)))
+
+
+def pick(seconds: Ints | int, kept: Mask | Codes) -> Ints | int:
+    return seconds if isinstance(seconds, int) else seconds[kept]
+
+
+def _snapped(local: Ints, seconds: Ints | int) -> Ints:
+    """Stamps that are a little off, such as 00:15:07 or 00:14, moved to their interval's edge."""
+    edges = (local + seconds // 2) // seconds * seconds
+    if np.array_equal(edges, local):
+        return local
+    return np.where(np.abs(edges - local) <= np.minimum(seconds // 5, 300), edges, local)
+
+
+def interval_spans(readings: Readings, seconds: Ints | int, treatment: Treatment) -> Spans:
+    """For readings that each give the energy, or the mean power, of one interval."""
+    series, local = readings.series, readings.local
+    edge = _snapped(local, seconds)
+    ends: Mask | np.bool_ = (
+        treatment.end_stamped[series] if treatment.end_stamped.any() else np.False_
+    )
+    is_daily = np.equal(seconds, DAY)
+    if treatment.irregular.any():
+        edge = np.where(treatment.irregular[series], local, edge)
+    lasting = _lasting(
+        readings,
+        readings.time + (edge - local) if edge is not local else readings.time,
+        seconds,
+        ends,
+        treatment,
+    )
+    start = edge - lasting * ends if ends.any() else edge
+    if is_daily.any():
+        # A day's total belongs to the day of its stamp, at whatever hour that was written.
+        day = (local - ends * 300) // DAY
+        # But east of Greenwich, a midnight that is written in UTC falls on the day before.
+        in_utc = readings.marked(Mark.ZONED) & (readings.offset_minutes == 0)
+        day += in_utc & ~ends & (local % DAY > DAY // 2) & (local % 1800 == 0)
+        start = np.where(is_daily, day * DAY, start)
+    factor = treatment.scale[series] if (treatment.scale != 1).any() else 1.0
+    if treatment.is_power.any():
+        factor = factor * np.where(treatment.is_power[series], np.divide(lasting, HOUR), 1)
+    return Spans(series, start, lasting, readings.value * factor, readings.marks)
+
+
+def _lasting(
+    readings: Readings, time: Ints, seconds: Ints | int, ends: Mask | np.bool_, treatment: Treatment
+) -> Ints | int:
+    """The interval, unless the next reading comes sooner."""
+    room = readings.to_next(time, at_end=DAY)
+    if ends.any():
+        room = np.where(ends, np.roll(room, 1), room)
+    is_crowded = (room < seconds) & np.less(seconds, DAY)
+    if treatment.irregular.any():
+        is_crowded |= treatment.irregular[readings.series] & (room <= HOUR)
+    return np.where(is_crowded, np.maximum(room, 1), seconds) if is_crowded.any() else seconds
+
+
+def register_spans(
+    readings: Readings,
+    seconds: Ints | int,
+    treatment: Treatment,
+    table: SeriesTable,
+    cleaning: Cleaning,
+    notes: Notes,
+) -> tuple[Spans, Floats]:
+    """The spans, and each series' kWh over gaps that are too long to say when it was used."""
+    kept, kwh = register_gains(
+        readings, table, treatment.scale, treatment.restarts_daily, cleaning, notes
+    )
+    readings, seconds = readings.take(kept), pick(seconds, kept)
+    local, is_daily = readings.local, np.equal(seconds, DAY)
+    edge = np.where(treatment.irregular[readings.series], local, _snapped(local, seconds))
+    # A date alone is the start of that day, unless --stamps says the end.
+    closes = (
+        treatment.end_stamped[readings.series]
+        & (local % DAY == 0)
+        & ~readings.marked(Mark.CLOSES_DAY)
+    )
+    if (is_late := treatment.end_stamped & table.each(lambda c: c.is_numbered)).any():
+        local = local + seconds * is_late[readings.series]
+        edge = edge + seconds * is_late[readings.series]
+    edge = np.where(is_daily, (local + 6 * HOUR) // DAY * DAY + closes * DAY, edge)
+    lasting = np.maximum(
+        readings.to_next(np.where(is_daily, edge, readings.time + edge - local)), 1
+    )
+    is_long = lasting > np.maximum(3 * seconds, seconds + 60 * cleaning.max_gap_minutes)
+    is_known = ~np.isnan(kwh)
+    notes.add(
+        "register_gaps",
+        (is_long & is_known).sum(),
+        readings.described(table, np.flatnonzero(is_long & is_known)),
+    )
+    marks = (
+        readings.marks
+        | np.roll(readings.marks, -1) & Mark.ESTIMATED.value
+        | (lasting > 1.5 * seconds) * np.uint8(Mark.SPREAD)
+    )
+    spans = Spans(readings.series, edge, lasting, kwh, marks)
+    return spans.take(is_known & ~is_long), readings.per_series(
+        np.add, np.where(is_long & is_known, kwh, 0)
+    )

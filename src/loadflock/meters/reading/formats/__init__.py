@@ -1,0 +1,1 @@
+"""Meter formats that a standard defines."""

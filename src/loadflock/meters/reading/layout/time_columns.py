@@ -1,0 +1,374 @@
+"""Finding and reading the columns that say when."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from loadflock.errors import InputError
+from loadflock.meters.reading.assemble.series import run_starts
+from loadflock.meters.reading.layout.headings import slot_starts, slots_for
+from loadflock.meters.reading.layout.vocabulary import words
+from loadflock.meters.reading.records import DAY, EARLIEST, HOUR, LATEST, Mark, Stamps
+from loadflock.tables.parsing.cells import factorize, tidy
+from loadflock.tables.parsing.dates import DateOrder, parse_clocks, parse_stamps
+from loadflock.tables.table import Table, quoted
+
+_INVALID = -(2**40)
+
+ClockKind = Literal["clock", "hour and part", "counted", "hhmm", "numbered"]
+
+
+class Times(NamedTuple):
+    """For each row. `local` is negative where the row has no usable time."""
+
+    local: NDArray[np.int64]
+    offset_minutes: NDArray[np.int16]
+    marks: NDArray[np.uint8]
+    order: DateOrder | None = None
+
+    def take(self, rows: NDArray[np.intp] | NDArray[np.bool_]) -> "Times":
+        return Times(self.local[rows], self.offset_minutes[rows], self.marks[rows], self.order)
+
+
+@dataclass(frozen=True)
+class TimeColumns:
+    date: tuple[str, ...] = ()  # a date or a stamp; or year, month and day
+    clock: tuple[str, ...] = ()
+    clock_kind: ClockKind = "clock"
+    # The seconds in one step of a counted clock or of an hour's part. In hhmm, 100 for 7.30.
+    scale: int = 1
+    first_number: int = 0
+    step: int = 0  # in seconds, where the columns themselves fix it
+    stamps: Stamps = ""
+    named_utc: bool = False
+    # 00:00 is written under the date that it closes.
+    midnight_is_late: bool = False
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self.date + self.clock
+
+    @property
+    def is_numbered(self) -> bool:
+        return self.clock_kind == "numbered" and self.first_number == 1
+
+    def read(self, table: Table, order: DateOrder | None) -> Times:
+        times = self._dates(table, order)
+        if self.clock:
+            seconds, marks = self._clocks(table)
+            local = (
+                np.where(times.local < 0, _INVALID, times.local // DAY * DAY) if self.date else 0
+            )
+            times = times._replace(local=local + seconds, marks=times.marks | marks)
+        if self.midnight_is_late:
+            late = (times.local % DAY == 0) & (times.marks & Mark.CLOSES_DAY.value == 0)
+            times.local[late] += DAY
+            times.marks[late] |= Mark.CLOSES_DAY.value
+        return times._replace(marks=times.marks | np.uint8(Mark.ZONED)) if self.named_utc else times
+
+    def _dates(self, table: Table, order: DateOrder | None) -> Times:
+        if not self.date:
+            return Times(*(np.zeros(len(table), kind) for kind in ("i8", "i2", "u1")))  # type: ignore[arg-type]
+        cells = table.frame[self.date[0]]
+        if len(self.date) == 3:
+            year, month, day = map(table.text, self.date)
+            cells = year + "-" + month + "-" + day
+        if cells.dtype.is_temporal():
+            return times_of(cells, table.name, order)
+        codes, distinct = factorize(cells)
+        return times_of(distinct, table.name, order).take(codes)
+
+    def _clocks(self, table: Table) -> tuple[NDArray[np.int64], NDArray[np.uint8]]:
+        codes, distinct = factorize(table.frame[self.clock[0]])
+        if self.clock_kind == "hour and part":
+            parts, distinct_parts = factorize(table.frame[self.clock[1]])
+            hours = as_numbers(distinct).to_numpy()[codes] - self.first_number
+            part = as_numbers(distinct_parts).to_numpy()[parts] - (self.scale > 60)
+            seconds, codes = (
+                hours.clip(-1, 99) * HOUR + part.clip(-1, 99) * self.scale,
+                np.arange(len(table)),
+            )
+        elif self.clock_kind == "clock":
+            seconds = parse_clocks(distinct).cast(pl.Float64).to_numpy()
+        else:
+            seconds = self._counted(as_numbers(distinct).to_numpy())
+        marks = np.where(seconds == DAY, Mark.CLOSES_DAY.value, 0)
+        if self.clock_kind == "numbered":
+            marks = np.where(seconds >= DAY, Mark.REPEAT.value, 0)
+            seconds = np.where(seconds < DAY + HOUR, slot_starts(seconds, 1), np.nan)
+        whole = np.where((seconds >= 0) & (seconds <= DAY), seconds.round(), _INVALID)
+        return whole.astype(np.int64)[codes], marks.astype(np.uint8)[codes]
+
+    def _counted(self, numbers: NDArray[np.float64]) -> NDArray[np.float64]:
+        numbers = np.where(np.abs(numbers) < 1e6, numbers, np.nan)
+        if self.clock_kind == "hhmm":
+            numbers = (numbers * self.scale).round()
+            return np.where(numbers % 100 < 60, numbers // 100 * HOUR + numbers % 100 * 60, np.nan)
+        if self.clock_kind == "numbered":
+            return np.where(numbers % 1 == 0, (numbers - self.first_number) * self.step, np.nan)
+        return (numbers * self.scale / 60).round() * 60
+
+
+def times_of(cells: pl.Series, name: str, order: DateOrder | None) -> Times:
+    frame, order = parse_stamps(cells, name, order)
+    local = frame["seconds"].fill_null(_INVALID).to_numpy()
+    offsets = frame["offset_minutes"]
+    marks = offsets.is_not_null().to_numpy() * np.uint8(Mark.ZONED)
+    marks |= frame["closes_day"].to_numpy() * np.uint8(Mark.CLOSES_DAY)
+    local = np.where((local >= EARLIEST) & (local < LATEST), local, _INVALID)
+    return Times(local, offsets.fill_null(0).to_numpy().astype(np.int16), marks, order)
+
+
+def as_numbers(cells: pl.Series) -> pl.Series:
+    """`HE01` and `第1点` are numbers too."""
+    digits = tidy(cells).str.replace(r"^\p{L}{0,8} ?([\d.,]+) ?\p{L}{0,4}$", "${1}")
+    return digits.str.replace(",", ".").cast(pl.Float64, strict=False)
+
+
+_CELLS_TRIED = 60
+_CLOCK_CELL = r"^(?:1899-12-3\d |1900-01-01 |[上下]午 ?)?\d\d?(?:[:：h时点]|\s?[aApP][mM]|-\d\d?$)"
+
+
+def _some(sample: Table, column: str) -> pl.Series:
+    """A spread of the column's distinct cells."""
+    cells = sample.frame[column].drop_nulls().unique(maintain_order=True)
+    return (
+        cells
+        if len(cells) <= _CELLS_TRIED
+        else pl.concat([cells[:20], cells.gather_every(len(cells) // 40)])
+    )
+
+
+class _DateColumn(NamedTuple):
+    name: str
+    has_times: bool
+
+
+def find_times(
+    sample: Table, candidates: Sequence[str], given: str | None, dated_rows: bool
+) -> tuple[TimeColumns, set[str]]:
+    """The columns to read the time from, and all that hold dates or times.
+
+    With `dated_rows`, the headings hold the time of day, so only a date is looked for.
+    """
+    wanted = [] if given is None else sample.columns_named(given)
+    clocks = [name for name in candidates if _holds_clocks(sample, name)]
+    dates = [
+        d
+        for name in candidates
+        if name not in clocks and (d := _as_dates(sample, name, name in wanted))
+    ]
+    spent = {*clocks, *(date.name for date in dates), *wanted}
+    spent |= {
+        name
+        for topic in ("year", "month", "day", "minute")
+        for name in words(topic).ranked(candidates)
+    }
+    dates = [d for d in dates if d.name in wanted] or _without_collection_times(sample, dates)
+    best = _best_date(dates, dated_rows)
+    date = (best.name,) if best else _year_month_day(wanted or candidates)
+    if wanted and not date and wanted[0] not in clocks:
+        example = quoted(next(iter(_some(sample, wanted[0])), None))
+        raise InputError(f"{sample.name}, column {quoted(wanted[0])}: {example} is not a date.")
+    times = TimeColumns(date)
+    if not dated_rows and not (best and best.has_times):
+        chosen = [name for name in wanted if name not in date]
+        times = _with_clock(
+            times, sample, [n for n in chosen or candidates if n not in date], clocks, bool(chosen)
+        )
+    return _with_conventions(times, sample), spent | {*times.columns}
+
+
+def _holds_clocks(sample: Table, column: str) -> bool:
+    cells = _some(sample, column)
+    if cells.dtype != pl.String or not tidy(cells).str.contains(_CLOCK_CELL).any():
+        return False
+    is_clock = tidy(cells).str.contains(_CLOCK_CELL) & parse_clocks(cells).is_not_null()
+    return bool(is_clock.sum() > 0.6 * len(cells))
+
+
+def _as_dates(sample: Table, column: str, is_wanted: bool) -> _DateColumn | None:
+    cells = _some(sample, column)
+    if not cells.dtype.is_temporal():
+        text = tidy(cells)
+        if not text.str.contains(r"\d.*\d.*\d").any():
+            return None
+        # Bare numbers may be ids or readings. They are dates if the heading or their form says so.
+        is_named = is_wanted or words("time").occur_in(column)
+        is_calendar = text.str.contains(r"^(?:19|20)\d\d[01]\d[0-3]\d(?:\d{4}|\d{6})?$").all()
+        is_id = words("id").name(column) or words("device").name(column)
+        if is_id or (sample.is_numeric(column) and not (is_named or is_calendar)):
+            return None
+    orders: tuple[DateOrder, ...] = ("dmy", "mdy", "ymd")
+    for order in orders:
+        times = times_of(cells, sample.name, order)
+        valid = times.local >= 0
+        if valid.any() and valid.mean() >= 0.3:
+            return _DateColumn(column, bool((times.local[valid] % DAY).any()))
+        if times.order is None:
+            break
+    return None
+
+
+def _without_collection_times(sample: Table, dates: list[_DateColumn]) -> list[_DateColumn]:
+    """A stamp that keeps pace with a column of dates, but on other days, says when it was read."""
+    if len({date.has_times for date in dates}) < 2:
+        return dates
+    days = {d.name: TimeColumns((d.name,)).read(sample, "dmy").local // DAY for d in dates}
+
+    def trails(stamps: _DateColumn, date: _DateColumn) -> bool:
+        late = days[stamps.name] - days[date.name]
+        return not date.has_times and ((late > 0) & (late <= 3)).mean() > 0.9
+
+    return [d for d in dates if not (d.has_times and any(trails(d, other) for other in dates))]
+
+
+def _best_date(dates: list[_DateColumn], dated_rows: bool) -> _DateColumn | None:
+    def drawbacks(date: _DateColumn) -> tuple[bool, ...]:
+        said = (words(topic).occur_in(date.name) for topic in ("secondary_time", "utc", "end"))
+        is_secondary, is_utc, is_end = said
+        return is_secondary, date.has_times == dated_rows, is_utc, is_end
+
+    return min(dates, key=drawbacks, default=None)
+
+
+def _year_month_day(columns: Sequence[str]) -> tuple[str, ...]:
+    found = [words(topic).ranked(columns) for topic in ("year", "month", "day")]
+    return tuple(names[0] for names in found) if all(found) else ()
+
+
+def _with_clock(
+    times: TimeColumns, sample: Table, columns: list[str], clocks: list[str], is_given: bool
+) -> TimeColumns:
+    if clocks := [name for name in clocks if name in columns]:
+
+        def drawbacks(name: str) -> list[bool]:
+            return [words(topic).occur_in(name) for topic in ("secondary_time", "utc", "end")]
+
+        return replace(times, clock=(min(clocks, key=drawbacks),))
+    named = [name for name in columns if is_given or _names_an_hour(name)]
+    minutes = words("minute").ranked(columns)
+    parts = [*minutes, *words("quarter").ranked(columns), *named[1:] * is_given]
+    hours = [name for name in named if name not in parts]
+    if hours and parts and (divided := _hour_and_part(times, sample, hours[0], parts[0])):
+        return divided
+    named += minutes
+    # Twenty-four homes may be numbered as the hours are.
+    unnamed = [
+        name
+        for name in (columns if times.date else [])
+        if not any(words(topic).occur_in(name) for topic in ("id", "device", "month", "day"))
+        and sample.is_numeric(name)
+    ]
+    for name in [*named, *unnamed]:
+        numbers = _distinct_numbers(sample, name)
+        if (name in named or _numbers_a_day(numbers)) and (kind := _counting(numbers, name, times)):
+            return kind
+    return times
+
+
+def _distinct_numbers(sample: Table, column: str) -> NDArray[np.float64]:
+    numbers = as_numbers(sample.frame[column].unique()).drop_nulls().to_numpy()
+    return np.unique(numbers[np.isfinite(numbers)])
+
+
+def _hour_and_part(times: TimeColumns, sample: Table, hour: str, part: str) -> TimeColumns | None:
+    """The part is a minute, or the number of a quarter or a half. Hours may count from 1."""
+    hours, parts = _distinct_numbers(sample, hour), _distinct_numbers(sample, part).tolist()
+    is_numbered = parts in ([1, 2], [1, 2, 3, 4])
+    are_minutes = words("minute").name(part) or (len(parts) > 1 and {*parts} <= {0, 15, 30, 45, 60})
+    if not len(hours) or not (is_numbered or are_minutes):
+        return None
+    return replace(
+        times,
+        clock=(hour, part),
+        clock_kind="hour and part",
+        scale=HOUR // len(parts) if is_numbered else 60,
+        first_number=int(hours[0] > 0 and hours[-1] >= 24),
+        stamps="fixed" if is_numbered else "",
+    )
+
+
+def _names_an_hour(name: str) -> bool:
+    rest = words("hour").removed_from(name)
+    rest = words("end").removed_from(words("start").removed_from(rest))
+    return words("hour").occur_in(name) and not words("hour_filler").removed_from(rest)
+
+
+def _numbers_a_day(numbers: NDArray[np.float64]) -> bool:
+    """Whether an unnamed column counts the slots of a day."""
+    counts_up = len(numbers) in (24, 48, 96) and (np.diff(numbers) == 1).all()
+    return bool(counts_up and numbers[0] in (0, 1))
+
+
+def _counting(numbers: NDArray[np.float64], column: str, times: TimeColumns) -> TimeColumns | None:
+    """How a column of numbers tells the time of day."""
+    if len(numbers) < 2 or numbers[0] < 0:
+        return None
+    # One damaged cell should not change the reading of the rest.
+    highest = numbers[-2] if len(numbers) > 12 and numbers[-1] > 1.5 * numbers[-2] else numbers[-1]
+    times = replace(times, clock=(column,))
+    if (fractions := numbers % 1).any():
+        # 7.30 is half past seven, and so is 7.5.
+        if 1 < highest <= 24 and fractions.max() < 0.6 and (fractions % 0.25).any():
+            return replace(times, clock_kind="hhmm", scale=100)
+        counted = replace(times, clock_kind="counted", scale=DAY if highest <= 1 else HOUR)
+        return counted if highest <= 24 else None
+    if np.diff(numbers).min() >= 5:
+        if 100 <= highest <= 2400 and (numbers % 100 < 60).all():
+            return replace(times, clock_kind="hhmm")
+        return replace(times, clock_kind="counted", scale=60) if 1200 < highest <= 1440 else None
+    if (slots := slots_for(int(highest))) is None:
+        return None
+    first = int(numbers[0] > 0)
+    stamps: Stamps = "fixed" if first else ""
+    return replace(
+        times, clock_kind="numbered", first_number=first, step=DAY // slots, stamps=stamps
+    )
+
+
+def _with_conventions(times: TimeColumns, sample: Table) -> TimeColumns:
+    if not times.columns:
+        return times
+    name = (times.clock or times.date)[0]
+    said = [end for end in ("start", "end") if words(end).occur_in(name)]
+    times = replace(
+        times,
+        stamps=times.stamps or (said[0] if len(said) == 1 else ""),  # type: ignore[arg-type]
+        named_utc=any(map(says_utc, times.columns)) or _has_column_of_utc(sample),
+    )
+    if times.is_numbered or not times.date:
+        return times
+    return replace(times, midnight_is_late=_midnight_is_late(times, sample))
+
+
+def _has_column_of_utc(sample: Table) -> bool:
+    zones = words("zone").ranked(sample.columns[:40])
+    return bool(zones) and set(sample.text(zones[0]).drop_nulls().unique()) == {"UTC"}
+
+
+def says_utc(column: str) -> bool:
+    """`Time (UTC)` does, but `Time (UTC+8)` is on the local clock."""
+    return words("utc").occur_in(column) and not re.search(r"[+-] ?0?[1-9]", column)
+
+
+def _midnight_is_late(times: TimeColumns, sample: Table) -> bool:
+    """Whether days run 00:15, ..., 23:45, 00:00 under one date."""
+    head = replace(sample, frame=sample.frame.head(3000))
+    local = times.read(head, "dmy").local
+    local = local if (local >= 0).all() else times.read(head, "mdy").local
+    local = local[run_starts(local)] if len(local) else local
+    steps = np.diff(local)
+    if len(local) < 3 or max((steps == step).mean() for step in steps[:4]) < 0.75:
+        return False  # in no order, so the neighbours say nothing
+    local = local if np.median(steps) > 0 else local[::-1]
+    if local[0] % DAY == 0:
+        return False
+    after_evening = (local[1:] % DAY == 0) & (local[:-1] % DAY >= DAY - HOUR) & (local[1:] > 0)
+    went_back = local[1:] // DAY == local[:-1] // DAY
+    return bool(after_evening.any() and went_back[after_evening].all())

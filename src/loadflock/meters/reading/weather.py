@@ -1,0 +1,173 @@
+"""Weather files to a temperature a day."""
+
+import re
+from typing import Any, Literal
+
+import numpy as np
+import polars as pl
+
+from loadflock.errors import InputError
+from loadflock.meters.reading.assemble.timezones import offsets_in
+from loadflock.meters.reading.layout.time_columns import find_times
+from loadflock.meters.reading.layout.vocabulary import meaning_of, words
+from loadflock.meters.reading.options import ReadOptions
+from loadflock.meters.reading.records import DAY, Mark
+from loadflock.tables import read_table
+from loadflock.tables.parsing.cells import is_missing
+from loadflock.tables.parsing.numbers import guess_decimal, parse_numbers
+from loadflock.tables.table import Table, quoted
+
+Scale = Literal["C", "F", "K"]
+
+_DEGREES = r"°? ?[cf]|°|度"
+# Beyond these, a value is a code for "missing", such as -999, 9999.9 or 32766.
+_EARTHLY_C = (-90, 60)
+# A day's readings must reach across this many hours to give its mean.
+_LEAST_HOURS = 12
+
+
+def read_weather(
+    source: Any,
+    *,
+    unit: str | None = None,
+    timezone: str | None = None,
+    date_order: str | None = None,
+    encoding: str | None = None,
+    sheet: str | None = None,
+) -> pl.DataFrame:
+    """Read temperatures at any step into a row a day: `date, temperature_c, min_c, max_c`.
+
+    `temperature_c` is the day's mean, or the middle of its minimum and maximum. `unit` is "C" or
+    "F". `timezone` moves stamps that have an offset, such as UTC's, to the homes' own days.
+    """
+    options = ReadOptions.parse({"timezone": timezone, "date_order": date_order}, "Weather")
+    if unit is not None and unit.upper() not in ("C", "F"):
+        raise InputError(f'The unit of temperature must be C or F, not "{unit}".')
+    table = read_table(source, encoding=encoding, sheet=sheet)
+    local, spent = _local_times(table, options)
+    columns = _temperature_columns(table, [name for name in table.columns if name not in spent])
+    degrees = _degrees(table, columns)
+    scale = unit.upper() if unit else _scale(table, list(columns.values()), degrees)
+    celsius = {"C": pl.all(), "F": (pl.all() - 32) / 1.8, "K": pl.all() - 273.15}[scale]
+    too_hot = pl.concat(degrees.select(celsius.is_between(_EARTHLY_C[1], 500)).get_columns())
+    if too_hot.sum() > 0.05 * too_hot.count():
+        raise InputError(
+            f"Many temperatures in {table.name} would be over 60 °C. Check --weather-unit. "
+            "If they are in tenths of a degree, add (0.1 C) to their headings."
+        )
+    degrees = degrees.select(pl.when(celsius.is_between(*_EARTHLY_C)).then(celsius))
+    daily = _daily(degrees.with_columns(local=local).filter(pl.col("local") >= 0))
+    if daily.is_empty():
+        raise InputError(f"{table.name} has no day with a temperature between -90 and 60 °C.")
+    return daily
+
+
+def _local_times(table: Table, options: ReadOptions) -> tuple[np.ndarray, set[str]]:
+    columns, spent = find_times(table, table.columns[:30], None, dated_rows=False)
+    if not columns.date:
+        raise InputError(f"{table.name} has no column of dates. It has {table.listing()}.")
+    times = columns.read(table, options.date_order)
+    is_blank = is_missing(table.text(columns.date[0])).to_numpy()
+    if len(broken := np.flatnonzero((times.local < 0) & ~is_blank)) > 0.02 * len(table) + 1:
+        raise InputError(str(table.fault(broken[0], columns.date[0], "is not a date")))
+    local = times.local - (times.marks & Mark.CLOSES_DAY.value != 0)
+    zoned = (times.marks & Mark.ZONED.value != 0) & (local >= 0)
+    if options.timezone and zoned.any() and len(np.unique(local[zoned] % DAY)) > 1:
+        utc = local[zoned] - 60 * times.offset_minutes[zoned].astype(np.int64)
+        local[zoned] = utc + offsets_in(options.timezone, utc)
+    return local, spent
+
+
+def _temperature_columns(table: Table, free: list[str]) -> dict[str, str]:
+    """The column for each of `mean`, `min` and `max` that the table has."""
+    free = [
+        name for name in free if table.frame[name].count() and not words("not_air").occur_in(name)
+    ]
+    named = [
+        n
+        for n in free
+        if words("temperature").occur_in(n)
+        or words("bare_temperature").name(n)
+        or re.search("[℃℉]|°[CF]", n)
+    ]
+    numeric = [name for name in free if table.is_numeric(name, _DEGREES)]
+    is_lone = len(numeric) == 1 and not meaning_of(numeric[0]).is_electric
+    is_lone = is_lone and not meaning_of(numeric[0]).is_other
+    columns: dict[str, str] = {}
+    for name in named or numeric[:is_lone]:
+        is_low, is_high = words("lowest").occur_in(name), words("highest").occur_in(name)
+        if name not in numeric:
+            if table.text(name).str.contains(r"\d.*[/~～].*\d").any():
+                columns.setdefault("range", name)
+        else:
+            columns.setdefault("min" if is_low else "max" if is_high else "mean", name)
+    if not ({"mean", "range"} & {*columns} or {"min", "max"} <= {*columns}):
+        raise InputError(
+            f"{table.name} needs a column of mean temperatures, or of minima and maxima, "
+            f"with names such as temperature, min_temp and max_temp. It has {table.listing()}."
+        )
+    return columns
+
+
+def _degrees(table: Table, columns: dict[str, str]) -> pl.DataFrame:
+    """`mean`, `min` and `max` in the file's own scale."""
+    found = dict.fromkeys(
+        ("mean", "min", "max"), pl.repeat(None, len(table), dtype=pl.Float64, eager=True)
+    )
+    for role, name in columns.items():
+        if role == "range":  # as in 22℃/12℃
+            ends = table.text(name).str.extract_groups(r"^(.+?)\s*[/~～]\s*(.+)$").struct.unnest()
+            ends = pl.DataFrame([parse_numbers(end, symbols=_DEGREES).values for end in ends])
+            found["min"], found["max"] = ends.min_horizontal(), ends.max_horizontal()
+            continue
+        cells = table.frame[name]
+        decimal = guess_decimal(cells, table.name, table.origin.separator, _DEGREES) or "point"
+        found[role], unread = parse_numbers(cells, decimal, _DEGREES)
+        if re.search(r"\b0[.,]1 ?(?:℃|°|deg|C|摄)", name):
+            found[role] = found[role] / 10
+        # Stations write M for a missing value.
+        if faults := [row for row in unread.tolist() if re.search(r"\d", str(cells[row]))]:
+            raise InputError(str(table.fault(faults[0], name, "is not a temperature")))
+    return pl.DataFrame(found)
+
+
+def _scale(table: Table, columns: list[str], degrees: pl.DataFrame) -> Scale:
+    """What the headings or cells say, or else what the values allow."""
+    cells = [str(cell) for name in columns for cell in table.frame[name].drop_nulls().head(3)]
+    said = [s for s in ("celsius", "fahrenheit") if any(map(words(s).occur_in, [*columns, *cells]))]
+    if len(said) == 1:
+        return "C" if said == ["celsius"] else "F"
+    values = degrees.to_numpy().ravel()
+    values = values[(values >= -98) & (values <= 400)]
+    low, middle, high = np.quantile(values, [0.02, 0.5, 0.98]) if len(values) else (0, 0, 0)
+    if low > 220 and (values % 1).any():  # whole numbers that high are tenths of a degree
+        return "K"
+    if high <= 50 and (middle <= 33 or low < 15):
+        return "C"
+    if 55 < high <= 125:
+        return "F"
+    raise InputError(
+        f"The temperatures in {table.name}, column {quoted(columns[0])}, run from {low:g} to "
+        f"{high:g} with no unit. Pass --weather-unit C or F."
+    )
+
+
+def _daily(rows: pl.DataFrame) -> pl.DataFrame:
+    """Repeated stamps and several stations are averaged, and each hour counts once."""
+    mean, low, high = pl.col("mean"), pl.col("min"), pl.col("max")
+    hours = (
+        rows.sort("local", "mean", "min", "max")
+        .group_by(hour=pl.col("local") // 3600, maintain_order=True)
+        .agg(mean.mean(), low.mean(), high.mean())
+    )
+    known = pl.col("hour").filter(mean.is_not_null() | low.is_not_null())
+    days = hours.group_by(
+        date=(pl.col("hour") // 24).cast(pl.Int32).cast(pl.Date), maintain_order=True
+    ).agg(
+        reach=known.max() - known.min(),
+        temperature_c=mean.mean().fill_null((low.min() + high.max()) / 2),
+        min_c=low.min().fill_null(pl.when(mean.count() > 1).then(mean.min())),
+        max_c=high.max().fill_null(pl.when(mean.count() > 1).then(mean.max())),
+    )
+    is_whole = pl.col("reach") >= pl.min_horizontal(_LEAST_HOURS, pl.col("reach").median())
+    return days.filter(is_whole, pl.col("temperature_c").is_not_null()).drop("reach").sort("date")

@@ -1,0 +1,229 @@
+"""What a change of tariff would do to bills, revenue and the peak."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+from pydantic import Field, field_validator
+
+from loadflock.arrays import Floats, Mask
+from loadflock.errors import InputError
+from loadflock.language import Phrase
+from loadflock.meters.days import MINUTES_PER_DAY, DayTable
+from loadflock.planning.groups import (
+    Group,
+    Grouping,
+    ModelSource,
+    PlanningSettings,
+    all_dates,
+    segments,
+)
+from loadflock.planning.tariffs.currency import shared_currency
+from loadflock.planning.tariffs.ledger import Ledger, Scenario, bill_everyone
+from loadflock.planning.tariffs.loading import TariffSource, load_tariff
+from loadflock.planning.tariffs.outcomes import Bills, plan_column
+from loadflock.planning.tariffs.rates import Rates
+from loadflock.planning.tariffs.response import price_response
+from loadflock.planning.tariffs.results import Peak, Shifting, TariffComparison
+from loadflock.planning.tariffs.tariff import Tariff
+
+MAX_PROPOSALS = 30
+
+
+class TariffSettings(PlanningSettings):
+    """The table [tariff] of a settings file."""
+
+    elasticity: float = Field(0.1, ge=-2, le=2)
+
+    @field_validator("elasticity")
+    @classmethod
+    def _either_sign(cls, elasticity: float) -> float:
+        return abs(elasticity)  # studies quote it with either sign
+
+
+def compare_tariffs(
+    days: DayTable,
+    current: TariffSource,
+    proposed: TariffSource | Sequence[TariffSource],
+    *,
+    model: ModelSource = None,
+    weather: Any = None,
+    **settings: Any,
+) -> TariffComparison:
+    """Bill every home under the current tariff and under one or more proposed ones.
+
+    Results are shown by the segments of `model`, or else by segments fitted here. `weather` serves
+    a model whose features need it. Settings: `elasticity`, `country`, `k` and `seed`.
+    """
+    options, tariffs = TariffSettings.under(model, settings), load_plans(current, proposed)
+    dates = all_dates(days)
+    rates = [Rates.of(t, dates, days.slots_per_day, options.country) for t in tariffs]
+    scenarios, shifted_at = _scenarios(rates, options.elasticity)
+    segmented = segments(days, model, weather, options)
+    ledger = bill_everyone(days, scenarios)
+    kwh, _, _, months = ledger.totals.T
+    too_coarse = _too_coarse(days, rates)
+    billed = (months > 0) & ~too_coarse
+    if not billed.any():
+        raise InputError("No home has readings that can be billed. Run `loadflock inspect`.")
+
+    bills, names = Bills(ledger.parts[billed, : len(rates)], months[billed]), _names(tariffs)
+    shifted = {n: _shifting(days, ledger, at, billed, bills) for n, at in shifted_at.items()}
+    members = _members(segmented.grouping, billed)
+    return TariffComparison(
+        plans=tuple(bills.plan(n, t, names[n], shifted.get(n)) for n, t in enumerate(tariffs)),
+        bills=_bill_table(ledger, bills, billed, too_coarse, names, segmented.grouping),
+        by_segment=bills.by_group(members, names),
+        groups=tuple(group for group, _ in members),
+        homes=int(billed.sum()),
+        kwh=float(kwh[billed].sum()),
+        currency=shared_currency(tariff.currency for tariff in tariffs),
+        first_date=dates[0].item(),
+        last_date=dates[-1].item(),
+        elasticity=options.elasticity,
+        peak=_peak(days, ledger.load_kwh[0]) if days.slots_per_day > 1 else None,
+        peak_day_kw=_peak_day_kw(ledger, 0),
+        notes=(*_notes(days, rates, ledger, billed, too_coarse, options), segmented.note),
+    )
+
+
+def load_plans(
+    current: TariffSource, proposed: TariffSource | Sequence[TariffSource]
+) -> list[Tariff]:
+    """The current tariff, then the proposed ones, checked against each other."""
+    others = [proposed] if isinstance(proposed, Tariff | str | Path | Mapping) else list(proposed)
+    if not 1 <= len(others) <= MAX_PROPOSALS:
+        raise InputError(f"Give 1 to {MAX_PROPOSALS} proposed tariffs, not {len(others)}.")
+    tariffs = [load_tariff(source) for source in (current, *others)]
+    shared_currency(tariff.currency for tariff in tariffs)
+    return tariffs
+
+
+def _scenarios(rates: Sequence[Rates], elasticity: float) -> tuple[list[Scenario], dict[int, int]]:
+    """Every plan with no response, then those that would move load, and where these stand."""
+    scenarios: list[Scenario] = [(plan, None) for plan in rates]
+    shifted_at = {}
+    for number, plan in enumerate(rates):
+        if response := price_response(rates[0], plan, elasticity):
+            shifted_at[number] = len(scenarios)
+            scenarios.append((plan, response))
+    return scenarios, shifted_at
+
+
+def _too_coarse(days: DayTable, rates: Sequence[Rates]) -> Mask:
+    """Homes with daily totals only, among others that have the intervals that a plan needs."""
+    daily = days.meters["interval_minutes"].fill_null(0) >= MINUTES_PER_DAY
+    return daily.to_numpy() & any(plan.needs_intervals for plan in rates)
+
+
+def _names(tariffs: Sequence[Tariff]) -> list[Phrase]:
+    """Distinct names: a proposal is often a copy of the current file with other prices."""
+    roles = [Phrase("tariff.current")]
+    roles += [Phrase("tariff.proposal", number=n) for n in range(1, len(tariffs))]
+    names = [tariff.label(role) for tariff, role in zip(tariffs, roles, strict=True)]
+    if all(len({name.render(lang) for name in names}) == len(names) for lang in ("en", "zh")):
+        return names
+    pairs = zip(names, roles, strict=True)
+    return [Phrase("tariff.name_and_role", name=name, role=role) for name, role in pairs]
+
+
+def _members(grouping: Grouping, billed: Mask) -> list[tuple[Group, Mask]]:
+    """Each segment that has billed homes, then all of them."""
+    members = [(group, grouping.position[billed] == n) for n, group in enumerate(grouping.groups)]
+    members = [member for member in members if member[1].any() and len(members) > 1]
+    members.append((Group(Phrase("planning.all_homes"), 0), billed[billed]))
+    return [(replace(group, homes=int(inside.sum())), inside) for group, inside in members]
+
+
+def _peak(days: DayTable, load_kwh: Floats) -> Peak:
+    start = all_dates(days)[0] + np.timedelta64(int(load_kwh.argmax()) * days.interval_minutes, "m")
+    return Peak(float(load_kwh.max()) * days.slots_per_day / 24, start.item())
+
+
+def _peak_day_kw(ledger: Ledger, scenario: int) -> Floats:
+    day_kwh = ledger.load_kwh[scenario, ledger.load_kwh[0].max(axis=1).argmax()]
+    return day_kwh * len(day_kwh) / 24
+
+
+def _shifting(
+    days: DayTable, ledger: Ledger, scenario: int, billed: Mask, bills: Bills
+) -> Shifting:
+    before, after = ledger.load_kwh[0], ledger.load_kwh[scenario]
+    totals = ledger.parts[billed, scenario].sum(axis=1)
+    return Shifting(
+        revenue=float(totals.sum()),
+        winners=bills.winners_at(totals),
+        moved_share=float(np.maximum(before - after, 0).sum() / (before.sum() or 1)),
+        peak=_peak(days, after),
+        peak_day_kw=_peak_day_kw(ledger, scenario),
+    )
+
+
+def _bill_table(
+    ledger: Ledger,
+    bills: Bills,
+    billed: Mask,
+    too_coarse: Mask,
+    names: Sequence[Phrase],
+    grouping: Grouping,
+) -> pl.DataFrame:
+    kwh, export_kwh, days_billed, _ = ledger.totals[billed].T
+    figures = pl.DataFrame(
+        {
+            "kwh": kwh,
+            **{plan_column(n): bills.total[:, n] for n in range(len(names))},
+            "change": bills.change[:, 1],
+            "change_percent": bills.change_percent[:, 1],
+            "change_per_month": bills.change_per_month[:, 1],
+            "export_kwh": export_kwh,
+            "days_billed": days_billed,
+        },
+        nan_to_null=True,
+    ).select(pl.all().round(6))
+    figures = figures.with_columns(cheapest_plan=pl.Series(list(map(str, names)))[bills.cheapest])
+    status = np.where(billed, "ok", np.where(too_coarse, "coarse_interval", "no_readings"))
+    homes = grouping.segment_of_homes().with_columns(
+        id=pl.Series(ledger.ids, dtype=pl.String), status=status
+    )
+    figures = figures.with_columns(homes["id"].filter(billed))
+    table = homes.join(figures, on="id", how="left", maintain_order="left")
+    return table.select("id", *figures.drop("id").columns, *homes.drop("id").columns)
+
+
+def _notes(
+    days: DayTable,
+    rates: Sequence[Rates],
+    ledger: Ledger,
+    billed: Mask,
+    too_coarse: Mask,
+    options: TariffSettings,
+) -> list[Phrase]:
+    tariffs = [plan.tariff for plan in rates]
+    _, export_kwh, days_billed, _ = ledger.totals[billed].T
+    coverage = days_billed.mean() / len(all_dates(days))
+    abnormal = int(days.meters["abnormal_days"].sum())
+    unread = int((~billed & ~too_coarse).sum())
+    asks_workdays = any(
+        part.days in ("working", "rest") and not (tariff.country or options.country)
+        for tariff in tariffs
+        for part in (*tariff.windows, *tariff.demand)
+    )
+    shortest = min((charge.interval_minutes for t in tariffs for charge in t.demand), default=0)
+    minutes = days.interval_minutes
+    coarsest = max([minutes, *days.meters["interval_minutes"].filter(billed).drop_nulls().unique()])
+    whole_limits = [t.label() for t in tariffs if t.tiers and not t.tiers.prorate]
+    notes = [
+        (whole_limits, Phrase("tariff.note_whole_limits", names=whole_limits)),
+        (True, Phrase("tariff.note_coverage", share=np.floor(coverage * 1000) / 1000)),
+        (abnormal, Phrase("tariff.note_abnormal", days=abnormal)),
+        (unread, Phrase("tariff.note_unread", homes=unread)),
+        (too_coarse.any(), Phrase("tariff.note_coarse", homes=int(too_coarse.sum()))),
+        (export_kwh.any(), Phrase("tariff.note_export", kwh=export_kwh.sum())),
+        (any(r.splits_intervals for r in rates), Phrase("tariff.note_split", minutes=minutes)),
+        (0 < shortest < coarsest, Phrase("tariff.note_demand", minutes=coarsest, asked=shortest)),
+        (asks_workdays, Phrase("planning.no_country")),
+    ]
+    return [note for applies, note in notes if applies]

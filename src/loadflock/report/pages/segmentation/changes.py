@@ -1,0 +1,102 @@
+"""What changed since the last run: drift and migration."""
+
+import numpy as np
+
+from loadflock.report.charts import Chart, Trace, axis, bars
+from loadflock.report.page import Block, KeyFigure, KeyFigures, Note, Row
+from loadflock.report.pages.segmentation.features import matrix, row_shares
+from loadflock.report.pages.segmentation.labels import colour, column_axis, label, phrase, row_axis
+from loadflock.report.text import Text, number, percent
+from loadflock.report.theme import GREY
+from loadflock.segments.results import Drift, Migration, Segmentation
+
+_MAX_SHIFTS = 10
+_LABELLED: Trace = {
+    "orientation": "h",
+    "textposition": "outside",
+    "cliponaxis": False,
+    "hoverinfo": "skip",
+}
+
+
+def change_blocks(result: Segmentation) -> list[Block]:
+    blocks: list[Block] = []
+    if drift := result.drift:
+        blocks += [
+            Note(drift.sentence, phrase("drift"), warning=drift.refit),
+            Row([_shares(result, drift), _shifts(result, drift)]),
+        ]
+    if (migration := result.migration) and (migration.counts.any() or migration.leavers.any()):
+        blocks += [migration.sentence, _movers(migration), _migration(result, migration)]
+    if result.fit and result.fit.gone:
+        blocks.append(Note(phrase("gone", names=result.fit.gone)))
+    return blocks
+
+
+def _shares(result: Segmentation, drift: Drift) -> Chart:
+    rows, now = range(len(result.segments)), [segment.share for segment in result.segments]
+    style = _LABELLED | {"texttemplate": "%{x:.0%}"}
+    return Chart(
+        "share_drift",
+        phrase("share_drift"),
+        [
+            bars(drift.expected_shares, rows, phrase("expected"), "#C5CDD6", **style),
+            bars(now, rows, phrase("now"), [*map(colour, result.segments)], **style),
+        ],
+        axis(tickformat=".0%"),
+        row_axis([label(segment) for segment in result.segments]),
+        {"showlegend": False, "margin": {"r": 36}},
+        phrase("share_drift_caption"),
+        height=50 + 44 * len(rows),
+    )
+
+
+def _shifts(result: Segmentation, drift: Drift) -> Chart | None:
+    labels = {profile.feature.name: profile.feature.label for profile in result.profiles}
+    known = [name for name, shift in drift.shifts.items() if name in labels and np.isfinite(shift)]
+    names = sorted(known, key=lambda name: -abs(drift.shifts[name]))[:_MAX_SHIFTS]
+    if not names:
+        return None
+    shifts = np.array([drift.shifts[name] for name in names])
+    reach = max(1, 1.3 * np.abs(shifts).max())
+    return Chart(
+        "feature_drift",
+        phrase("feature_drift"),
+        [bars(shifts, range(len(names)), "", GREY, texttemplate="%{x:+.2f}", **_LABELLED)],
+        axis(phrase("shift"), range=[-reach, reach], showgrid=True),
+        row_axis([labels[name] for name in names]),
+        height=max(50 + 44 * len(result.segments), 50 + 28 * len(names)),
+    )
+
+
+def _movers(migration: Migration) -> KeyFigures:
+    of_both = phrase("of_both_runs", count=int(migration.counts.sum()))
+    return KeyFigures(
+        [
+            KeyFigure(percent(migration.moved_share), phrase("moved"), of_both),
+            KeyFigure(percent(migration.noise_floor), phrase("noise_floor"), phrase("noise_means")),
+            KeyFigure(number(migration.joiners.sum()), phrase("joined"), phrase("joiners_mean")),
+            KeyFigure(number(migration.leavers.sum()), phrase("left"), phrase("leavers_mean")),
+        ]
+    )
+
+
+def _migration(result: Segmentation, migration: Migration) -> Chart:
+    before: list[Text] = [
+        phrase("numbered", number=old_number, name=name)
+        for old_number, name in zip(migration.from_numbers, migration.from_names, strict=True)
+    ]
+    counts = np.vstack([np.c_[migration.counts, migration.leavers], np.r_[migration.joiners, 0]])
+    cells = [[number(count) for count in row] for row in counts]
+    cells[-1][-1] = ""
+    shade = np.nan_to_num(row_shares(counts))
+    shade[-1] = 0  # joiners come from no segment, so they are a share of none
+    return Chart(
+        "migration",
+        phrase("migration"),
+        [matrix(shade, cells, zmin=0, zmax=1)],
+        column_axis([*map(label, result.segments), phrase("leavers")], phrase("now")),
+        row_axis([*before, phrase("joiners")], phrase("before")),
+        caption=phrase("migration_caption"),
+        height=100 + 36 * len(counts),
+    )

@@ -1,0 +1,262 @@
+"""What sets the segments apart, and how clearly."""
+
+from typing import Any
+
+import numpy as np
+
+from loadflock.arrays import Floats
+from loadflock.report.charts import Axis, Chart, Trace, axis, bars, compact, heatmap, points
+from loadflock.report.page import Block, Row
+from loadflock.report.pages.segmentation.labels import (
+    colour,
+    column_axis,
+    label,
+    numbered_marks,
+    phrase,
+    row_axis,
+)
+from loadflock.report.text import Text, Wrapped, percent
+from loadflock.report.theme import DIVERGING, GREY, INK, faded
+from loadflock.segments.results import FeatureProfile, MakeUp, Segmentation
+
+_MAX_ROWS, _MAX_DISTRIBUTIONS, _MAX_ATTRIBUTES = 30, 12, 12
+_ROW_PX = 34
+_STRONG_EFFECT = 2  # standard deviations, at which a cell's colour is full
+_ASSOCIATIONS = ((0.3, "strong_link"), (0.1, "some_link"), (-np.inf, "no_link"))  # Cramér's V
+_NO_HOVER = {"hovertemplate": None, "hoverinfo": "skip"}
+
+
+def matrix(shade: Floats, cells: Any, **more: Any) -> Trace:
+    """A heatmap whose cells are coloured by one thing and say another."""
+    rows, columns = shade.shape
+    written = {"text": cells, "texttemplate": "%{text}", "textfont": {"size": 12, "color": INK}}
+    return heatmap(range(columns), range(rows), shade, **more) | written | _NO_HOVER
+
+
+def share_matrix(shares: Floats) -> Trace:
+    return matrix(shares, [[percent(share) for share in row] for row in shares], zmin=0, zmax=1)
+
+
+def row_shares(counts: Floats) -> Floats:
+    with np.errstate(invalid="ignore"):
+        return counts / counts.sum(axis=1, keepdims=True)
+
+
+def feature_blocks(result: Segmentation) -> list[Block]:
+    ranked = sorted(result.profiles, key=lambda profile: -np.nan_to_num(profile.explained))
+    if not ranked:
+        return []
+    boxes = [_distribution(result, profile) for profile in ranked[:_MAX_DISTRIBUTIONS]]
+    some = phrase("some_features", shown=len(boxes), total=len(ranked))
+    return [
+        _centres(result, ranked[:_MAX_ROWS]),
+        phrase("boxes"),
+        Row(boxes),
+        some if len(boxes) < len(ranked) else None,
+    ]
+
+
+def _centres(result: Segmentation, profiles: list[FeatureProfile]) -> Chart:
+    effects = np.nan_to_num([profile.effect for profile in profiles])
+    cells = [[profile.feature.format(value) for value in profile.centres] for profile in profiles]
+    scale = {"colorscale": DIVERGING, "zmin": -_STRONG_EFFECT, "zmax": _STRONG_EFFECT}
+    return Chart(
+        "centres",
+        phrase("centres"),
+        [matrix(effects, cells, **scale)],
+        column_axis([label(segment) for segment in result.segments]),
+        row_axis([profile.feature.label for profile in profiles], width=44),
+        caption=phrase("centres_caption"),
+        height=65 + 30 * len(profiles),
+    )
+
+
+def _distribution(result: Segmentation, profile: FeatureProfile) -> Chart:
+    names: list[Text] = [*map(label, result.segments), phrase("everyone")]
+    colours = [*map(colour, result.segments), GREY]
+    quantiles = np.vstack([profile.quantiles, profile.overall])
+    return Chart(
+        f"distribution_{profile.feature.name}",
+        profile.feature.label,
+        [_box(row, *each) for row, each in enumerate(zip(quantiles, colours, strict=True))],
+        _feature_axis(profile, quantiles),
+        row_axis(names),
+        caption=profile.feature.meaning or "",
+        height=40 + 28 * len(names),
+    )
+
+
+def _box(row: int, quantiles: Floats, own_colour: str) -> Trace:
+    parts = ("lowerfence", "q1", "median", "q3", "upperfence")
+    return {
+        "type": "box",
+        "orientation": "h",
+        "y": [row],
+        **{part: [value] for part, value in zip(parts, compact(quantiles), strict=True)},
+        "line": {"color": own_colour, "width": 1.5},
+        "fillcolor": faded(own_colour, 0.35),
+        "showlegend": False,
+        "hoverinfo": "x",
+        "width": 0.55,
+    }
+
+
+def _feature_axis(profile: FeatureProfile, quantiles: Floats) -> Axis:
+    grid: Axis = {"showgrid": True, "zeroline": False, "tickangle": 0}
+    low, high = np.nanmin(quantiles, initial=np.inf), np.nanmax(quantiles, initial=-np.inf)
+    if profile.feature.kind == "share":
+        return axis(tickformat=".0%" if high - low > 0.05 else ".1%", **grid)
+    if profile.feature.kind == "clock":
+        hours = range(-24, 49, 6)
+        return axis(tickvals=hours, ticktext=[profile.feature.format(h) for h in hours], **grid)
+    if profile.logarithmic and low > 0 and high > 20 * low:
+        return axis(
+            type="log",
+            tickformat=",~r",
+            dtick="D2" if high < 300 * low else 1,
+            minorloglabels="complete",
+            **grid,
+        )
+    return axis(**grid)
+
+
+def separation_blocks(result: Segmentation) -> list[Block]:
+    mixing = result.mixing
+    shares = {"borderline": percent(mixing.borderline_share), "far": percent(mixing.far_share)}
+    deep = result.scatter.points.shape[1] >= 3
+    return [
+        phrase("separation_text", **shares),
+        Row([_scatter_2d(result), _scatter_3d(result)]) if deep else _scatter_2d(result),
+        Row([_certainty(result), _overlap(result)]),
+    ]
+
+
+def _clouds(result: Segmentation, n_axes: int) -> list[Trace]:
+    """The sample by segment, then the numbered centres."""
+    scatter = result.scatter
+    # With a single feature, the height of a point is its membership.
+    sample = np.c_[scatter.points, scatter.membership]
+    centres = np.c_[scatter.centres, np.ones(len(scatter.centres))]
+
+    def placed(trace: Trace, rows: Floats) -> Trace:
+        return trace | {"type": "scatter3d", "z": compact(rows[:, 2])} if n_axes == 3 else trace
+
+    traces = []
+    for index, segment in enumerate(result.segments):
+        rows = sample[scatter.segment == index]
+        cloud = points(rows[:, 0], rows[:, 1], label(segment), colour(segment), size=7 - n_axes)
+        traces.append(placed(cloud | {"hoverinfo": "name"}, rows))
+    return [
+        *traces,
+        placed(numbered_marks(result, centres[:, 0], centres[:, 1], 20), centres),
+    ]
+
+
+def _view(result: Segmentation, index: int) -> list[float] | None:
+    """An axis range that a few extreme points cannot stretch."""
+    if index >= result.scatter.points.shape[1]:
+        return None
+    values, centres = result.scatter.points[:, index], result.scatter.centres[:, index]
+    bulk = np.r_[np.quantile(values, [0.01, 0.99]), centres]
+    room = np.ptp(bulk)
+    low = min(max(values.min(), bulk.min() - room / 4), bulk.min())
+    high = max(min(values.max(), bulk.max() + room / 4), bulk.max())
+    return [low - (room / 20 or 1), high + (room / 20 or 1)]
+
+
+def _scatter_2d(result: Segmentation) -> Chart:
+    x_title, y_title, *_ = *result.scatter.axes, phrase("highest_membership")
+    return Chart(
+        "scatter_2d",
+        phrase("scatter_2d"),
+        _clouds(result, 2),
+        axis(Wrapped(x_title, 70), zeroline=False, range=_view(result, 0)),
+        axis(
+            Wrapped(y_title, 52),
+            zeroline=False,
+            showgrid=False,
+            showline=True,
+            range=_view(result, 1),
+        ),
+        caption=phrase("scatter_caption", count=len(result.scatter.points)),
+        height=460,
+    )
+
+
+def _scatter_3d(result: Segmentation) -> Chart:
+    scene: dict[str, Any] = {
+        f"{name}axis": axis(
+            phrase("axis_number", number=number),
+            showticklabels=False,
+            range=_view(result, number - 1),
+        )
+        for number, name in enumerate("xyz", 1)
+    }
+    scene |= {
+        "aspectmode": "cube",
+        "camera": {"eye": {"x": 1.3, "y": -1.55, "z": 0.75}, "center": {"z": -0.15}},
+    }
+    return Chart(
+        "scatter_3d",
+        phrase("scatter_3d"),
+        _clouds(result, 3),
+        layout={"scene": scene, "margin": dict.fromkeys("lrtb", 0)},
+        caption=phrase("scatter_3d_caption", third=result.scatter.axes[2]),
+        height=460,
+        legend_nearby=True,
+    )
+
+
+def _matrix_height(n_rows: int) -> int:
+    return 70 + _ROW_PX * n_rows
+
+
+def _certainty(result: Segmentation) -> Chart:
+    edges = result.mixing.bin_edges
+    traces = [
+        bars((edges[:-1] + edges[1:]) / 2, counts, label(segment), colour(segment))
+        for segment, counts in zip(result.segments, result.mixing.counts, strict=True)
+    ]
+    return Chart(
+        "memberships",
+        phrase("certainty"),
+        traces,
+        axis(phrase("highest_membership"), ".0%"),
+        axis(phrase("count")),
+        {"barmode": "stack", "bargap": 0.08},
+        phrase("certainty_caption"),
+        height=max(240, _matrix_height(len(traces))),
+        legend_nearby=True,
+    )
+
+
+def _overlap(result: Segmentation) -> Chart:
+    return Chart(
+        "overlap",
+        phrase("overlap"),
+        [share_matrix(result.mixing.mean_membership)],
+        column_axis([str(segment.number) for segment in result.segments]) | {"tickangle": 0},
+        row_axis([label(segment) for segment in result.segments], width=24),
+        caption=phrase("overlap_caption"),
+        height=max(240, _matrix_height(len(result.segments))),
+    )
+
+
+def make_up_blocks(result: Segmentation) -> list[Block]:
+    return [_make_up(result, each) for each in result.make_up[:_MAX_ATTRIBUTES]]
+
+
+def _make_up(result: Segmentation, make_up: MakeUp) -> Chart:
+    names: list[Text] = [*map(label, result.segments), phrase("everyone")]
+    shares = row_shares(np.vstack([make_up.counts, make_up.counts.sum(axis=0)]))
+    strength = np.nan_to_num(make_up.association)
+    link = next(name for least, name in _ASSOCIATIONS if strength >= least)
+    return Chart(
+        f"make_up_{make_up.attribute}",
+        phrase("make_up_by", attribute=make_up.attribute),
+        [share_matrix(shares) | {"zmax": np.nanmax(shares, initial=0.1)}],
+        column_axis(make_up.categories),
+        row_axis(names),
+        caption=phrase("make_up_caption", link=phrase(link), association=strength),
+        height=50 + 30 * len(names),
+    )

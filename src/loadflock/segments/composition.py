@@ -1,0 +1,98 @@
+"""What kinds of customer each segment holds, by attributes that identify nobody."""
+
+import re
+from itertools import pairwise
+
+import numpy as np
+import polars as pl
+
+from loadflock.arrays import Indices, cross_counts
+from loadflock.language import Phrase, Verbatim
+from loadflock.segments.features import FeatureTable
+from loadflock.segments.results import MakeUp
+
+MAX_ATTRIBUTES = 20
+MAX_CATEGORIES = 10
+# A value that fewer customers share could point to a person, so it is counted under "other".
+MIN_CUSTOMERS_A_CATEGORY = 5
+_MAX_LABEL_LENGTH = 60
+_PERSONAL = re.compile(
+    r"(^|(customer|account|holder|owner|user|contact|first|last|full|family|given|sur)[\W_]*)name$"
+    r"|address|street|phone|mobile|e-?mail|iban|passport|birth|post[\W_]*code|latitude|longitude"
+    r"|(customer|account|meter|user)[\W_]*(id|no|number)$|^(id|tel|lat|lon|owner|contact)$"
+    r"|姓名|户名|户主|(用户|客户)名|联系|地址|住址|电话|手机|邮箱|证件|身份证|账号|户号|表号"
+    r"|(用户|客户|资产)编号|经度|纬度",
+    re.IGNORECASE,
+)
+
+Categories = tuple[Indices, list[Phrase]]
+
+
+def make_up(table: FeatureTable, labels: Indices, k: int) -> tuple[MakeUp, ...]:
+    if table.attributes is None:
+        return ()
+    known = table.attributes.unique("id", keep="first")
+    attributes = table.ids.to_frame().join(known, on="id", how="left", maintain_order="left")
+    found = []
+    for column in attributes.drop("id"):
+        categories = None if _PERSONAL.search(column.name.strip()) else _categorise(column)
+        if categories and not _holds_ids(categories[1], table):
+            codes, names = categories
+            counts = cross_counts(labels, codes, (k, len(names)))
+            used = np.flatnonzero(counts.sum(axis=0))
+            if len(used) > 1:
+                shown, counts = tuple(names[index] for index in used), counts[:, used]
+                found.append(MakeUp(column.name, shown, counts, _cramers_v(counts)))
+    return tuple(sorted(found, key=lambda each: -each.association)[:MAX_ATTRIBUTES])
+
+
+def _holds_ids(names: list[Phrase], table: FeatureTable) -> bool:
+    # Short ids such as 1, 2, 3 meet counts and codes by chance.
+    texts = [text for name in names if len(text := str(name)) > 3]
+    return bool(table.roster["id"].is_in(texts).any())
+
+
+def _categorise(column: pl.Series) -> Categories | None:
+    if column.dtype.is_nested():
+        return None
+    text = column.cast(pl.String).str.strip_chars().replace("", None).rename("value")
+    numbers = text.cast(pl.Float64, strict=False).fill_nan(None)
+    if numbers.null_count() == text.null_count() and text.n_unique() > MAX_CATEGORIES:
+        # Long whole numbers are account or telephone numbers, not measures.
+        return None if text.str.contains(r"^\+?\d{7,}(\.0)?$").all() else _ranges(numbers)
+    counts = text.drop_nulls().value_counts().filter(pl.col("count") >= MIN_CUSTOMERS_A_CATEGORY)
+    if counts["count"].sum() * 2 <= text.count():
+        return None
+    common = counts.sort(["count", "value"], descending=[True, False])["value"][:MAX_CATEGORIES]
+    shown = common.sort().to_list()
+    codes = text.replace_strict(shown, range(len(shown)), default=len(shown)).to_numpy()
+    names: list[Phrase] = [Verbatim(value[:_MAX_LABEL_LENGTH]) for value in shown]
+    codes = np.where(text.is_null(), len(shown) + 1, codes).astype(np.intp)
+    return codes, [*names, Phrase("segments.other"), Phrase("segments.unknown")]
+
+
+def _ranges(numbers: pl.Series) -> Categories | None:
+    """Quarters of a numeric attribute."""
+    values = numbers.to_numpy()
+    known = np.isfinite(values)
+    if known.sum() < 4 * MIN_CUSTOMERS_A_CATEGORY:
+        return None
+    edges = np.unique(
+        [float(f"{edge:.4g}") for edge in np.quantile(values[known], [0.25, 0.5, 0.75])]
+    )
+    texts = [f"{edge:.10g}" for edge in edges]
+    between = [f"{low} – {high}" for low, high in pairwise(texts)]
+    names: list[Phrase] = [Verbatim(t) for t in (f"≤ {texts[0]}", *between, f"> {texts[-1]}")]
+    codes = np.where(known, np.searchsorted(edges, values), len(names))
+    return codes, [*names, Phrase("segments.unknown")]
+
+
+def _cramers_v(counts: Indices) -> float:
+    """Less what chance alone would give, or many small categories would seem to matter."""
+    counts = counts[counts.sum(axis=1) > 0]
+    if min(counts.shape) < 2:
+        return 0.0
+    expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum()
+    chi_squared = ((counts - expected) ** 2 / expected).sum()
+    beyond_chance = max(chi_squared - (counts.shape[0] - 1) * (counts.shape[1] - 1), 0)
+    return float(np.sqrt(beyond_chance / counts.sum() / (min(counts.shape) - 1)))

@@ -1,0 +1,81 @@
+"""The feature table: what every kind of segmentation starts from."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+import polars as pl
+
+from loadflock.arrays import Floats, Mask
+from loadflock.language import Phrase
+from loadflock.language.numbers import clock_text, number_text
+
+# An amount is never negative and is compared by ratio. A share runs from 0 to 1. A clock is an hour
+# of the day, so 23.5 lies next to 0.5. The slots of a curve are scaled together.
+Kind = Literal["number", "amount", "share", "clock", "curve"]
+
+HOURS_PER_DAY = 24
+OK = "ok"
+UNMEASURED = "unmeasured"  # the status of a customer for whom no feature is known
+
+
+@dataclass(frozen=True)
+class Feature:
+    """One column of a feature table."""
+
+    name: str
+    label: Phrase  # carries the unit, as in "Mean daily use (kWh)"
+    kind: Kind = "number"
+    # Kept out of the fit, and reported all the same.
+    describes_only: bool = False
+    meaning: Phrase | None = None  # one line, for readers who do not know the label
+
+    def format(self, value: float) -> str:
+        """`value` as a reader should see it: "8.31", "1,204", "42%" or "18:30"."""
+        if not np.isfinite(value):
+            return "–"
+        if self.kind == "share":
+            return f"{value:.0%}"
+        if self.kind == "clock":
+            return clock_text(value)
+        return number_text(value)
+
+
+@dataclass(frozen=True)
+class FeatureTable:
+    """Customers and their features, in real units."""
+
+    # A row for every input id: `id`, then `status`, which is "ok" or why it is left out.
+    roster: pl.DataFrame
+    features: tuple[Feature, ...]
+    values: Floats  # (rows of the roster that are "ok", features); NaN where unknown
+    # What to fit and score in place of `values`, where some rows needed adjusting.
+    adjusted: Floats | None = None
+    # (sample, 2, features): some customers measured twice over, on different data.
+    repeats: Floats | None = None
+    # Rows of `values` that are scored, but shape neither scales, centres nor profiles.
+    outliers: Mask | None = None
+    # `id`, then columns by which to describe the segments' make-up.
+    attributes: pl.DataFrame | None = None
+    # What the rows are called in sentences, in the plural.
+    noun: Phrase = field(default_factory=lambda: Phrase("segments.customers"))
+
+    @property
+    def ids(self) -> pl.Series:
+        """The id of each row of `values`."""
+        return self.roster.filter(pl.col("status") == OK)["id"]
+
+    @property
+    def comparable(self) -> Floats:
+        return self.values if self.adjusted is None else self.adjusted
+
+    @property
+    def fitted(self) -> list[Feature]:
+        return [feature for feature in self.features if not feature.describes_only]
+
+    def pick(self, values: Floats, names: list[str]) -> Floats:
+        """The named columns of `values`, whose last axis follows `features`."""
+        known = [feature.name for feature in self.features]
+        if names == known[: len(names)]:
+            return values[..., : len(names)]
+        return values[..., [known.index(name) for name in names]]

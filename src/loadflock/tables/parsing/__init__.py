@@ -1,0 +1,1 @@
+"""Text cells to dates and numbers."""

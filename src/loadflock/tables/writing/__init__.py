@@ -1,0 +1,1 @@
+"""Frames and documents to files."""
