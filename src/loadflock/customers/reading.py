@@ -1,22 +1,17 @@
 """Opening a customer table, and reading its columns as measures or as categories."""
 
-import re
 from dataclasses import replace
-from typing import Annotated, Any, Literal
 
 import numpy as np
 import polars as pl
-from pydantic import BeforeValidator
 
 from loadflock.arrays import Floats, Indices
 from loadflock.errors import InputError
-from loadflock.settings import Settings
-from loadflock.tables import read_table
+from loadflock.table_options import Lower, TableOptions  # noqa: F401
 from loadflock.tables.parsing.cells import factorize, is_missing, tidy
 from loadflock.tables.parsing.numbers import Decimal
 from loadflock.tables.table import Table
 
-MAX_COLUMNS = 2000
 MAX_SIZE = 1e50
 _SAMPLE_CELLS = 2000
 _MULTIPLES = {"k": 1e3, "万": 1e4, "亿": 1e8}
@@ -26,33 +21,8 @@ _UNIT = r"^-?[\d.,]+ ?([\p{L}°℃㎡][\p{L}/²³]*[23]?)$"
 _NOT_MISSING = ("none", "无")
 _NULL_CODES = (-999.25, -999.0, -999.9, -999.99, -9999.0, -9999.9, -9999.25, -99999.0, -999999.0)
 
-Lower = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 # A list, or one string with commas between the names.
 Names = str | tuple[str, ...]
-
-
-class TableOptions(Settings):
-    """How to read a table: the keys of [read] that do not concern meters."""
-
-    id_column: str | None = None
-    encoding: str | None = None
-    sheet: str | int | None = None
-    decimal: Annotated[Literal["point", "comma"] | None, Lower] = None
-    date_order: Annotated[Literal["dmy", "mdy", "ymd"] | None, Lower] = None
-
-    def open(self, source: Any) -> Table:
-        sheet = None if self.sheet is None else str(self.sheet)
-        table = read_table(source, encoding=self.encoding, sheet=sheet, units=False)
-        if not len(table):
-            raise InputError(f"{table.name} has no rows.")
-        if len(table.columns) > MAX_COLUMNS:
-            raise InputError(
-                f"{table.name} has {len(table.columns):,} columns, and the limit is "
-                f"{MAX_COLUMNS:,}. The estimators, such as PSOFuzzyCMeans, take wider arrays."
-            )
-        # Polars would take these names for patterns.
-        patterns = {name: f"{name} " for name in table.columns if re.fullmatch(r"\*|\^.*\$", name)}
-        return replace(table, frame=table.frame.rename(patterns))
 
 
 def columns_named(table: Table, names: Names | None) -> list[str]:

@@ -3,8 +3,8 @@
 import numpy as np
 import polars as pl
 
-from loadflock.customers.reading import TableOptions
 from loadflock.errors import InputError
+from loadflock.table_options import TableOptions
 from loadflock.tables.parsing.cells import factorize, is_missing, tidy
 from loadflock.tables.table import Table
 from loadflock.tables.vocabulary import Words, split_names

@@ -161,4 +161,4 @@ def gathered(table):
 
 
 def evidence(table):
-    return {finding.code: " | ".join(finding.evidence) for finding in table.findings}
+    return {finding.code: " | ".join(finding.evidence) for finding in table.findings[1:]}

@@ -11,8 +11,9 @@ TEXT = HOMES.long("meter,time,value", "{id},{end},{kw}")
 def test_json(run_cli, save):
     found = json.loads(run_cli("inspect", save(TEXT), "--unit", "kw", "--json").stdout)
     assert found["import_kwh"] == pytest.approx(HOMES.kwh.sum())
-    keys = "meters", "export_kwh", "interval_minutes", "first_start", "findings"
-    assert [found[key] for key in keys] == [2, 0, 15, "2024-07-12T00:00", []]
+    keys = "meters", "export_kwh", "interval_minutes", "first_start"
+    assert [found[key] for key in keys] == [2, 0, 15, "2024-07-12T00:00"]
+    assert [finding["code"] for finding in found["findings"]] == ["read_as"]
 
 
 def test_text(run_cli, save):

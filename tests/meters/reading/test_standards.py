@@ -99,7 +99,7 @@ def test_errors(text, message, save):
 
 def test_green_button_on_the_local_clock(save):
     table = Homes(1, minutes=30).check(save(feed(), "a.xml"), exports=True, named=False)
-    assert not table.findings
+    assert not evidence(table)
 
 
 def test_green_button_net_readings(save):

@@ -8,6 +8,11 @@ from loadflock.language import Phrase
 from loadflock.meters.findings import Finding
 
 _EXAMPLES = 5
+# What was counted under these codes was dealt with exactly, and so changes no result.
+_HARMLESS = frozenset(
+    {"duplicates", "total_rows", "repeated_hour", "register_rollovers", "filled_days"}
+    | {"dates_from_names", "mixed_intervals", "customers_unread", "other_channels"}
+)
 
 
 @dataclass
@@ -31,6 +36,11 @@ class Notes:
     def findings(self) -> tuple[Finding, ...]:
         evidence = {code: dict.fromkeys(map(str, kept)) for code, kept in self.examples.items()}
         return tuple(
-            Finding(code, Phrase(f"findings.{code}", count=count), tuple(evidence[code]))
+            Finding(
+                code,
+                Phrase(f"findings.{code}", count=count),
+                tuple(evidence[code]),
+                code not in _HARMLESS,
+            )
             for code, count in self.counts.items()
         )

@@ -7,20 +7,15 @@ from zoneinfo import available_timezones
 from pydantic import field_validator
 
 from loadflock.meters.reading.layout.vocabulary import UNITS
-from loadflock.settings import Settings
+from loadflock.table_options import TableOptions
 
 
-class ReadOptions(Settings):
+class ReadOptions(TableOptions):
     unit: str | None = None
     stamps: Literal["start", "end"] | None = None
     cumulative: bool | None = None
     multiply: bool | None = None
     timezone: str | None = None
-    date_order: Literal["dmy", "mdy", "ymd"] | None = None
-    decimal: Literal["point", "comma"] | None = None
-    encoding: str | None = None
-    sheet: str | int | None = None
-    id_column: str | None = None
     time_column: str | None = None
     value_column: str | None = None
     export_column: str | None = None
@@ -29,7 +24,7 @@ class ReadOptions(Settings):
     meter_id: str | None = None
     work_folder: Path | None = None
 
-    @field_validator("stamps", "date_order", "decimal", "layout", mode="before")
+    @field_validator("stamps", "layout", mode="before")
     @classmethod
     def _in_any_case(cls, value: Any) -> Any:
         return value.lower() if isinstance(value, str) else value

@@ -123,19 +123,20 @@ def _read(
     meters, customers = with_customers(meters, accounts, notes.add)
     validation.note_quality(meters, notes, plan.inputs)
     first, last = meters.select(pl.col("first_date").min(), pl.col("last_date").max()).row(0)
+    treated_as = set().union(*(result.treated_as for result in results))
+    read_as = validation.read_as(channels, treated_as, conventions, plan.inputs, options)
     days = DayTable(
         meters,
         DAY // conventions.slot_seconds,
         np.datetime64(first, "D"),
         np.datetime64(last, "D"),
         energy_books(meters),
-        notes.findings(),
+        (read_as, *notes.findings()),
         _loaders(results),
         customers,
         workers.map if on_disk else on_threads,
     )
     shutil.rmtree(scratch, ignore_errors=True)
-    treated_as = set().union(*(result.treated_as for result in results))
     first_start = min(result.first_start for result in results if result.first_start is not None)
     return Reading(
         days, plan.inputs, treated_as, channels, conventions.typical_seconds, first_start

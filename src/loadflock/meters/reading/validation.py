@@ -5,9 +5,12 @@ from collections.abc import Sequence
 import polars as pl
 
 from loadflock.errors import InputError
+from loadflock.language import Phrase, phrases_of
+from loadflock.meters.findings import Finding
 from loadflock.meters.reading.assemble.inference import Conventions, Evidence
 from loadflock.meters.reading.diagnostics import Notes
-from loadflock.meters.reading.records import DAY, Input
+from loadflock.meters.reading.options import ReadOptions
+from loadflock.meters.reading.records import DAY, Channel, Input
 from loadflock.tables.table import quoted
 
 MAX_SPAN_YEARS = 50
@@ -123,3 +126,28 @@ def median_daily_kwh(meters: pl.DataFrame) -> float | None:
     """The median over meters of the mean kWh on their usable days."""
     mean = (pl.col("used_kwh") + pl.col("filled_kwh")) / pl.col("usable_days")
     return meters.filter(pl.col("usable_days") > 0).select(mean.median()).item()
+
+
+def read_as(
+    channels: Sequence[Channel],
+    treated_as: set[tuple[str, str]],
+    conventions: Conventions,
+    inputs: Sequence[Input],
+    options: ReadOptions,
+) -> Finding:
+    """State the unit, interval, stamped end and clock, and which of them were assumed."""
+    say, seconds = phrases_of("inspect"), conventions.typical_seconds
+    assumed = []
+    if seconds < DAY and not options.stamps and not all(c.stamps for c in channels):
+        assumed.append(Phrase("findings.assumed_stamps"))
+    if not options.timezone and any(found.clock in ("local", "market") for found in inputs):
+        assumed.append(Phrase("findings.assumed_clock"))
+    sentence = Phrase(
+        "findings.read_as_assuming" if assumed else "findings.read_as",
+        units=sorted({channel.unit for channel in channels}),
+        interval=say("one_day" if seconds == DAY else "minutes", count=seconds / 60),
+        values=[say(kind) for kind in sorted({kind for _, kind in treated_as})],
+        clock=options.timezone or [say(clock) for clock in sorted({i.clock for i in inputs})],
+        assumed=assumed,
+    )
+    return Finding("read_as", sentence, material=True)
