@@ -28,9 +28,36 @@ def test_britain_has_easter_monday(code):
     assert Calendar(country=code).day_types(dates("2013-04-01"))[0] == DayType.HOLIDAY
 
 
-def test_a_country_may_have_another_weekend():
-    friday, sunday = Calendar(country="SA").is_working_day(dates("2024-11-08", "2024-11-10"))
-    assert sunday and not friday
+@pytest.mark.parametrize(
+    ("code", "friday", "rests_on_friday"),
+    [
+        ("SA", "2024-11-08", True),
+        ("MY-02", "2024-11-08", True),  # Kedah
+        ("MY-10", "2024-11-08", False),  # Selangor
+        ("AE", "2021-11-12", True),  # the Emirates moved their weekend in 2022
+        ("AE", "2022-11-11", False),
+    ],
+)
+def test_the_weekend_is_that_of_the_region_at_the_time(code, friday, rests_on_friday):
+    days = np.datetime64(friday) + np.array([0, 1, 2, 1000])
+    working = Calendar(country=code).is_working_day(days)
+    assert list(working[:3]) == [not rests_on_friday, False, rests_on_friday]
+
+
+@pytest.mark.parametrize(
+    ("typed", "spelled"),
+    [("au-nsw", "AU-NSW"), ("de-AUGSBURG", "DE-Augsburg"), ("AUS-queensland", "AU-QLD")],
+)
+def test_a_region_may_be_typed_in_any_case_or_by_name(typed, spelled):
+    assert Calendar(country=typed).country == Calendar(country=spelled).country == spelled
+
+
+def test_unknown_make_up_days_are_announced(recwarn):
+    Calendar(country="CN").day_types(dates("2024-10-01"))
+    Calendar(country="GB").day_types(dates("2060-10-01"))
+    assert not recwarn
+    assert Calendar(country="CN").day_types(dates("2060-10-01")) == DayType.HOLIDAY
+    assert "CN knows make-up workdays only up to 20" in str(recwarn.pop().message)
 
 
 @pytest.mark.parametrize(
@@ -49,9 +76,13 @@ def test_seasons_follow_the_hemisphere(calendar, expected):
     assert [SEASONS[index] for index in Calendar(**calendar).seasons(days)] == expected
 
 
-def test_an_unknown_country_is_refused_by_name():
-    with pytest.raises(InputError, match="Atlantis"):
-        Calendar.parse({"country": "Atlantis"})
+@pytest.mark.parametrize(
+    ("code", "hint"),
+    [("Atlantis", "ISO"), ("ECB", "ISO"), ("utils", "ISO"), ("AU-X", "AU-NSW"), ("CN-X", "alone")],
+)
+def test_an_unknown_country_or_region_is_refused_by_name(code, hint):
+    with pytest.raises(InputError, match=f"{code}.*{hint}"):
+        Calendar.parse({"country": code})
 
 
 def test_a_window_crosses_midnight_and_splits_slots():

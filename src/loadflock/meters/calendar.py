@@ -1,8 +1,10 @@
 """Working days, holidays, seasons and clock windows."""
 
 import re
+import warnings
+from collections.abc import Iterable
 from enum import IntEnum
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -11,8 +13,11 @@ from pydantic import AfterValidator
 
 from loadflock.arrays import Floats
 from loadflock.errors import InputError
+from loadflock.language import phrases_of
 from loadflock.meters.days import MINUTES_PER_DAY
 from loadflock.settings import Settings
+
+phrase = phrases_of("calendar")
 
 Dates = NDArray[np.datetime64]
 
@@ -26,6 +31,10 @@ _SOUTHERN = frozenset(
         "RW SB SC SZ TL TO TZ UY VU WS ZA ZM ZW",
     )
 )
+# The holidays common to all of Britain lack Easter Monday and the August bank holiday.
+_USUAL_REGION = {"GB": "ENG"}
+# A country that had make-up workdays this many years running is taken to decree them every year.
+_MAKE_UP_YEARS_RUNNING = 5
 _CLOCK = r"(\d{1,2})(?:[:：](\d\d))?"
 _SPAN = re.compile(rf"\s*{_CLOCK}\s*[-–—~～至]\s*(?:次日)?\s*{_CLOCK}\s*")
 
@@ -52,7 +61,7 @@ def _span_minutes(span: str) -> tuple[int, int]:
         start, end = hour_0 * 60 + minute_0, hour_1 * 60 + minute_1
         if max(minute_0, minute_1) < 60 and max(start, end) <= MINUTES_PER_DAY and start != end:
             return start % MINUTES_PER_DAY, end
-    raise InputError(f'"{span.strip():.40}" is not a clock window. Write it like "23:00-07:00".')
+    raise InputError(phrase("bad_window", text=span.strip()[:40]))
 
 
 def window_weights(window: str, slots_per_day: int) -> Floats:
@@ -66,21 +75,36 @@ def _checked_window(window: str) -> str:
 
 
 def _checked_country(code: str) -> str:
-    known = _country_calendar(code.strip().upper(), ())
-    return f"{known.country}-{known.subdiv}" if known.subdiv else known.country
-
-
-def _country_calendar(code: str, years: tuple[int, ...]) -> Any:
+    """Return a country's code, with its region if any, as the holiday calendar spells them."""
     import holidays  # slow to import, and most runs name no country
 
-    # The holidays common to all of Britain lack Easter Monday and the August bank holiday.
-    country, _, region = ("GB-ENG" if code in ("GB", "UK", "GBR") else code).partition("-")
+    name, _, region = code.strip().partition("-")
+    # The same lookup would find stock exchanges and other names in the package.
+    if name.upper() not in holidays.registry.EntityLoader.get_country_codes():
+        raise InputError(phrase("unknown_country", code=code[:40]))
+    known = holidays.country_holidays(name.upper())
+    region = region or _USUAL_REGION.get(known.country, known.subdiv or "")
+    return f"{known.country}-{_checked_region(known, region)}" if region else known.country
+
+
+def _checked_region(known: Any, region: str) -> str:
+    spellings = {each: each for each in known.subdivisions} | known.subdivisions_aliases
+    by_capitals = {spelling.upper(): each for spelling, each in spellings.items()}
+    spelled = by_capitals.get(region.upper(), region.upper())
     try:
-        return holidays.country_holidays(country, subdiv=region or None, years=years)
-    except (NotImplementedError, TypeError):
-        raise InputError(
-            "no holiday calendar has this code. Use an ISO code such as CN, GB or AU-NSW"
-        ) from None
+        _holidays(f"{known.country}-{spelled}", ())  # also knows codes that ISO has withdrawn
+    except NotImplementedError:
+        codes = [f"{known.country}-{each}" for each in known.subdivisions]
+        values = {"country": known.country, "region": region[:40], "codes": codes}
+        raise InputError(phrase("unknown_region" if codes else "no_regions", **values)) from None
+    return spelled
+
+
+def _holidays(code: str, years: Iterable[int]) -> Any:
+    import holidays
+
+    country, _, region = code.partition("-")
+    return holidays.country_holidays(country, subdiv=region or None, years=years)
 
 
 # Field types for settings.
@@ -98,16 +122,28 @@ def weekday(dates: Dates) -> NDArray[np.int64]:
     return (dates.astype("datetime64[D]").astype(np.int64) + 3) % 7
 
 
-@lru_cache(maxsize=64)
-def _special_days(country: str, years: tuple[int, ...]) -> tuple[list[int], Dates, Dates]:
-    """The weekend's weekdays, the holidays, and the weekend days that are worked."""
-    known = _country_calendar(country, years)
-    days_off, worked = (np.array(sorted(days), "M8[D]") for days in (known, known.weekend_workdays))
-    return sorted(known.weekend), days_off, worked
+@lru_cache(maxsize=256)
+def _types_in_year(code: str, year: int) -> NDArray[np.int8]:
+    """Return the `DayType` of each day of a year. Weekends differ by region, and have moved."""
+    known = _holidays(code, [year])
+    days = np.arange(f"{year:04}", f"{year + 1:04}", dtype="M8[D]").tolist()
+    types = np.array([not known.is_working_day(day) for day in days], np.int8)
+    types[[day in known for day in days]] = DayType.HOLIDAY
+    return types
+
+
+@cache
+def _last_make_up_year(code: str) -> int | None:
+    """Return the last year with known make-up workdays, if they are decreed every year."""
+    if not _holidays(code, ()).has_substituted_holidays:
+        return None
+    years = {day.year for day in _holidays(code, range(2015, 2050)).weekend_workdays}
+    last = max(years, default=0)
+    return last if years.issuperset(range(last + 1 - _MAKE_UP_YEARS_RUNNING, last)) else None
 
 
 class Calendar(Settings):
-    """With no country, Saturday and Sunday are the only days off and the seasons are northern."""
+    """A place's days off and seasons. With no country: weekends only, and northern seasons."""
 
     country: Country | None = None
     hemisphere: Literal["north", "south"] | None = None
@@ -119,14 +155,16 @@ class Calendar(Settings):
         return (self.country or "")[:2] in _SOUTHERN
 
     def day_types(self, dates: Dates) -> NDArray[np.int8]:
-        """Each date's `DayType`."""
+        """Return each date's `DayType`. Warns of years whose make-up workdays are not yet known."""
         if not self.country or not len(dates):
             return (weekday(dates) >= 5).astype(np.int8)
         first, last = (day.astype("M8[Y]").astype(int) + 1970 for day in (dates.min(), dates.max()))
-        weekend, days_off, worked = _special_days(self.country, tuple(range(first, last + 1)))
-        types = (np.isin(weekday(dates), weekend) & ~np.isin(dates, worked)).astype(np.int8)
-        types[np.isin(dates, days_off)] = DayType.HOLIDAY
-        return types
+        if (known_until := _last_make_up_year(self.country)) and last > known_until:
+            unknown = phrase("make_up_days_unknown", country=self.country, year=known_until)
+            warnings.warn(UserWarning(unknown), stacklevel=1)  # one place, so it is shown once
+        types = [_types_in_year(self.country, year) for year in range(first, last + 1)]
+        days_in = dates.astype("M8[D]") - np.datetime64(f"{first:04}-01-01")
+        return np.concatenate(types)[days_in.astype(int)]
 
     def is_working_day(self, dates: Dates) -> NDArray[np.bool_]:
         return self.day_types(dates) == DayType.WORKING
