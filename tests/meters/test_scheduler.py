@@ -131,7 +131,7 @@ def test_an_address_where_nothing_listens(monkeypatch):
 def test_workers_must_share_the_folder_and_the_version(client, monkeypatch, tmp_path):
     from loadflock.meters import scheduler
 
-    with pytest.raises(InputError, match="--work-folder"):
+    with pytest.raises(InputError, match="Give a work_folder"):
         scheduler.connect(client, 1, tmp_path / "not mounted", None)
     monkeypatch.setattr(scheduler, "version", lambda _: f"0.{os.getpid()}")
     with pytest.raises(InputError, match="Install Loadflock"):

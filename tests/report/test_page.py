@@ -16,6 +16,7 @@ from loadflock.report import charts, saving, theme
 from loadflock.report.charts import Chart
 from loadflock.report.page import Bullets, Card, Column, KeyFigure, Note, Page, Row, Section, Table
 from loadflock.report.text import Wrapped, number, percent
+from loadflock.tables.writing.output import write_outputs
 
 MARKUP = '<img src=x onerror="alert(1)"></script><!--<a href="x">&amp; %{x} {0}'
 
@@ -53,9 +54,9 @@ def sample_kind(monkeypatch):
 
 
 def test_save_writes_in_the_language_asked_for_and_removes_stale_files(tmp_path):
-    (tmp_path / "sometimes.csv").touch()
+    write_outputs(tmp_path, {"sometimes.csv": "of an earlier run"})
     saved = loadflock.save(Sample(), tmp_path, "zh")
-    assert sorted(saved.paths) == sorted(tmp_path.iterdir())
+    assert sorted(saved.paths) == sorted(tmp_path.glob("[!.]*"))
     summary = json.loads((tmp_path / "summary.json").read_bytes())
     assert summary == {"say": "主要结论", "x": None}
 

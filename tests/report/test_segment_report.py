@@ -48,7 +48,7 @@ def scored(kwh, ids, fitted):
 
 
 def names_in(folder):
-    return {path.name for path in folder.iterdir()}
+    return {path.name for path in folder.glob("[!.]*")}
 
 
 def test_each_run_leaves_its_own_files_and_assign_keeps_the_model(fitted, scored, tmp_path):

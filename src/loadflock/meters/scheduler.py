@@ -13,23 +13,29 @@ from typing import Any
 import cloudpickle
 from distributed import CancelledError, Client, Future, KilledWorker, LocalCluster
 from distributed.comm import CommClosedError
-from distributed.system import MEMORY_LIMIT
 from distributed.utils import silence_logging_cmgr
 
 from loadflock import progress
 from loadflock.errors import InputError
+from loadflock.language import phrases_of
+
+phrase = phrases_of("workers")
 
 _CONNECT_SECONDS, _WORKER_WAIT_SECONDS = 10, 60
-_LOCAL_WORKER_BYTES = 2**30
 
 
-def connect(scheduler: Any, n_cores: int, folder: Path, resources: ExitStack) -> Client:
-    """What is opened here is closed with `resources`. A caller's own client is left open."""
+def connect(scheduler: Any, n_workers: int, folder: Path, resources: ExitStack) -> Client:
+    """Return a client whose workers can use `folder`. "local" starts `n_workers` of them.
+
+    What is opened here is closed with `resources`. A caller's own client is left open.
+    """
     if isinstance(scheduler, Client):
         client = scheduler
     else:
         resources.enter_context(silence_logging_cmgr(logging.CRITICAL))  # we explain failures
-        address = _local_cluster(n_cores, folder, resources) if scheduler == "local" else scheduler
+        address = (
+            _local_cluster(n_workers, folder, resources) if scheduler == "local" else scheduler
+        )
         client = _open_client(address)
         resources.callback(client.close)
         if scheduler == "local":
@@ -42,20 +48,18 @@ def connect(scheduler: Any, n_cores: int, folder: Path, resources: ExitStack) ->
 def _open_client(address: Any) -> Client:
     # Given no address, Dask would start a cluster of its own, and given no port it guesses one.
     if isinstance(address, str) and not address.rpartition(":")[2].isdigit():
-        raise InputError(
-            f'--scheduler must be "local" or an address such as tcp://HOST:8786, not "{address}".'
-        )
+        raise InputError(phrase("bad_address", address=address))
     try:
         return Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError, TypeError, RuntimeError) as error:
-        raise InputError(f"No Dask scheduler answers at {address}: {error}.") from None
+        raise InputError(phrase("no_answer", address=address, reason=str(error))) from None
 
 
-def _local_cluster(n_cores: int, folder: Path, resources: ExitStack) -> LocalCluster:
-    with progress.stage("Starting a Dask cluster on this machine"):
+def _local_cluster(n_workers: int, folder: Path, resources: ExitStack) -> LocalCluster:
+    with progress.stage(phrase("starting")):
         cluster = LocalCluster(
             host="127.0.0.1",
-            n_workers=max(1, min(n_cores, MEMORY_LIMIT // _LOCAL_WORKER_BYTES)),
+            n_workers=n_workers,
             threads_per_worker=1,
             memory_limit=0,  # they hold nothing to spill, so a limit could only pause them for good
             env={"POLARS_MAX_THREADS": "1"},
@@ -73,22 +77,17 @@ def _leave_interrupts_to_parent() -> None:
 
 def _check_workers(client: Client, folder: Path) -> None:
     try:
-        with progress.stage("Waiting for Dask workers"):
+        with progress.stage(phrase("waiting")):
             client.wait_for_workers(1, timeout=_WORKER_WAIT_SECONDS)
     except TimeoutError:
-        raise InputError(
-            "The Dask scheduler has no workers. Start some with `dask worker`."
-        ) from None
+        raise InputError(phrase("no_workers")) from None
     ours = version("loadflock")
     for worker, theirs in client.run(version, "loadflock", on_error="return").items():
         if theirs != ours:
-            raise InputError(f"Install Loadflock {ours}, as here, for the Dask worker {worker}.")
+            raise InputError(phrase("other_version", version=ours, worker=worker))
     for worker, can_write in client.run(os.access, folder, os.W_OK).items():
         if not can_write:
-            raise InputError(
-                f"The Dask worker {worker} cannot write to {folder}. Pass --work-folder with a "
-                "folder on storage that all workers share, and run them as the same user."
-            )
+            raise InputError(phrase("folder_not_shared", worker=worker, folder=folder))
 
 
 @contextmanager
@@ -96,16 +95,16 @@ def explaining_losses() -> Iterator[None]:
     try:
         yield
     except KilledWorker:
-        raise InputError(
-            "Several Dask workers died on the same task, most likely for want of memory. "
-            "Give each worker more memory or fewer threads."
-        ) from None
+        raise InputError(phrase("workers_died")) from None
     except (CancelledError, CommClosedError):
-        raise InputError("The connection to the Dask scheduler was lost. Run again.") from None
+        raise InputError(phrase("connection_lost")) from None
 
 
 def submitter(client: Client, work: Callable[[Any], Any], path: Path) -> Callable[[Any], Future]:
-    """`work` can name every meter, so it goes to the file `path` once, and not with each task."""
+    """Return a function that submits `work` on some items as one task.
+
+    `work` can name every meter, so it goes to the file `path` once, and not with each task.
+    """
     path.write_bytes(cloudpickle.dumps(work))
 
     def submit(items: Sequence[Any]) -> Future:
@@ -123,7 +122,7 @@ def unwrap(result: Any) -> Any:
 
 
 def _run(work_path: str, items: bytes) -> Any:
-    """An error that users can mend comes back as the result, so that no worker logs a traceback."""
+    """Return a task's results, or an error that users can mend, so that no traceback is logged."""
     try:
         return list(map(_load(work_path), cloudpickle.loads(items)))
     except (InputError, OSError) as error:

@@ -1,7 +1,5 @@
 """Where tasks run, on threads or on a Dask cluster, and the work folder that they share."""
 
-import os
-import tempfile
 import weakref
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -13,25 +11,27 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
+from loadflock.cores import available_cores, memory_bytes
 from loadflock.errors import InputError
+from loadflock.language import Phrase
 from loadflock.tables.files import new_path
+from loadflock.tables.writing.work_folder import naming_full_disk, work_folder
 
-# Each thread holds a piece or a bucket, and Polars has threads of its own.
-_MOST_THREADS = 6
+# The most that one thread or local Dask worker holds: the largest bucket, while it is built.
+_BYTES_PER_THREAD = 600_000_000
+_MEMORY_SHARE = 0.5
 # A Dask task costs milliseconds, more than a look at a small file does.
 _TASKS_PER_THREAD, _MOST_ITEMS_PER_TASK = 64, 64
 
 
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 def thread_count() -> int:
-    return min(_cores(), _MOST_THREADS)
+    """Return how many tasks may run at once: one a core, as far as half of the memory allows."""
+    affordable = int(_MEMORY_SHARE * memory_bytes() / _BYTES_PER_THREAD)
+    return max(1, min(available_cores(), affordable))
 
 
 def _in_order(futures: Iterable[Any], ahead: int) -> Iterator[Any]:
-    """Results in order. `futures` is lazy, so only `ahead` of them are ever held."""
+    """Yield results in order. `futures` is lazy, so only `ahead` of them are ever held."""
     futures = iter(futures)
     pending = deque(islice(futures, ahead))
     try:
@@ -59,17 +59,15 @@ def on_threads(work: Callable[[Any], Any], items: Sequence[Any]) -> Iterator[Any
 
 
 class Workers:
-    """The folder is removed, and a cluster started here is shut down, on `close`, on exit, or
-    when nothing refers to this object any longer."""
+    """Threads or a Dask cluster, with a work folder.
+
+    The folder is removed, and a cluster started here is shut down, on `close`, on exit, or when
+    nothing refers to this object any longer.
+    """
 
     def __init__(self, scheduler: Any, parent: Path | None) -> None:
-        if parent is not None and not parent.is_dir():
-            raise InputError(f"The work folder {parent} does not exist.")
         with ExitStack() as resources:
-            folder = tempfile.TemporaryDirectory(
-                prefix="loadflock-", dir=parent, ignore_cleanup_errors=True
-            )
-            self.folder = Path(resources.enter_context(folder)).absolute()
+            self.folder = resources.enter_context(work_folder(parent))
             self._client: Any = (
                 None if scheduler is None else _connect(scheduler, self.folder, resources)
             )
@@ -80,15 +78,19 @@ class Workers:
         return self._client is not None
 
     def map(self, work: Callable[[Any], Any], items: Sequence[Any]) -> Iterator[Any]:
-        """Dask runs a task again if its worker dies, so `work` must be safe to repeat."""
-        return on_threads(work, items) if self._client is None else self._on_cluster(work, items)
+        """Apply `work` to each item, and yield the results in order.
+
+        Dask runs a task again if its worker dies, so `work` must be safe to repeat.
+        """
+        with naming_full_disk(self.folder):
+            yield from (self._on_cluster if self.is_cluster else on_threads)(work, items)
 
     def _on_cluster(self, work: Callable[[Any], Any], items: Sequence[Any]) -> Iterator[Any]:
         from loadflock.meters.scheduler import explaining_losses, submitter, unwrap
 
         with explaining_losses():
             submit = submitter(self._client, work, new_path(self.folder))
-            n_threads = max(sum(self._client.nthreads().values()), _cores())
+            n_threads = max(sum(self._client.nthreads().values()), available_cores())
             size = min(1 + len(items) // (_TASKS_PER_THREAD * n_threads), _MOST_ITEMS_PER_TASK)
             tasks = (submit(items[first : first + size]) for first in range(0, len(items), size))
             for results in _in_order(tasks, 4 * n_threads):
@@ -99,5 +101,5 @@ def _connect(scheduler: Any, folder: Path, resources: ExitStack) -> Any:
     try:
         from loadflock.meters.scheduler import connect
     except ImportError:
-        raise InputError('--scheduler needs Dask. Run: pip install "loadflock[dask]"') from None
-    return connect(scheduler, _cores(), folder, resources)
+        raise InputError(Phrase("workers.needs_dask")) from None
+    return connect(scheduler, thread_count(), folder, resources)

@@ -1,22 +1,34 @@
-"""Writing a set of files, whole or not at all."""
+"""Writing a set of files, whole or not at all, over none but our own."""
 
 import json
 import os
 import shutil
-import tempfile
 import time
+import warnings
 from collections.abc import Collection, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from pathlib import Path
+from secrets import token_hex
 from typing import Any
 
 import polars as pl
 import polars.selectors as cs
 
 from loadflock.errors import InputError
+from loadflock.language import phrases_of
+from loadflock.tables.writing.failures import writing_to
+from loadflock.tables.writing.manifest import (
+    BACKUP_PREFIX,
+    MANIFEST,
+    manifest_document,
+    origin_of,
+    read_manifest,
+    sha256_of,
+)
+from loadflock.tables.writing.staging import has_had_a_writer, locked, staging_in, swap_in
 
-_STAGING_PREFIX = ".loadflock-"
-_ABANDONED_AFTER_S = 6 * 3600
+phrase = phrases_of("outputs")
 
 # Spreadsheets run a cell that starts so. Text that already starts with apostrophes gains one more,
 # which makes the guard reversible.
@@ -40,74 +52,100 @@ def _needs_guard(text: pl.Expr) -> pl.Expr:
 
 
 def check_outputs(folder: Path, names: Iterable[str], inputs: Collection[Path] = ()) -> None:
-    """Fail now if these files could not be written later. Leaves nothing behind."""
-    nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    """Fail now if these files could not, or must not, be written or removed later.
+
+    Only a file that we wrote and that is unchanged may be replaced, and never one among `inputs`.
+    The check makes no folder and leaves no file in a folder that we have not written to.
+    """
+    with writing_to(folder):
+        nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
     if not nearest.is_dir():
-        raise InputError(f"{nearest} is a file, not a folder. Choose another --out folder.")
-    try:
-        tempfile.TemporaryFile(dir=nearest).close()
-    except OSError as error:
-        raise InputError(
-            f"Cannot write in {nearest}: {error.strerror}. Choose another --out folder."
-        ) from None
-    for name in names:
-        if (folder / name).exists():
-            _check_replaceable(folder / name, inputs)
+        raise InputError(phrase("not_a_folder", path=nearest))
+    with writing_to(nearest):
+        # Not tempfile, which on Windows takes a refusal for a name in use, and tries for hours.
+        probe = nearest / f".loadflock-probe-{token_hex(4)}"
+        probe.touch()
+        probe.unlink()
+        names = list(names)
+        # Looked at first: files that appear later belong to a run whose lock we must wait for.
+        has_files = any(os.path.lexists(folder / name) for name in names)
+        has_writer = has_had_a_writer(folder)
+        if has_files or has_writer:
+            with locked(folder) if has_writer else nullcontext():
+                _replaceable(folder, names, inputs)
 
 
-def _check_replaceable(target: Path, inputs: Collection[Path]) -> None:
-    if any(path.exists() and target.samefile(path) for path in inputs):
-        raise InputError(
-            f"{target} is an input of this run, and an output would replace it. "
-            "Choose another --out folder."
-        )
-    try:
-        target.open("r+b").close()  # Windows refuses this while Excel has the file open
-    except OSError as error:
-        raise InputError(
-            f"Cannot replace {target}: {error.strerror}. "
-            "Close it if it is open, or choose another --out folder."
-        ) from None
+def _replaceable(folder: Path, names: Iterable[str], inputs: Collection[Path]) -> list[Path]:
+    """Return the files of these names that exist, or refuse if any of them must stay."""
+    present = [folder / name for name in names if os.path.lexists(folder / name)]
+    for path in present:
+        if path.exists() and any(each.exists() and path.samefile(each) for each in inputs):
+            raise InputError(phrase("is_input", path=path))
+        if path.is_file():
+            with writing_to(path):
+                path.open("r+b").close()  # Windows refuses this while Excel has the file open
+    hashes = read_manifest(folder)
+    origins = {path: origin_of(path, hashes) for path in present}
+    for problem in ("foreign", "edited"):
+        if paths := [path for path, origin in origins.items() if origin == problem]:
+            raise InputError(phrase(problem, paths=paths, count=len(paths)))
+    return present
 
 
 def write_outputs(
     folder: Path, contents: Mapping[str, Any], inputs: Collection[Path] = ()
 ) -> list[Path]:
-    """Write files into `folder`. Earlier ones are touched only once all new ones are complete.
+    """Write files into `folder`, and return their paths. It refuses as `check_outputs` does.
 
     Text is written as it is. Otherwise the suffix decides: a frame for `.csv`, (name, frame)
     pairs for `.xlsx`, plain values for `.json`. None removes an earlier file of that name.
+    Earlier files are touched only once all new ones are complete.
     """
     check_outputs(folder, contents, inputs)
-    folder.mkdir(parents=True, exist_ok=True)
-    _remove_abandoned(folder)
-    names = [name for name, content in contents.items() if content is not None]
-    with tempfile.TemporaryDirectory(prefix=_STAGING_PREFIX, dir=folder) as staging:
-        for path in _write_all({Path(staging, name): contents[name] for name in names}):
-            path.replace(folder / path.name)
-    for name in contents.keys() - names:
-        (folder / name).unlink(missing_ok=True)
-    return [folder / name for name in names]
+    wanted = {name: content for name, content in contents.items() if content is not None}
+    with writing_to(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        with locked(folder), staging_in(folder) as new:
+            hashes = _write_all(new, folder, wanted)
+            # Writing may have taken a minute, in which a file was opened or edited.
+            replaced, recorded = _replaceable(folder, contents, inputs), read_manifest(folder)
+            _back_up([path for path in replaced if path.name not in recorded], hashes)
+            staying = {path.name for path in folder.iterdir()} - contents.keys()
+            others = {name: recorded[name] for name in staying & recorded.keys()}
+            _write(new / MANIFEST, manifest_document(others | hashes))
+            swap_in(new, replaced)
+    return [folder / name for name in wanted]
 
 
-def _write_all(contents: Mapping[Path, Any]) -> list[Path]:
-    """Workbooks are by far the slowest, so they stay on this thread, which Ctrl-C can stop."""
+def _back_up(unrecorded: list[Path], new_hashes: Mapping[str, str]) -> None:
+    """Copy files that look like ours to a subfolder, since no manifest says they are unchanged."""
+    paths = [path for path in unrecorded if sha256_of(path) != new_hashes.get(path.name)]
+    if not paths:
+        return
+    backup = paths[0].with_name(BACKUP_PREFIX + time.strftime("%Y%m%d-%H%M%S"))
+    backup.mkdir(exist_ok=True)
+    for path in paths:
+        shutil.copy2(path, backup)
+    warnings.warn(UserWarning(phrase("backed_up", folder=backup)), stacklevel=2)
+
+
+def _write_all(new: Path, folder: Path, contents: Mapping[str, Any]) -> dict[str, str]:
+    """Write into `new` the files meant for `folder`, and return their hashes by name."""
+
+    def write(name: str) -> str:
+        with writing_to(folder / name):
+            _write(new / name, contents[name])
+            return sha256_of(new / name)
+
+    # Workbooks are by far the slowest, so they stay on this thread, which Ctrl-C can stop.
+    workbooks = [name for name in contents if name.endswith(".xlsx")]
     with ThreadPoolExecutor() as pool:
-        quick = [
-            pool.submit(_write, *item) for item in contents.items() if item[0].suffix != ".xlsx"
-        ]
-        slow = [_write(*item) for item in contents.items() if item[0].suffix == ".xlsx"]
-        return [each.result() for each in quick] + slow
+        quick = {name: pool.submit(write, name) for name in contents if name not in workbooks}
+        slow = {name: write(name) for name in workbooks}
+        return slow | {name: future.result() for name, future in quick.items()}
 
 
-def _remove_abandoned(folder: Path) -> None:
-    """Clear what killed runs left, but not the files of a run that is still going."""
-    for staging in folder.glob(f"{_STAGING_PREFIX}*"):
-        if time.time() - staging.stat().st_mtime > _ABANDONED_AFTER_S:
-            shutil.rmtree(staging, ignore_errors=True)
-
-
-def _write(path: Path, content: Any) -> Path:
+def _write(path: Path, content: Any) -> None:
     if isinstance(content, str):
         path.write_bytes(content.encode())
     elif path.suffix == ".csv":
@@ -120,7 +158,6 @@ def _write(path: Path, content: Any) -> Path:
         path.write_bytes(json.dumps(content, ensure_ascii=False, indent=2).encode() + b"\n")
     with path.open("r+b") as file:
         os.fsync(file.fileno())  # or a power cut after the rename could leave it empty
-    return path
 
 
 def _write_csv(path: Path, frame: pl.DataFrame) -> None:
