@@ -1,5 +1,6 @@
 # The whole public surface.
 from .cluster.fcm import FuzzyCMeans as FuzzyCMeans
+from .cluster.metrics import Measures as Measures
 from .cluster.metrics import measure as measure
 from .cluster.pso import PSOFuzzyCMeans as PSOFuzzyCMeans
 from .cluster.swarm.settings import Swarm as Swarm
@@ -9,21 +10,41 @@ from .cluster.variants.graph import GraphFuzzyCMeans as GraphFuzzyCMeans
 from .cluster.variants.kernel import KernelFuzzyCMeans as KernelFuzzyCMeans
 from .cluster.variants.noise import NoiseFuzzyCMeans as NoiseFuzzyCMeans
 from .customers.classify.api import classify as classify
+from .customers.classify.results import Classification as Classification
+from .customers.compare.api import MethodComparison as MethodComparison
 from .customers.compare.api import compare_methods as compare_methods
-from .customers.rfm import rfm as rfm
+from .customers.rfm.api import Rfm as Rfm
+from .customers.rfm.api import rfm as rfm
 from .customers.segment.api import assign_table as assign_table
 from .customers.segment.api import cluster_table as cluster_table
+from .customers.segment.results import TableSegmentation as TableSegmentation
 from .errors import InputError as InputError
 from .households.api import assign as assign
 from .households.api import segment as segment
+from .households.results import HouseholdSegmentation as HouseholdSegmentation
+from .language.results import Result as Result
+from .meters.days import DayTable as DayTable
+from .meters.demo import DemoHomes as DemoHomes
 from .meters.demo import demo_homes as demo_homes
+from .meters.findings import Finding as Finding
 from .meters.reading import read_meters as read_meters
+from .meters.reading.inspection import Inspection as Inspection
 from .meters.reading.inspection import inspect_meters as inspect_meters
 from .meters.reading.weather import read_weather as read_weather
 from .planning.forecasts.api import forecast as forecast
+from .planning.forecasts.results import Forecast as Forecast
 from .planning.targets.api import rank_targets as rank_targets
+from .planning.targets.results import Targets as Targets
 from .planning.tariffs.api import compare_tariffs as compare_tariffs
-from .planning.tariffs.loading import load_tariff as load_tariff
+from .planning.tariffs.results import TariffComparison as TariffComparison
+from .planning.tariffs.tariff import Tariff as Tariff
+from .planning.tariffs.tariff import load_tariff as load_tariff
+from .report.saving import Saved as Saved
 from .report.saving import figures as figures
 from .report.saving import save as save
+from .segments.model import SegmentModel as SegmentModel
 from .segments.model import load_model as load_model
+from .segments.results import Segment as Segment
+from .segments.results import Segmentation as Segmentation
+
+__version__: str

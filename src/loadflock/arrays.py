@@ -1,6 +1,6 @@
-"""Kinds of NumPy array, and sampling and statistics by group that allow for NaN."""
+"""Kinds of NumPy array, and sampling and statistics that allow for NaN."""
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,6 +8,20 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
 Mask = NDArray[np.bool_]
+# What a feature's numbers are. An amount is never negative and is compared by ratio. A share runs
+# from 0 to 1. A clock is an hour of the day, so 23.5 lies next to 0.5. The slots of a curve are
+# scaled together.
+Kind = Literal["number", "amount", "share", "clock", "curve"]
+
+
+def ratio(top: Any, bottom: Any) -> Floats:
+    """Divide, with NaN and no warning where `bottom` is not positive."""
+    return top / np.where(bottom > 0, bottom, np.nan)
+
+
+def row_shares(counts: NDArray[Any]) -> Floats:
+    """Return each cell as a share of its row; NaN in an empty row."""
+    return ratio(counts, counts.sum(axis=1, keepdims=True))
 
 
 def sample_rows(n_rows: int, size: int, seed: int = 0) -> Indices:
@@ -30,7 +44,7 @@ def group_means(values: Floats, labels: Indices, n_groups: int) -> Floats:
         known = ~np.isnan(column)
         counts = np.bincount(labels, known, n_groups)
         totals = np.bincount(labels, np.where(known, column, 0), n_groups)
-        means[:, index] = totals / np.where(counts > 0, counts, np.nan)
+        means[:, index] = ratio(totals, counts)
     return means
 
 
@@ -41,9 +55,16 @@ def quantiles(values: Floats, shares: Any) -> Floats:
 
 
 def column_medians(values: Floats) -> Floats:
+    """Return each column's median of the known values."""
     return np.array([quantiles(column, 0.5) for column in values.T])
 
 
 def cross_counts(first: Indices, second: Indices, shape: tuple[int, int]) -> Indices:
     """How many rows have each pair of labels."""
     return np.bincount(first * shape[1] + second, minlength=shape[0] * shape[1]).reshape(shape)
+
+
+def principal_axes(rows: Floats) -> tuple[Floats, Floats]:
+    """Return the principal components' variances, largest first, and their axes as columns."""
+    variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(rows, rowvar=False, bias=len(rows) < 2)))
+    return variances[::-1], axes[:, ::-1]

@@ -1,6 +1,8 @@
-"""The error that users can act on."""
+"""The errors and warnings that users can act on."""
 
-from loadflock.language import Language, Phrase
+import warnings
+
+from loadflock.language import Language, Phrase, Verbatim, say
 
 
 class InputError(ValueError):
@@ -10,6 +12,15 @@ class InputError(ValueError):
     ----------
     code : str or None
         Names the kind of error, and stays the same when its wording changes.
+
+    Examples
+    --------
+    >>> import loadflock
+    >>> try:
+    ...     loadflock.load_tariff("no-such-tariff")
+    ... except loadflock.InputError as error:
+    ...     print(error.code)
+    tariff.not_found
     """
 
     def __init__(self, message: Phrase | str) -> None:
@@ -19,4 +30,13 @@ class InputError(ValueError):
 
     def render(self, lang: Language = "en") -> str:
         """Return the message in English ("en") or Chinese ("zh")."""
-        return self.message.render(lang) if isinstance(self.message, Phrase) else self.message
+        return say(self.message, lang)
+
+
+class TooLittleData(InputError):
+    """The input is sound, but too short, too small or too uniform for the job."""
+
+
+def warn(message: Phrase) -> None:
+    """Issue a `UserWarning` whose text is a string that also renders in Chinese."""
+    warnings.warn(Verbatim.of(message), stacklevel=4)

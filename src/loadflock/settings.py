@@ -1,20 +1,40 @@
-"""Validated settings, from keyword arguments or TOML, with errors that name the key."""
+"""Validated settings, from keywords or TOML, and the kinds of value that several jobs take."""
 
 import re
 import tomllib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from loadflock.errors import InputError
+from loadflock.language import Phrase, Text, phrases_of, setting_text, with_semicolons
 from loadflock.tables.text import read_small_text
+
+phrase = phrases_of("settings")
+# Pydantic's kinds of error that have a phrase, by how their names begin.
+_KINDS = re.compile(
+    r"(greater|less)_than(_equal)?|literal|too_(long|short)"
+    r"|(int|float|finite|bool|date|tuple|dict|model)(?=_)|string_type"
+)
+
+
+def spelt(others: Mapping[str, Any]) -> BeforeValidator:
+    """Return a validator that takes a word in any letter case, or as one of the `others`."""
+
+    def respell(value: Any) -> Any:
+        if not isinstance(value, str):
+            return value
+        word = value.strip().lower()
+        return others.get(word, word)
+
+    return BeforeValidator(respell)
 
 
 def _present(device: str) -> str:
-    """An absent GPU is refused with the settings, not after the readings."""
+    """Refuse an absent GPU with the settings, not after the readings."""
     if device == "cuda":
         from loadflock.cluster.backends.gpu import load_cupy
 
@@ -22,11 +42,14 @@ def _present(device: str) -> str:
     return device
 
 
-Device = Annotated[Literal["cpu", "cuda"], AfterValidator(_present)]
-
-
-def none_if_auto(value: Any) -> Any:
-    return None if isinstance(value, str) and value.strip().lower() == "auto" else value
+AnyCase = spelt({})
+OrAuto = spelt({"auto": None})
+Seed = Annotated[int, Field(ge=0, lt=2**32)]
+Fuzziness = Annotated[Annotated[float, Field(gt=1)] | None, OrAuto]
+Device = Annotated[Literal["cpu", "cuda"], AnyCase, AfterValidator(_present)]
+Scaling = Annotated[
+    Literal["zscore", "minmax", "robust", "none"], spelt({"z-score": "zscore", "min-max": "minmax"})
+]
 
 
 class Settings(BaseModel):
@@ -35,43 +58,71 @@ class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     @classmethod
-    def parse(cls, values: Any, source: str | Path = "Settings") -> Self:
-        """Validate `values`. An error starts with `source` and names each bad key."""
+    def parse(cls, values: Any, source: Text | Path | None = None) -> Self:
+        """Validate `values`. An error starts with any `source`, and names each bad key."""
         try:
             return cls.model_validate(values)
         except ValidationError as error:
             # A list whose items were refused would also be called too short.
             problems = [each for each in error.errors() if each["type"] != "too_short"]
-            said = (_describe(each, cls.model_fields) for each in (problems or error.errors())[:5])
-            raise InputError(f"{source}: {'; '.join(said)}.") from None
+            said = [_describe(each, cls.model_fields) for each in (problems or error.errors())[:5]]
+            name = "refused_in" if source else "refused"
+            raise InputError(phrase(name, source=source, problems=with_semicolons(said))) from None
+
+    @classmethod
+    def check_keys(cls, values: Mapping[str, Any]) -> None:
+        """Refuse unknown keys alone, where the values cannot be judged without a model's."""
+        if unknown := {key: values[key] for key in values if key not in cls.model_fields}:
+            cls.parse(unknown)
+
+    @classmethod
+    def among(cls, values: Mapping[str, Any] | Iterable[tuple[str, Any]]) -> dict[str, Any]:
+        """Pick this class's keys from a job's `locals()` or other settings. None is not given."""
+        pairs = dict(values).items()
+        return {key: value for key, value in pairs if key in cls.model_fields and value is not None}
+
+    @classmethod
+    def picked_from(cls, values: Mapping[str, Any] | Iterable[tuple[str, Any]]) -> Self:
+        """Validate this class's keys among a job's `locals()` or other settings."""
+        return cls.parse(cls.among(values))
 
 
-def _describe(problem: Any, known: Iterable[str]) -> str:
+def _describe(problem: Any, known: Iterable[str]) -> Phrase:
     key = ".".join(str(part) for part in problem["loc"])
     if problem["type"] == "extra_forbidden":
         close = get_close_matches(key.lower()[:100], known, n=1, cutoff=0.75)
-        return f'unknown key "{key}"' + (f' (did you mean "{close[0]}"?)' if close else "")
+        return phrase("misspelt_key" if close else "unknown_key", key=key, close=close)
     if problem["type"] == "missing":
-        return f'"{key}" is missing'
-    reason = problem["msg"].removeprefix("Value error, ").rstrip(".")
-    if isinstance(problem["input"], dict | list):
-        return f'"{key}": {reason}' if key else reason
-    return f"{key or 'the value'} = {problem['input']!r:.60}: {reason}"
+        return phrase("missing", key=key)
+    if key and not isinstance(problem["input"], dict | list):
+        return phrase("because", what=setting_text(key, problem["input"]), why=_reason(problem))
+    return phrase("because", what=f'"{key}"', why=_reason(problem)) if key else _reason(problem)
+
+
+class _Clause(Phrase):
+    """A validator's message without its full stop, to stand within a sentence."""
+
+    def render(self, lang: Any = "en") -> str:
+        return super().render(lang).rstrip(".。")
+
+
+def _reason(problem: Any) -> Phrase:
+    facts = problem.get("ctx", {})
+    if kind := _KINDS.match(problem["type"]):
+        return phrase(f"must_{kind[0]}", **facts)
+    cause = facts.get("error", problem["msg"])
+    return _Clause("settings.other", why=cause.message if isinstance(cause, InputError) else cause)
 
 
 def read_toml(path: str | Path) -> dict[str, Any]:
-    """Read a settings or tariff file."""
+    """Read a settings or tariff file. An error says what people often get wrong on such a line."""
     text = read_small_text(Path(path))
     try:
         return tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise InputError(f"{path} is not valid TOML: {error}.{_advice(text, error)}") from None
-
-
-def _advice(text: str, error: Exception) -> str:
-    """What people get wrong on the line that the parser stopped at."""
-    at = re.search(r"at line (\d+)", str(error))
-    line = text.split("\n")[int(at[1]) - 1][:200] if at else ""
-    if wrong := re.search("[“”‘’，＝【】［］　]", line):
-        return f' It has "{wrong[0]}": type quotation marks, commas and spaces as plain ASCII.'
-    return ' Write numbers like 0.25, with no unit, and text in "quotes".' if "=" in line else ""
+        at = re.search(r"at line (\d+)", str(error))
+        line = text.split("\n")[int(at[1]) - 1][:200] if at else ""
+        advice: Text = phrase("plain_values") if "=" in line else ""
+        if wrong := re.search("[“”‘’，＝【】［］　]", line):
+            advice = phrase("plain_marks", mark=wrong[0])
+        raise InputError(phrase("not_toml", path=path, error=error, advice=advice)) from None

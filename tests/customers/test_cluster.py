@@ -8,7 +8,7 @@ from sklearn.metrics import adjusted_rand_score
 
 from loadflock import InputError, assign_table, cluster_table, save
 from loadflock.customers.segment.selection import anova_f
-from loadflock.report.pages import segment
+from loadflock.report.pages.segmentation import files
 from tests.customers.building import roles, three_groups, written
 
 
@@ -111,7 +111,7 @@ def test_labels_are_compared_and_select_but_are_not_fitted():
     assert (result.agreement.adjusted_rand, result.agreement.purity) == (1, 1)
     expected = f_oneway(*(noise[groups == group] for group in range(3))).statistic
     assert anova_f(noise, groups) == pytest.approx(expected)
-    with pytest.raises(InputError, match="--label-column"):
+    with pytest.raises(InputError, match="Pass label_column"):
         cluster_table(table, select=2)
 
 
@@ -228,11 +228,11 @@ def test_null_codes_are_missing_but_overdrafts_are_not():
 def test_says_when_k_may_be_too_low():
     table, _ = three_groups()
     said = [str(cluster_table(table, k_max=most).findings) for most in (3, 4)]
-    assert ["k_at_most" in each or "--k-max" in each for each in said] == [True, False]
+    assert ["raise k_max" in each for each in said] == [True, False]
 
 
 def test_a_list_too_long_for_a_workbook_is_left_to_the_csv_file(tmp_path, monkeypatch):
-    monkeypatch.setattr(segment, "MAX_SHEET_CELLS", 1000)
+    monkeypatch.setattr(files, "MAX_SHEET_CELLS", 1000)
     save(cluster_table(three_groups()[0], k=3), tmp_path)
     sheets = pl.read_excel(tmp_path / "results.xlsx", sheet_id=0)
     assert "150 rows are in assignments.csv" in sheets["Assignments"].item()

@@ -9,7 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 import loadflock
 from loadflock import InputError, compare_methods
-from loadflock.customers.compare import methods as contenders
+from loadflock.customers.compare import methods
 from loadflock.customers.compare.statistics import moved_share, verdict
 from tests.customers.building import three_groups
 
@@ -84,11 +84,11 @@ def test_renumbering_clusters_moves_no_row():
 
 def test_restarts_fill_the_defaults_time(monkeypatch):
     def on_a_fake_clock(fit, seed):
-        return contenders.Run(seed, 3 + fit.keywords["n_init"], *[None] * 5)
+        return methods.TimedFit(seed, 3 + fit.keywords["n_init"], *[None] * 5)
 
-    monkeypatch.setattr(contenders, "_timed", on_a_fake_clock)
-    contest = contenders.Contest(grid_of_blobs(), 16, 2, None, "cpu")
-    assert contenders._starts_within(50, contest, [0, 1]) == 47
+    monkeypatch.setattr(methods, "_timed", on_a_fake_clock)
+    experiment = methods.Experiment(grid_of_blobs(), 16, 2, None, "cpu")
+    assert methods._starts_within(50, experiment, [0, 1]) == 47
 
 
 def test_a_table_is_prepared_as_cluster_prepares_it():
@@ -138,8 +138,8 @@ def test_an_m_that_merges_the_centres_is_warned_of_once():
 @pytest.mark.parametrize(
     ("table", "settings", "message"),
     [
-        (three_groups()[0], {}, "Pass --k N"),
-        (three_groups()[0], {"k": "auto"}, "Pass --k N"),
+        (three_groups()[0], {}, "Pass k;"),
+        (three_groups()[0], {"k": "auto"}, "Pass k;"),
         (three_groups()[0], {"k": 3, "runs": 1}, "runs = 1"),
         (three_groups()[0], {"k": 3, "swarm": {"wings": 2}}, "wings"),
         (three_groups()[0], {"model": "model.json", "scaling": "none"}, 'Drop "scaling"'),

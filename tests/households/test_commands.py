@@ -63,7 +63,7 @@ def test_a_bad_swarm_setting_is_refused_before_any_reading(run_cli, tmp_path):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        (["--k", "1"], "k = '1'"),
+        (["--k", "1"], "--k 1: must be"),
         (["--features", "volatilty"], "Did you mean volatility"),
         (["--method", "magic"], "pso-fcm"),
         (["--previous", "absent.json"], "no model at absent.json"),

@@ -1,12 +1,13 @@
 import json
+from datetime import date
 
 import numpy as np
-import polars as pl
 import pytest
 
 import loadflock
 from loadflock import InputError
-from loadflock.households.fitting import fit_homes, label_homes
+from loadflock.households.api import SegmentSettings, fit_homes, label_homes
+from loadflock.households.features import Source
 from tests.segments.building import day_table, homes_kwh, weather_of
 
 
@@ -175,7 +176,7 @@ def test_nothing_after_the_cut_off_leaks(planted):
     altered = np.concatenate([planted[0], np.full((9, 56, 24), np.nan)])
     altered[:, 30:] = np.random.default_rng(0).random((109, 26, 24))
     tables = day_table(planted[0]), day_table(altered, status=["closed"] * 109, buckets=2)
-    (model, homes), (other, same) = (fit_homes(days, until="2024-01-30", k=4) for days in tables)
+    sources = [Source(days, None, date(2024, 1, 30)) for days in tables]
+    (model, homes), (other, same) = (fit_homes(each, SegmentSettings(k=4)) for each in sources)
     assert model == other and homes.equals(same) and str(model.fitted_until) == "2024-01-30"
-    assert label_homes(tables[1], model, until="2024-01-30").equals(homes)
-    assert fit_homes(tables[0], like=model)[1].select(pl.n_unique("segment")).item() == 4
+    assert label_homes(sources[1], model).equals(homes)

@@ -102,7 +102,7 @@ def test_daily_totals_need_no_options():
     [
         ("basic", 1, "peak_share, valley_share.*within the day"),
         ("shape", 1, "shape.*within the day"),
-        ("mean_daily_kwh,heating_slope", 24, "heating_slope.*--weather"),
+        ("mean_daily_kwh,heating_slope", 24, "heating_slope.*weather file"),
         ("mean_daily_kwh,summer_ratio", 24, "summer_ratio.*two weeks of summer"),
         ("export_share", 24, "export_share.*export readings"),
     ],
@@ -231,6 +231,6 @@ def test_the_weather_finding_names_who_adds_the_load():
     hot = np.arange(56) % 4 == 0
     kwh[np.ix_(kinds == "night", hot)] *= 2
     result = loadflock.segment(day_table(kwh), weather=weather_of(18.0 + 12 * hot), k=2)
-    [finding] = (each for each in result.findings if each.key == "homes.hottest_days")
-    assert finding.values["rise"] == pytest.approx(kwh[:, hot].mean() / kwh[:, ~hot].mean() - 1)
+    [finding] = (each for each in result.findings if "hottest days" in each)
+    assert f"{kwh[:, hot].mean() / kwh[:, ~hot].mean() - 1:.0%} more" in finding
     assert "(30 °C)" in str(finding) and "Night heavy" in str(finding)

@@ -8,10 +8,10 @@ import pytest
 from loadflock import InputError
 from loadflock.meters.days import DayFlag
 from loadflock.meters.features.catalogue import CATALOGUE, SETS
-from loadflock.meters.features.periods import Almanac
+from loadflock.meters.features.measuring import Request, compute_features
+from loadflock.meters.features.periods import DateFeatures
 from loadflock.meters.features.settings import FeatureSettings
 from loadflock.meters.features.support import expand, label
-from loadflock.meters.features.survey import Request, survey
 from tests.segments.building import day_table
 
 DATES = np.arange("2024-01-01", "2025-01-01", dtype="datetime64[D]")
@@ -20,8 +20,8 @@ TEMPERATURE_C = 18 - 12 * np.cos(np.arange(366) / 58.3) + np.random.default_rng(
 
 def measure(days, names=tuple(CATALOGUE), request=None, **settings):
     settings = FeatureSettings(country="CN", **settings)
-    almanac = Almanac.of(DATES, settings, TEMPERATURE_C)
-    return survey(days, Request(names, settings, almanac, **(request or {})))
+    date_features = DateFeatures.of(DATES, settings, TEMPERATURE_C)
+    return compute_features(days, Request(names, settings, date_features, **(request or {})))
 
 
 @pytest.fixture(scope="module")

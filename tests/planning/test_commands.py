@@ -105,7 +105,7 @@ def test_changing_later_readings_in_the_file_changes_no_earlier_forecast(files):
         (("tariff", "--current", "basic", "--proposed", "night", "b.toml"), "before each tariff"),
         (("tariff", "--current", "basic", "--proposed", "night", "--m", "1"), "greater than 1"),
         (("target", "--window", "17:15-17:30"), "must be longer"),
-        (("target", "--shed-share", "30"), "shed_share = 30"),
+        (("target", "--shed-share", "30"), "--shed-share 30"),
         (("target", "--exclude", "absent.csv"), "absent.csv"),
         (("forecast", "--country", "Narnia"), "no holiday calendar"),
         (("forecast", "--model", "absent.json"), "absent.json"),

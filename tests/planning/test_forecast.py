@@ -9,10 +9,9 @@ from sklearn.preprocessing import StandardScaler
 
 import loadflock
 from loadflock import InputError, forecast
-from loadflock.households.fitting import fit_homes
 from loadflock.planning import fleet
+from loadflock.planning.forecasts.backtest import BacktestPaths, clear_winner
 from loadflock.planning.forecasts.learners import DailyRidge
-from loadflock.planning.forecasts.scoring import Rolling, clear_winner
 from tests.planning.building import areas_of, day_table, town
 from tests.segments.building import weather_of
 
@@ -100,7 +99,7 @@ def test_altering_the_future_changes_no_earlier_forecast(how, first_altered):
         days = day_table(kwh, buckets=2)
         settings = {"k": 3}
         if how == "model":
-            settings = {"model": fit_homes(days, k=3, m=1.5)[0]}
+            settings = {"model": loadflock.segment(days, k=3, m=1.5)}
         if how == "regressor":
             settings["regressor"] = make_pipeline(StandardScaler(), Ridge())
         results.append(forecast(days, weather, test_days=40, horizon=1, **settings))
@@ -171,20 +170,20 @@ def test_a_passing_collapse_is_not_carried_on_for_a_month():
 
 def test_intervals_cover_their_level_and_use_only_known_errors():
     errors = np.random.default_rng(0).normal(0, 0.05, (20, 300, 3))
-    rolling = Rolling(np.full_like(errors, 100), 100 * np.exp(errors), 100, 0.8)
-    assert rolling.coverage().mean(axis=0) == pytest.approx([0.8] * 3, abs=0.04)
-    shocked = rolling.actual.copy()
+    backtested = BacktestPaths(np.full_like(errors, 100), 100 * np.exp(errors), 100, 0.8)
+    assert backtested.coverage().mean(axis=0) == pytest.approx([0.8] * 3, abs=0.04)
+    shocked = backtested.actual.copy()
     for ahead in range(3):
         shocked[:, 200 - ahead :, ahead] = 900  # all that happens after origin 200
-    widths = Rolling(rolling.forecast, shocked, 100, 0.8).half_width
-    assert np.array_equal(widths[:, :101], rolling.half_width[:, :101])
+    widths = BacktestPaths(backtested.forecast, shocked, 100, 0.8).half_width
+    assert np.array_equal(widths[:, :101], backtested.half_width[:, :101])
 
 
 def test_intervals_widen_soon_after_errors_triple():
     errors = np.random.default_rng(0).normal(0, 0.02, (50, 260, 1))
     errors[:, 200:] *= 3
-    rolling = Rolling(np.full_like(errors, 100), 100 * np.exp(errors), 200, 0.9)
-    widths = rolling.half_width.mean(axis=0)[:, 0]
+    backtested = BacktestPaths(np.full_like(errors, 100), 100 * np.exp(errors), 200, 0.9)
+    widths = backtested.half_width.mean(axis=0)[:, 0]
     assert widths[15] > 1.8 * widths[0]
 
 

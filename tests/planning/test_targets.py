@@ -123,7 +123,7 @@ def test_the_check_ranks_on_earlier_days_alone():
     ("kwh", "settings", "message"),
     [
         (np.ones((2, 30, 1)), {}, "cannot be told from daily totals"),
-        (planted(), {"by": "area"}, "--customers"),
+        (planted(), {"by": "area"}, "Pass customers"),
         (planted()[:1], {"exclude": ["H0000000"]}, r"No home can be ranked \(excluded: 1\)"),
         (planted(), {"target_kw": -1}, "target_kw"),
     ],

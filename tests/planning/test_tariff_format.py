@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from loadflock import InputError, compare_tariffs, load_tariff
-from loadflock.planning.tariffs.loading import example_files
+from loadflock.planning.tariffs.tariff import example_files
 from tests.planning.building import day_table
 from tests.planning.naive_biller import naive_bill
 

@@ -10,19 +10,22 @@ import polars as pl
 import pytest
 
 import loadflock
-from loadflock.language import Phrase
-from loadflock.language.plain import plain
-from loadflock.report import charts, saving, theme
-from loadflock.report.charts import Chart
+from loadflock.language import Phrase, Verbatim
+from loadflock.language.numbers import number, percent
+from loadflock.language.plain import as_json
+from loadflock.report import charts, theme
+from loadflock.report.charts import Chart, Wrapped
 from loadflock.report.page import Bullets, Card, Column, KeyFigure, Note, Page, Row, Section, Table
-from loadflock.report.text import Wrapped, number, percent
+from loadflock.report.record import Report
 from loadflock.tables.writing.output import write_outputs
 
 MARKUP = '<img src=x onerror="alert(1)"></script><!--<a href="x">&amp; %{x} {0}'
 
 
-class Sample:
+class Sample(loadflock.Result):
     """A kind of result whose every text is markup."""
+
+    kind = "sample"
 
 
 def sample_page(_):
@@ -39,18 +42,21 @@ def sample_page(_):
     table = Table([MARKUP, Column(MARKUP, ".0%", bar=True)], [[MARKUP, 0.5], ["", None]], MARKUP)
     card = Card(MARKUP, blue, [Row([named, Chart("curve", "", curve), None])], MARKUP)
     sections = [Section(MARKUP, [card, Note(MARKUP), Bullets([MARKUP])]), Section("Empty", [None])]
-    return Page(MARKUP, MARKUP, [MARKUP], [KeyFigure(MARKUP, MARKUP)], [table], sections)
+    return Page(MARKUP, MARKUP, [KeyFigure(MARKUP, MARKUP)], [table], sections)
 
 
 @pytest.fixture(autouse=True)
 def sample_kind(monkeypatch):
-    module = SimpleNamespace(
-        FILES=("summary.json", "sometimes.csv"),
-        files=lambda *_: {"summary.json": {"say": Phrase("page.findings"), "x": np.float32("nan")}},
+    report = Report(
+        ("summary.json", "sometimes.csv"),
+        lambda *_: {"summary.json": {"say": Phrase("page.findings"), "x": np.float32("nan")}},
+        findings=lambda _: [Verbatim(MARKUP)],
+        notes=lambda _: [Verbatim(MARKUP)],
         page=sample_page,
     )
-    monkeypatch.setitem(sys.modules, "loadflock.report.pages.sample", module)
-    monkeypatch.setitem(saving._MODULE_FOR, "Sample", "sample")
+    monkeypatch.setitem(
+        sys.modules, "loadflock.report.pages.sample", SimpleNamespace(REPORT=report)
+    )
 
 
 def test_save_writes_in_the_language_asked_for_and_removes_stale_files(tmp_path):
@@ -111,7 +117,7 @@ def test_labels_wrap_by_the_room_that_they_take():
 def test_arrays_dates_and_series_become_json():
     dates = np.array(["2025-01-31"], "M8[D]")
     values = [dates, pl.Series(dates), np.array([[1, np.inf]]), np.int8(3), range(2)]
-    assert plain(values, "en") == [["2025-01-31"], ["2025-01-31"], [[1, None]], 3, [0, 1]]
+    assert as_json(values, "en") == [["2025-01-31"], ["2025-01-31"], [[1, None]], 3, [0, 1]]
 
 
 def test_rounding_for_the_page_keeps_small_differences_between_large_values():

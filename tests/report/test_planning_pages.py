@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from loadflock import compare_tariffs, forecast, rank_targets, save
-from loadflock.planning.tariffs.loading import example_files
+from loadflock.language import naming_flags
+from loadflock.planning.tariffs.tariff import example_files
 from tests.planning.building import areas_of, day_table, town
 
 KWH, WEATHER = town(n_days=60, ahead=3)
@@ -27,7 +28,8 @@ def results():
 def test_the_chinese_page_draws_and_holds_no_english_and_no_ids(
     results, job, tmp_path, open_report
 ):
-    save(results[job], tmp_path, lang="zh")
+    with naming_flags():
+        save(results[job], tmp_path, lang="zh")
     assert open_report(tmp_path / "report.html").english() == set()
     assert "H00000" not in (tmp_path / "report.html").read_text(encoding="utf-8")
     for path in tmp_path.glob("*.csv"):

@@ -9,10 +9,8 @@ import polars as pl
 import pytest
 
 import loadflock
-from loadflock.segments.api import describe_fit
-from loadflock.segments.fitting import fit_model
 from loadflock.segments.settings import ClusterSettings
-from tests.segments.building import day_table, feature_table, homes_kwh, weather_of
+from tests.segments.building import day_table, feature_table, homes_kwh, segment_table, weather_of
 
 AWKWARD_IDS = ["002", "350102199001011234", "=1+1", "<img src=x>", "用户甲"]
 MARKUP = "=1+1<img src=x onerror=alert(1)>"
@@ -143,7 +141,7 @@ def test_other_data_and_features_give_valid_figures(kwh, slots, settings):
 def test_a_plain_table_of_one_feature_gets_the_page_without_load(tmp_path, open_report):
     table = feature_table(np.random.default_rng(0).normal([0, 9] * 30)[:, None])
     settings = ClusterSettings(k=2)
-    loadflock.save(describe_fit(table, fit_model(table, settings), settings), tmp_path)
+    loadflock.save(segment_table(table, **settings.model_dump()), tmp_path)
     text = open_report(tmp_path / "report.html").text
     assert "How it differs from the average" in text
     assert not re.search("kW|home", text)

@@ -5,9 +5,13 @@ from functools import partial
 import numpy as np
 import polars as pl
 
+from loadflock.customers.segment.results import TableSegmentation
 from loadflock.language import Verbatim
 from loadflock.meters.days import Days, DayTable, EnergyBooks
+from loadflock.segments.api import Population, fit_segments
 from loadflock.segments.features import Feature, FeatureTable
+from loadflock.segments.naming import name_by_contrast
+from loadflock.segments.settings import ClusterSettings
 
 HOURS = np.arange(24) + 0.5
 
@@ -81,3 +85,25 @@ def feature_table(values, kinds=None, **rest):
     features = tuple(Feature(f"x{i}", Verbatim(f"x{i}"), kind) for i, kind in enumerate(kinds))
     roster = pl.DataFrame({"id": [f"C{row:07}" for row in range(len(values))], "status": "ok"})
     return FeatureTable(roster, features, values, **rest)
+
+
+class Plain(Population):
+    """Any feature table, with nothing particular to its source."""
+
+    def values_for(self, model):
+        return self.table.values
+
+    def name_segments(self, profiles, labels, k):
+        return name_by_contrast(profiles, k)
+
+    def origin(self, fitted):
+        return {}
+
+    def result(self, labels, **shared):
+        nothing = {"columns": (), "screened": (), "agreement": None, "money_share": None}
+        outliers = np.zeros(len(shared["segments"]), int)
+        return TableSegmentation(**shared, **nothing, outliers=outliers, remarks=())
+
+
+def segment_table(table, **settings):
+    return fit_segments(Plain(table), ClusterSettings(**settings))

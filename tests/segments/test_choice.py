@@ -3,13 +3,13 @@ import pytest
 
 import loadflock
 from loadflock.segments.choose_k import separation
-from loadflock.segments.fitting import fit_model
+from loadflock.segments.fitting import fit_centres
 from loadflock.segments.settings import ClusterSettings
 from tests.segments.building import day_table, feature_table, homes_kwh
 
 
 def scan_of(values, **settings):
-    return fit_model(feature_table(values), ClusterSettings(**settings)).fit.scan
+    return fit_centres(feature_table(values), ClusterSettings(**settings)).fit.scan
 
 
 def blobs(centres, sizes):
@@ -26,7 +26,7 @@ def test_the_planted_k_is_found(k):
 def test_two_close_groups_are_not_merged_as_the_silhouette_would_have_it():
     scan = scan_of(blobs([[0, 0], [5.5, 0], [30, 0], [15, 30]], 100), weighting=False)
     assert scan.table["k"][scan.table["silhouette"].arg_max()] == 3
-    assert scan.chosen == 4 and "gap" in str(scan.reason)
+    assert scan.chosen == 4 and scan.reason == "gaps"
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -37,12 +37,12 @@ def test_flat_groups_are_not_cut_up(seed):
 
 def test_a_continuum_is_divided_usefully_and_called_so():
     scan = scan_of(np.random.default_rng(0).normal(size=(600, 3)) * [3, 1, 1] @ np.tri(3))
-    assert 3 <= scan.chosen <= 6 and "continuum" in str(scan.reason)
+    assert 3 <= scan.chosen <= 6 and scan.reason == "continuum"
 
 
 def test_a_few_strays_get_no_segment_of_their_own():
     values = blobs([[0, 0], [12, 0], [0, 12], [70, 70]], [150, 150, 150, 3])
-    fitted = fit_model(feature_table(values), ClusterSettings())
+    fitted = fit_centres(feature_table(values), ClusterSettings())
     assert fitted.fit.scan.chosen == 3 and fitted.fit.kept_out == 3
     assert fitted.scores.far[-3:].all() and fitted.scores.far.sum() <= 5
 

@@ -44,7 +44,7 @@ def test_a_feature_that_is_all_chance_counts_for_little(values):
 def test_only_skewed_features_are_logged_and_any_later_value_is_finite(values):
     values[:, 0] = np.exp(1.5 * values[:, 0])
     scales = fit_scales(feature_table(values), ClusterSettings())
-    assert [scale.knee is not None for scale in scales] == [True, False, False]
+    assert [scale.asinh_scale is not None for scale in scales] == [True, False, False]
     assert np.isfinite(scale_rows(scales, np.array([[0.0, 0, 0], [-5, 0, 0]]))).all()
 
 

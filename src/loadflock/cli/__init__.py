@@ -7,22 +7,24 @@ from importlib import import_module
 
 import typer
 
+import loadflock
 from loadflock.cli.running import EXIT_INTERRUPTED, as_command, stop_on_signals
 
-# Each names a module here that holds a function of the same name. Listed as `--help` shows them.
-COMMANDS: tuple[str, ...] = (
-    "demo",
-    "inspect",
-    "segment",
-    "assign",
-    "tariff",
-    "target",
-    "forecast",
-    "cluster",
-    "rfm",
-    "classify",
-    "compare",
-)
+# Each names a module of `commands` that holds a function of the same name, and has its default
+# --out. A job that follows `segment` spares that report. Listed as `--help` shows them.
+COMMANDS = {
+    "demo": "out",
+    "inspect": "",
+    "segment": "out",
+    "assign": "out/assign",
+    "tariff": "out/tariff",
+    "target": "out/target",
+    "forecast": "out/forecast",
+    "cluster": "out",
+    "rfm": "out",
+    "classify": "out",
+    "compare": "out/compare",
+}
 
 _HELP = """Segment households by how they use electricity, or any customers by a table.
 
@@ -35,6 +37,7 @@ Examples:
 
 
 def build_app() -> typer.Typer:
+    """Return the Typer application, with every command."""
     # Plain help text: drawing it with Rich would double the time that `--help` takes.
     app = typer.Typer(
         add_completion=False,
@@ -44,17 +47,15 @@ def build_app() -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     )
     app.callback(help=_HELP)(_root)
-    for name in COMMANDS:
+    for name, folder in COMMANDS.items():
         function = getattr(import_module(f"loadflock.cli.commands.{name}"), name)
-        app.command(name, short_help=function.__doc__.splitlines()[0])(as_command(function))
+        app.command(name, short_help=function.__doc__.splitlines()[0])(as_command(function, folder))
     return app
 
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        from importlib.metadata import version
-
-        typer.echo(f"loadflock {version('loadflock')}")
+        typer.echo(f"loadflock {loadflock.__version__}")
         raise typer.Exit
 
 
@@ -67,6 +68,7 @@ def _root(
 
 
 def main() -> None:
+    """Run the command line."""
     # The libraries make a million lasting objects. Searching them for garbage, while they load and
     # again on exit, would take a fifth of a small run.
     gc.set_threshold(200_000)

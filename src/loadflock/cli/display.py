@@ -7,10 +7,13 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
 from loadflock import progress
-from loadflock.language import Phrase
+from loadflock.language import Language, Text, say
 
 
-def progress_display(before_stage: Callable[[], None]) -> AbstractContextManager[None]:
+def progress_display(
+    before_stage: Callable[[], None], lang: Language
+) -> AbstractContextManager[None]:
+    """Show the stages that start inside this block."""
     console = Console(stderr=True)
     label = TextColumn("{task.description}", markup=False)
     bars = Progress(
@@ -38,10 +41,8 @@ def progress_display(before_stage: Callable[[], None]) -> AbstractContextManager
         console.out(f"{description}...", highlight=False)
         yield lambda amount: None
 
-    def show(
-        description: Phrase | str, total: float | None
-    ) -> AbstractContextManager[progress.Advance]:
+    def show(description: Text, total: float | None) -> AbstractContextManager[progress.Advance]:
         before_stage()
-        return (bar if console.is_terminal else line)(str(description), total)
+        return (bar if console.is_terminal else line)(say(description, lang), total)
 
     return progress.shown_on(show)

@@ -2,16 +2,18 @@
 
 import inspect
 import signal
+import sys
 import warnings
 from collections.abc import Callable
 from dataclasses import is_dataclass
+from pathlib import Path
 from threading import Event
 from typing import Any
 
 import typer
 
 from loadflock.errors import InputError
-from loadflock.language import naming_flags
+from loadflock.language import Language, Phrase, naming_flags
 
 EXIT_BAD_INPUT = 2
 EXIT_INTERRUPTED = 130
@@ -20,7 +22,7 @@ _told_to_stop = Event()
 
 
 def stop_on_signals() -> None:
-    """A scheduler's request to stop clears up temporary files, as Ctrl-C does."""
+    """Make a scheduler's request to stop clear up temporary files, as Ctrl-C does."""
 
     def stop(*_: Any) -> None:
         _told_to_stop.set()
@@ -32,12 +34,12 @@ def stop_on_signals() -> None:
 
 
 def _stop_if_told() -> None:
-    """Some libraries swallow an interrupt that comes while they are being imported."""
+    """Raise an interrupt again: some libraries swallow one that comes while they are imported."""
     if _told_to_stop.is_set():
         raise KeyboardInterrupt
 
 
-def as_command(function: Callable[..., None]) -> Callable[..., None]:
+def as_command(function: Callable[..., None], folder: str) -> Callable[..., None]:
     """Adapt `function` for Typer. A parameter typed as a dataclass becomes that class's options."""
     groups: dict[str, Any] = {}
     flat: list[inspect.Parameter] = []
@@ -50,13 +52,17 @@ def as_command(function: Callable[..., None]) -> Callable[..., None]:
         else:
             flat.append(parameter)
 
+    flat = [each.replace(default=Path(folder)) if each.name == "out" else each for each in flat]
+
     def command(**values: Any) -> None:
+        typed = [name for name, value in values.items() if value is not None]
+        lang = values.get("lang", "en")
         grouped = {
             name: group(**{key: values.pop(key) for key in inspect.signature(group).parameters})
             for name, group in groups.items()
         }
-        with naming_flags():
-            _run(lambda: function(**values, **grouped))
+        with naming_flags(typed):
+            _run(lambda: function(**values, **grouped), lang)
 
     command.__doc__ = function.__doc__
     command.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
@@ -65,28 +71,26 @@ def as_command(function: Callable[..., None]) -> Callable[..., None]:
     return command
 
 
-def _run(job: Callable[[], None]) -> None:
+def _run(job: Callable[[], None], lang: Language) -> None:
+    def tell(kind: str, what: Any = None) -> None:
+        is_phrase = isinstance(what, Exception) and what.args and isinstance(what.args[0], Phrase)
+        said = Phrase(f"page.{kind}", what=what.args[0] if is_phrase else what)
+        print(said.render(lang), file=sys.stderr)
+
     try:
         from loadflock.cli.display import progress_display
 
-        with warnings.catch_warnings(), progress_display(before_stage=_stop_if_told):
-            warnings.showwarning = _show_warning
+        with warnings.catch_warnings(), progress_display(_stop_if_told, lang):
+            warnings.showwarning = lambda message, *_, **__: tell("warning", message)
             job()
+        return
     except InputError as error:
-        _stop(f"Error: {error}", EXIT_BAD_INPUT)
+        tell("error", error)
     except OSError as error:
-        cause = f"{error.filename}: {error.strerror}." if error.filename else error
-        _stop(f"Error: {cause}", EXIT_BAD_INPUT)
+        tell("error", f"{error.filename}: {error.strerror}." if error.filename else error)
     except MemoryError:
-        _stop("Error: there is not enough memory for this job.", EXIT_BAD_INPUT)
+        tell("error", Phrase("page.no_memory"))
     except KeyboardInterrupt:
-        _stop("Stopped.", EXIT_INTERRUPTED)
-
-
-def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-    typer.echo(f"Warning: {message}", err=True)
-
-
-def _stop(message: str, status: int) -> None:
-    typer.echo(message, err=True)
-    raise typer.Exit(status)
+        tell("stopped")
+        raise typer.Exit(EXIT_INTERRUPTED) from None
+    raise typer.Exit(EXIT_BAD_INPUT)

@@ -1,26 +1,36 @@
-"""From the day table to a feature table of homes."""
+"""From the day table to a feature table of homes, ready to be segmented."""
 
-import warnings
 from dataclasses import dataclass, replace
+from datetime import date
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from loadflock.arrays import Floats, Mask
-from loadflock.errors import InputError
-from loadflock.households.recipe import Recipe, columns_of
+from loadflock.arrays import Floats, Indices, Mask
+from loadflock.errors import TooLittleData, warn
+from loadflock.households.load_curves import measure_load
+from loadflock.households.naming import name_homes
+from loadflock.households.recipe import Recipe, columns_of, recipe_of
+from loadflock.households.results import HouseholdSegmentation
 from loadflock.households.seasonal_adjustment import DayCounts, Seasons, learn_months
-from loadflock.language import Phrase
+from loadflock.language import Phrase, phrases_of
+from loadflock.language.status import Status, count_statuses
 from loadflock.meters.calendar import Calendar, Dates
 from loadflock.meters.days import DayTable
-from loadflock.meters.features.periods import Almanac
+from loadflock.meters.features.measuring import HomeFeatures, Request, Values, compute_features
+from loadflock.meters.features.periods import DateFeatures
 from loadflock.meters.features.settings import FeatureSettings
-from loadflock.meters.features.support import Support, expand
-from loadflock.meters.features.survey import Request, Survey, Values, survey
-from loadflock.segments.features import OK, UNMEASURED, FeatureTable
+from loadflock.meters.features.support import Support, expand, temperatures_on
+from loadflock.segments.api import Population, Profiles
+from loadflock.segments.features import FeatureTable
+from loadflock.segments.fitting import Fitted
+from loadflock.segments.model import SegmentModel
+from loadflock.segments.naming import SegmentLabel
+from loadflock.segments.scoring import Baseline, Scores
 
+phrase = phrases_of("homes")
 # Measured in any case: the first to describe segments, and all to name them.
 DESCRIBING = ("mean_daily_kwh", "peak_share", "valley_share", "volatility", "export_share")
 DAY_PARTS = ("morning_share", "day_share", "evening_share", "night_share")  # describe a shape
@@ -34,6 +44,7 @@ TRAITS = (
 MIN_SHARE_EXPORTING = 0.02
 MAX_SHAPE_SLOTS = 96
 MIN_DAYS_BEFORE_CUT_OFF = 7
+Names = tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -42,109 +53,129 @@ class Source:
 
     days: DayTable
     weather: pl.DataFrame | None
-    until: np.datetime64 | None = None
-
-    @classmethod
-    def of(cls, days: DayTable, weather: Any, until: Any = None) -> "Source":
-        if not isinstance(days, DayTable):
-            raise InputError(f"Expected the result of read_meters, not a {type(days).__name__}.")
-        is_read = isinstance(weather, pl.DataFrame) and weather.schema.get("date") == pl.Date
-        if weather is not None and not (is_read and "temperature_c" in weather.columns):
-            from loadflock.meters.reading.weather import read_weather
-
-            weather = read_weather(weather)
-        source = cls(days, weather, None if until is None else np.datetime64(until, "D"))
-        if weather is not None and until is None and np.isnan(source.temperature_c).all():
-            raise InputError(
-                f"The weather has no day in common with the readings, which run from "
-                f"{days.first_date} to {days.last_date}. Give the weather of those dates."
-            )
-        return source
+    until: date | None = None
 
     @cached_property
     def dates(self) -> Dates:
-        first, last = self.days.first_date, self.days.last_date
-        if self.until is not None and self.until < first:
-            raise InputError(f"There are no readings up to {self.until}: they begin on {first}.")
-        return np.arange(first, (last if self.until is None else min(last, self.until)) + 1)
+        """The days to look at."""
+        dates = self.days.dates
+        if self.until and self.until < dates[0]:
+            raise TooLittleData(phrase("none_until", until=self.until, first=dates[0]))
+        return dates[dates <= np.datetime64(self.until)] if self.until else dates
 
-    @cached_property
-    def temperature_c(self) -> Floats:
-        if self.weather is None:
-            return np.full(len(self.dates), np.nan)
-        known = self.weather.unique("date", keep="first")
-        days = pl.DataFrame({"date": self.dates}).join(known, "date", "left", maintain_order="left")
-        return days["temperature_c"].cast(pl.Float64).to_numpy()
-
-    def almanac(self, settings: FeatureSettings) -> Almanac:
-        return Almanac.of(self.dates, settings, self.temperature_c)
+    def date_features(self, settings: FeatureSettings) -> DateFeatures:
+        """Return the calendar and weather of each date."""
+        return DateFeatures.of(self.dates, settings, temperatures_on(self.dates, self.weather))
 
     def support(self, settings: FeatureSettings) -> Support:
+        """Return what the data can support under these settings."""
         return Support(self.days, settings, self.weather is not None)
 
     def completed(self, settings: FeatureSettings) -> FeatureSettings:
-        """`settings`, with what the data decides written in, so that a model can keep it."""
-        slots, update = self.days.slots_per_day, dict[str, Any]()
+        """Return `settings` with what the data decides written in, so that a model can keep it."""
+        slots = self.days.slots_per_day
+        update: dict[str, Any] = {}
         if settings.shape_slots is None and slots > 1:
             update["shape_slots"] = min(slots, MAX_SHAPE_SLOTS)
         if not settings.hemisphere and not settings.country:
-            northern, known = Calendar().seasons(self.dates), ~np.isnan(self.temperature_c)
-            january, july = (self.temperature_c[known & (northern == each)] for each in (0, 2))
+            northern = Calendar().seasons(self.dates)
+            degrees = temperatures_on(self.dates, self.weather)
+            january, july = (degrees[~np.isnan(degrees) & (northern == each)] for each in (0, 2))
             if len(january) and len(july) and january.mean() > july.mean() + 3:
                 update["hemisphere"] = "south"
         return settings.model_copy(update=update)
 
-    def survey(self, settings: FeatureSettings, names: tuple[str, ...], **request: Any) -> Survey:
-        left_out = self.days.meters.filter(pl.col("status") != OK)["id"]
+    def measure(self, settings: FeatureSettings, names: Names, **request: Any) -> HomeFeatures:
+        """Measure the named features of every home that can have a segment."""
+        left_out = self.days.meters.filter(pl.col("status") != Status.OK)["id"]
         if self.until is not None:
             request["min_days"] = min(MIN_DAYS_BEFORE_CUT_OFF, len(self.dates))
-        elif len(left_out) == len(self.days.meters):
-            raise InputError(self._nobody())
         else:
             request["left_out"] = frozenset(left_out)
         names = tuple(dict.fromkeys(names))
-        found = survey(self.days, Request(names, settings, self.almanac(settings), **request))
+        wanted = Request(names, settings, self.date_features(settings), **request)
+        found = compute_features(self.days, wanted)
         if not len(found.ids):
-            raise InputError(self._nobody())
+            counts = count_statuses(self.days.meters["status"]).items()
+            raise TooLittleData(phrase("nobody", reasons=[f"{n:,} {why}" for why, n in counts]))
         return found
-
-    def _nobody(self) -> str:
-        counts = self.days.meters["status"].cast(pl.String).value_counts().sort("status").rows()
-        reasons = ", ".join(f"{count:,} {status}" for status, count in counts)
-        return (
-            f"No meter has enough complete days with some use to be given a segment ({reasons}). "
-            "Give a longer period, or change the limits in the table [cleaning] of --config."
-        )
 
 
 @dataclass(frozen=True)
-class Homes:
-    """Measured homes. `table` has the rows of `survey` that `known` picks."""
+class Homes(Population[HouseholdSegmentation]):
+    """Measured homes. `table` has the rows of `found` that `known` picks."""
 
-    survey: Survey
+    source: Source
+    found: HomeFeatures
     known: Mask
     recipe: Recipe
-    seasons: Seasons
-    table: FeatureTable
-    notes: tuple[Phrase, ...]
+    remarks: tuple[Phrase, ...]
 
     @property
     def day_counts(self) -> DayCounts:
-        return self.survey.days_by_month[self.known]
+        """Each home's complete days in each month of the year."""
+        return self.found.days_by_month[self.known]
 
-    @property
-    def traits(self) -> Values:
-        return {name: values[self.known] for name, values in self.survey.values.items()}
+    def values_for(self, model: SegmentModel) -> Floats:
+        recipe, found = recipe_of(model), self.found
+        if recipe.settings != self.recipe.settings or not set(recipe.features) <= set(found.values):
+            found = measure_to_score(self.source, recipe).found
+        values = stacked(found.values, recipe.features)
+        return Seasons.of(recipe).adjust(values, found.days_by_month)[self.known]
+
+    def name_segments(self, profiles: Profiles, labels: Indices, k: int) -> list[SegmentLabel]:
+        traits = {name: values[self.known] for name, values in self.found.values.items()}
+        return name_homes(traits, labels, k)
+
+    def origin(self, fitted: Fitted) -> dict[str, Any]:
+        found, recipe = self.found, self.recipe
+        known = self.known[found.sample]
+        months = Seasons.of(recipe).with_baselines(
+            fitted,
+            stacked(found.months, recipe.features)[known],
+            found.days_by_month[found.sample[known]],
+            fitted.scores.labels[(np.cumsum(self.known) - 1)[found.sample[known]]],
+        )
+        return {
+            "source": "meters",
+            "recipe": recipe.model_copy(update={"months": months}).model_dump(mode="json"),
+            "fitted_from": self.source.dates[0].item(),
+            "fitted_until": self.source.dates[-1].item(),
+        }
+
+    def allow_for_period(self, scores: Scores, model: SegmentModel) -> Scores:
+        return Seasons.of(recipe_of(model)).widen_far_threshold(scores, model, self.day_counts)
+
+    def expected(self, model: SegmentModel) -> tuple[Baseline, Phrase | None]:
+        """Drift may be nothing but a season that the model never saw, or a few weeks' weather."""
+        baseline = Seasons.of(self.recipe).expected(model.baseline, self.day_counts)
+        days = self.found.days_by_month.sum(axis=0)
+        seen = np.isin(np.arange(1, 13), self.recipe.months_seen)
+        if days[seen].sum() <= days.sum() / 2:
+            return baseline, phrase("other_season")
+        is_short = np.count_nonzero(days) <= 3 and seen.all()
+        return baseline, phrase("short_period") if is_short else None
+
+    def result(self, labels: Indices, **shared: Any) -> HouseholdSegmentation:
+        days, settings = self.source.days, self.recipe.settings
+        every_label = np.full(len(self.known), -1)
+        every_label[self.known] = labels
+        dates = self.source.date_features(settings)
+        load = measure_load(days, dates, self.found, every_label, len(shared["segments"]))
+        shared["settings"] = settings.model_dump(mode="json") | shared["settings"]
+        return HouseholdSegmentation(
+            **shared, load=load, books=days.books, remarks=self.remarks, quality=days.findings
+        )
 
 
-def stacked(values: Values, names: tuple[str, ...]) -> Floats:
-    """The named features along a last axis, on which the shape takes a place for each slot."""
+def stacked(values: Values, names: Names) -> Floats:
+    """Stack the named features along a last axis, on which the shape takes a place a slot."""
     parts = [values[name] if name == "shape" else values[name][..., None] for name in names]
     return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=-1)
 
 
 def measure_to_fit(source: Source, settings: FeatureSettings) -> Homes:
-    """A feature asked for by name must be supported. A set makes do with those that are."""
+    """Measure homes for a new model. A named feature must be supported; a set does without."""
     settings = source.completed(settings)
     support = source.support(settings)
     entries = settings.features or ("basic" if source.days.slots_per_day > 1 else "daily",)
@@ -152,29 +183,28 @@ def measure_to_fit(source: Source, settings: FeatureSettings) -> Homes:
     lacking = {name: need for name in wanted if (need := support.lacks(name))}
     support.refuse(
         {name: need for name, need in lacking.items() if name in entries or need == "intervals"},
-        "Choose other --features: the sets daily and tiers work on any data.",
+        "use_any_data_sets",
     )
     optional = () if settings.features or support.lacks("export_share") else ("export_share",)
     names = (*(name for name in wanted if name not in lacking), *optional)
     traits = tuple(name for name in TRAITS if not support.lacks(name))
-    found = source.survey(settings, names + traits, repeated=names, by_month=True)
+    found = source.measure(settings, names + traits, repeated=names, by_month=True)
     gaps = support.gaps(wanted, found.values)
-    support.refuse(
-        {n: need for n, need in gaps.items() if n in entries}, "Choose other --features."
-    )
+    named = {name: need for name, need in gaps.items() if name in entries}
+    support.refuse(named, "choose_others", TooLittleData)
     used = tuple(name for name in wanted if name not in gaps)
     if optional and np.mean(found.values["export_share"] >= 0.1) >= MIN_SHARE_EXPORTING:
         used += optional
     # The user asked for none of the default's extras, so is not told of those that need a file.
     gaps = {name: need for name, need in gaps.items() if settings.features or name not in lacking}
     if settings.features:
-        for sentence in support.explain(gaps, "features.left_out", by_label=False):
-            warnings.warn(str(sentence), stacklevel=2)
+        for sentence in support.explain(gaps, "left_out", by_label=False):
+            warn(sentence)
     recipe = _recipe(settings, used, found)
-    return _homes(source, found, recipe, support.explain(gaps, "features.left_out"))
+    return _homes(source, found, recipe, support.explain(gaps, "left_out"))
 
 
-def _recipe(settings: FeatureSettings, used: tuple[str, ...], found: Survey) -> Recipe:
+def _recipe(settings: FeatureSettings, used: Names, found: HomeFeatures) -> Recipe:
     whole = stacked({name: found.values[name][found.sample] for name in used}, used)
     columns, day_counts = columns_of(used, settings), found.days_by_month[found.sample]
     seen = found.days_by_month.sum(axis=0)
@@ -187,27 +217,24 @@ def _recipe(settings: FeatureSettings, used: tuple[str, ...], found: Survey) -> 
 
 
 def measure_to_score(source: Source, recipe: Recipe, *, repeats: bool = False) -> Homes:
-    """Features that take a longer period or another season are done without. Others are needed."""
+    """Measure homes for a saved model, without features that take a longer period or season."""
     support, names = source.support(recipe.settings), recipe.features
     lacking = {name: need for name in names if (need := support.lacks(name))}
-    support.refuse(
-        {name: need for name, need in lacking.items() if need != "export"},
-        "The model was fitted on them: give the same kinds of data, or fit a new model.",
-    )
+    support.refuse({n: need for n, need in lacking.items() if need != "export"}, "model_needs_them")
     describing = tuple(name for name in _describing(recipe) if repeats and not support.lacks(name))
-    found = source.survey(recipe.settings, names + describing, repeated=names * repeats)
+    found = source.measure(recipe.settings, names + describing, repeated=names if repeats else ())
     gaps = support.gaps(names, found.values)
     if len(gaps) == len(names):
-        support.refuse(gaps, "The model has no other features: give a longer period.")
-    return _homes(source, found, recipe, support.explain(gaps, "features.scored_without"))
+        support.refuse(gaps, "model_has_no_others")
+    return _homes(source, found, recipe, support.explain(gaps, "scored_without"))
 
 
 def _describing(recipe: Recipe) -> list[str]:
-    names = DESCRIBING + DAY_PARTS * ("shape" in recipe.features)
+    names = DESCRIBING + DAY_PARTS if "shape" in recipe.features else DESCRIBING
     return [name for name in names if name not in recipe.features]
 
 
-def _homes(source: Source, found: Survey, recipe: Recipe, notes: list[Phrase]) -> Homes:
+def _homes(source: Source, found: HomeFeatures, recipe: Recipe, notes: list[Phrase]) -> Homes:
     columns = columns_of(recipe.features, recipe.settings)
     extra = tuple(name for name in _describing(recipe) if name in found.values)
     describing = [
@@ -215,8 +242,9 @@ def _homes(source: Source, found: Survey, recipe: Recipe, notes: list[Phrase]) -
     ]
     values = stacked(found.values, recipe.features + extra)
     known = np.any(~np.isnan(values[:, : len(columns)]), axis=1)
-    seasons, day_counts = Seasons(columns, recipe.months), found.days_by_month
-    adjusted, repeats = seasons.adjust(values, day_counts), None
+    seasons, day_counts = Seasons.of(recipe), found.days_by_month
+    adjusted = seasons.adjust(values, day_counts)
+    repeats = None
     if found.halves:
         halves = stacked(found.halves, recipe.features)
         # What half the days cannot tell, such as a month's total, is taken to be the same in both.
@@ -232,21 +260,21 @@ def _homes(source: Source, found: Survey, recipe: Recipe, notes: list[Phrase]) -
         adjusted=adjusted[rows],
         repeats=repeats,
         attributes=source.days.customers,
-        noun=Phrase("homes.homes"),
+        noun=phrase("homes"),
     )
     if n_adjusted := int(seasons.applies_to(day_counts).sum()):
-        notes.append(Phrase("homes.adjusted", n=n_adjusted))
-    return Homes(found, known, recipe, seasons, table, tuple(notes))
+        notes.append(phrase("adjusted", n=n_adjusted))
+    return Homes(table, source, found, known, recipe, tuple(notes))
 
 
-def _roster(source: Source, found: Survey, known: Mask) -> pl.DataFrame:
+def _roster(source: Source, found: HomeFeatures, known: Mask) -> pl.DataFrame:
     measured = pl.DataFrame({"id": found.ids, "known": known})
     roster = source.days.meters.select("id", pl.col("status").cast(pl.String)).sort("id")
     status = (
         pl.when(pl.col("known"))
-        .then(pl.lit(OK))
-        .when(pl.col("status") == OK)
-        .then(pl.lit(UNMEASURED))
+        .then(pl.lit(Status.OK))
+        .when(pl.col("status") == Status.OK)
+        .then(pl.lit(Status.UNMEASURED))
         .otherwise("status")
     )
     return roster.join(measured, "id", "left", maintain_order="left").select("id", status=status)

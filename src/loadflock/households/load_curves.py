@@ -6,12 +6,13 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from loadflock.arrays import Floats, Indices, Mask, sample_by_segment
-from loadflock.households.results import Curves, Load, Peak, TemperatureResponse
+from loadflock.arrays import Floats, Indices, Mask, ratio, sample_by_segment
+from loadflock.households.results import Curves, Load, PeakDay, TemperatureResponse
+from loadflock.language import Phrase
 from loadflock.meters.calendar import SEASONS, DayType, weekday
-from loadflock.meters.days import DayFlag, Days, DayTable, sum_by_group
-from loadflock.meters.features.periods import Almanac, ratio
-from loadflock.meters.features.survey import Survey
+from loadflock.meters.days import Days, DayTable, sum_by_group
+from loadflock.meters.features.measuring import HomeFeatures
+from loadflock.meters.features.periods import DateFeatures
 
 HOMES_FOR_BANDS = 500
 EXAMPLE_HOMES = 12
@@ -22,7 +23,7 @@ _CELLS = 2 * len(SEASONS)
 
 @dataclass(frozen=True)
 class _Job:
-    almanac: Almanac
+    calendar: DateFeatures
     k: int
     peak_date: np.datetime64
     # Per bucket and meter: the segment, and the place among the sampled homes; -1 for none.
@@ -41,56 +42,55 @@ class _Sums:
     by_home: Floats  # (places, cells, slots + 1)
 
 
-def measure_load(days: DayTable, almanac: Almanac, found: Survey, labels: Indices, k: int) -> Load:
-    """`labels` has the segment of each of the survey's homes, or -1."""
+def measure_load(
+    days: DayTable, calendar: DateFeatures, found: HomeFeatures, labels: Indices, k: int
+) -> Load:
+    """Add up each segment's load. `labels` has the segment of each home in `found`, or -1."""
     samples = sample_by_segment(labels, k, HOMES_FOR_BANDS)
     sampled = np.concatenate(samples)
     # One entry longer, so that row -1 finds -1.
-    segment_of, place_of = (
-        np.append(labels, -1).astype(np.int8),
-        np.full(len(labels) + 1, -1, np.int32),
-    )
+    segment_of = np.append(labels, -1).astype(np.int8)
+    place_of = np.full(len(labels) + 1, -1, np.int32)
     place_of[sampled] = np.arange(len(sampled))
     peak_day, peak_slot = np.unravel_index(found.load_kwh.round(6).argmax(), found.load_kwh.shape)
     job = _Job(
-        almanac,
+        calendar,
         k,
-        almanac.dates[peak_day],
+        calendar.dates[peak_day],
         segments={key: segment_of[rows] for key, rows in found.rows_by_bucket.items()},
         places={key: place_of[rows] for key, rows in found.rows_by_bucket.items()},
     )
     sums = _sum_buckets(days, job, len(sampled))
     by_home = np.split(sums.by_home, np.cumsum([len(rows) for rows in samples])[:-1])
-    energy_kwh, peak_kw = (
-        sums.by_date[..., 0].sum(axis=1),
-        sums.peak_day[:, :-1] * days.slots_per_day / 24,
-    )
+    energy_kwh = sums.by_date[..., 0].sum(axis=1)
+    peak_kw = sums.peak_day[:, :-1] * days.slots_per_day / 24
     has_curves = days.slots_per_day > 1
     return Load(
         slots_per_day=days.slots_per_day,
+        total_kwh=float(energy_kwh.sum()),
         energy_kwh=energy_kwh,
         energy_share=ratio(energy_kwh, energy_kwh.sum()),
         peak_share=ratio(peak_kw[:, peak_slot], peak_kw[:, peak_slot].sum()),
-        peak=Peak(job.peak_date, int(peak_slot), peak_kw),
-        dates=almanac.dates,
+        peak=PeakDay(job.peak_date, int(peak_slot), float(peak_kw[:, peak_slot].sum()), peak_kw),
+        dates=calendar.dates,
         daily_kwh=ratio(sums.by_date[..., 0], sums.by_date[..., 1]),
-        weekday_kwh=_mean_over(sums.by_date, weekday(almanac.dates) == np.arange(7)[:, None]),
+        weekday_kwh=_mean_over(sums.by_date, weekday(calendar.dates) == np.arange(7)[:, None]),
         curves=_all_curves(sums.by_cell, by_home) if has_curves else (),
         example_kw=tuple(_examples(homes) for homes in by_home) if has_curves else (),
-        temperature=_temperature_response(sums.by_date, almanac.temperature_c),
+        temperature=_temperature_response(sums.by_date, calendar.temperature_c),
     )
 
 
 def _sum_buckets(days: DayTable, job: _Job, n_sampled: int) -> _Sums:
     width = days.slots_per_day + 1
     total = _Sums(
-        by_date=np.zeros((job.k, len(job.almanac.dates), 2)),
+        by_date=np.zeros((job.k, len(job.calendar.dates), 2)),
         by_cell=np.zeros((job.k, _CELLS, width)),
         peak_day=np.zeros((job.k, width)),
         places=np.arange(n_sampled, dtype=np.int32),
         by_home=np.zeros((n_sampled, _CELLS, width)),
     )
-    for part in days.map(partial(_sum_bucket, job), "Adding up each segment's load"):
+    for part in days.map(partial(_sum_bucket, job), Phrase("homes.adding_load")):
         if part:
             total.by_date += part.by_date
             total.by_cell += part.by_cell
@@ -102,12 +102,11 @@ def _sum_buckets(days: DayTable, job: _Job, n_sampled: int) -> _Sums:
 def _sum_bucket(job: _Job, days: Days) -> _Sums | None:
     if not len(days.ids):
         return None
-    almanac, k = job.almanac, job.k
+    calendar, k = job.calendar, job.k
     segments, places = job.segments[days.ids[0]], job.places[days.ids[0]]
-    segment, day = segments.astype(np.intp)[days.meter], almanac.positions(days.date)
-    cell = (almanac.season * 2 + (almanac.day_type != DayType.WORKING))[day]
+    segment, day = segments.astype(np.intp)[days.meter], calendar.positions(days.date)
+    cell = (calendar.season * 2 + (calendar.day_type != DayType.WORKING))[day]
     used = days.usable & (segment >= 0)
-    steady = used & (days.flags & DayFlag.CLOCK_CHANGE.value == 0)
     sampled = places >= 0
     home = (np.cumsum(sampled) - 1)[days.meter]
 
@@ -117,20 +116,20 @@ def _sum_bucket(job: _Job, days: Days) -> _Sums | None:
         totals = np.column_stack([sum_by_group(kwh, group, n_groups, where), counts])
         return totals.reshape(*shape, totals.shape[1])
 
-    n_dates, kwh = len(almanac.dates), days.import_kwh
+    n_dates, kwh = len(calendar.dates), days.without_repeated_hour(days.import_kwh)
     return _Sums(
         by_date=sums(days.daily_kwh, segment * n_dates + day, (k, n_dates), used),
-        by_cell=sums(kwh, segment * _CELLS + cell, (k, _CELLS), steady),
+        by_cell=sums(kwh, segment * _CELLS + cell, (k, _CELLS), used),
         peak_day=sums(kwh, segment, (k,), used & (days.date == job.peak_date)),
         places=places[sampled],
         by_home=sums(
-            kwh, home * _CELLS + cell, (sampled.sum(), _CELLS), steady & sampled[days.meter]
+            kwh, home * _CELLS + cell, (sampled.sum(), _CELLS), used & sampled[days.meter]
         ),
     )
 
 
 def _mean_kw(sums: Floats) -> Floats:
-    """(groups, cells, slots + 1) sums to each group's mean day."""
+    """Turn (groups, cells, slots + 1) sums into each group's mean day."""
     totals = sums.sum(axis=1)
     return ratio(totals[:, :-1], totals[:, -1:]) * (totals.shape[1] - 1) / 24
 
@@ -171,5 +170,5 @@ def _temperature_response(by_date: Floats, temperature_c: Floats) -> Temperature
 
 
 def _mean_over(by_date: Floats, member: Mask) -> Floats:
-    """(segments, sets) kWh per home and day, over each set of dates."""
+    """Return (segments, sets) kWh per home and day, over each set of dates."""
     return ratio(by_date[..., 0] @ member.T, by_date[..., 1] @ member.T)

@@ -1,17 +1,17 @@
-"""Names and advice for segments of homes. A story is told only where the numbers bear it out."""
+"""Names and advice for segments of homes. A name is given only where the numbers bear it out."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from loadflock.arrays import Indices, quantiles, sample_by_segment, sample_rows
-from loadflock.language import Phrase
+from loadflock.language import Phrase, phrases_of
 from loadflock.language.numbers import clock_text
-from loadflock.meters.features.survey import Values
-from loadflock.segments.naming import Story
-from loadflock.segments.results import FeatureProfile
+from loadflock.meters.features.measuring import Values
+from loadflock.segments.naming import SegmentLabel
 
+phrase = phrases_of("homes")
 _SAMPLE_SIZE = 20_000
 _HOURS = {"morning": 4, "day": 7, "evening": 6, "night": 7}
 _SIZES = {"low_regular": -1, "low_irregular": -1, "low": -1, "large_volatile": 1, "large": 1}
@@ -61,7 +61,7 @@ class Typical:
 
 
 def _peak_hour(traits: Values, rows: Indices) -> float:
-    """The top of the mean shape, or else the hour near which most of the homes peak."""
+    """Return the top of the mean shape, or else the hour near which most of the homes peak."""
     if "shape" in traits:
         shape = np.nansum(traits["shape"][rows], axis=0)
         return float(shape.argmax() * 24 / len(shape))
@@ -72,8 +72,8 @@ def _peak_hour(traits: Values, rows: Indices) -> float:
     return float(hour) if (apart[:, hour] <= 1.5).sum() > len(rows) / 2 else np.nan
 
 
-def _stories(own: Typical, usual: Typical) -> Iterator[str]:
-    """The stories that fit, the most useful first. `usual` is the yardstick."""
+def _fitting_names(own: Typical, usual: Typical) -> Iterator[str]:
+    """Return the names that fit, the most useful first. `usual` is the yardstick."""
     large, low = own.kwh >= 1.4 * usual.kwh, own.kwh <= 0.75 * usual.kwh
     volatile = own.volatility >= max(1.25 * usual.volatility, 0.25)
     regular = own.volatility <= min(max(1.05 * usual.volatility, 0.2), 0.5)
@@ -104,18 +104,18 @@ def _stories(own: Typical, usual: Typical) -> Iterator[str]:
         "flat": 0.8 <= own.night <= 1.2 and own.evening <= 1.3 and own.day <= 1.2,
         "typical": True,
     }
-    return (story for story, fit in fits.items() if fit)
+    return (name for name, fit in fits.items() if fit)
 
 
 def _stands_out(own: float, usual: float, *, least: float, ratio: float, always: float) -> bool:
-    """`always` is so marked a habit that it counts even where most homes share it."""
+    """Tell whether a trait is notable. From `always` it is, even where most homes share it."""
     return own >= always or own >= max(least, ratio * usual)
 
 
 def _qualifiers(
-    own: Typical, namesakes: list[Typical], story: str, by_shape: bool
+    own: Typical, namesakes: list[Typical], name: str, by_shape: bool
 ) -> tuple[Phrase, ...]:
-    """How a segment differs from the others with its story, the clearest difference first."""
+    """Say how a segment differs from the others of its name, the clearest difference first."""
     gaps = {}
     for trait, notable in {
         "kwh": 1.0 if by_shape else 0.2,  # what the fit ignored says least about a segment
@@ -133,44 +133,39 @@ def _qualifiers(
             gaps[f"more_{trait}"] = (values[0] - values[1:].max()) / notable
         elif values[0] < values[1:].min() - notable / 4 and busy in (False, None):
             gaps[f"less_{trait}"] = (values[1:].min() - values[0]) / notable
-    gaps.pop(f"more_{story.removesuffix('time')}", None)  # the name says it already
+    gaps.pop(f"more_{name.removesuffix('time')}", None)  # the name says it already
     clearest = sorted(gaps, key=lambda key: -gaps[key])
-    if story in _SIZES and (belying := "more_kwh" if _SIZES[story] < 0 else "less_kwh") in gaps:
-        # "Low, higher use" reads as a contradiction. The namesakes are told from it instead.
+    if name in _SIZES and (belying := "more_kwh" if _SIZES[name] < 0 else "less_kwh") in gaps:
+        # "Low, higher use" reads as a contradiction. The namesakes are chosen from it instead.
         clearest = [] if clearest[0] == belying else [key for key in clearest if key != belying]
-    found = [Phrase(f"homes.{key}") for key in clearest]
+    found = [phrase(f"{key}") for key in clearest]
     apart = [abs((own.peak_hour - other.peak_hour + 12) % 24 - 12) for other in namesakes]
-    start, end = _PEAK_HOURS.get(story, (0, 0))
-    if (own.peak_hour - start) % 24 < end - start and all(
-        hours >= (1 if by_shape else 2) for hours in apart
-    ):
-        found.insert(0, Phrase("homes.peak_hour", time=clock_text(own.peak_hour)))
+    start, end = _PEAK_HOURS.get(name, (0, 0))
+    agrees = (own.peak_hour - start) % 24 < end - start
+    if agrees and all(hours >= (1 if by_shape else 2) for hours in apart):
+        found.insert(0, phrase("peak_hour", time=clock_text(own.peak_hour)))
     return tuple(found)
 
 
-def _told(typical: list[Typical], usual: Typical) -> list[str]:
-    """Of segments alike in size, the most extreme is named for that, and the rest for a habit."""
-    fitting = [list(_stories(own, usual)) for own in typical]
-    told = []
+def _chosen_names(typical: list[Typical], usual: Typical) -> list[str]:
+    """Pick the names. Of segments alike in use, the most extreme is named for it, others not."""
+    fitting = [list(_fitting_names(own, usual)) for own in typical]
+    chosen = []
     for own, (first, *others) in zip(typical, fitting, strict=True):
         rivals = (each for each, fits in zip(typical, fitting, strict=True) if fits[0] == first)
         outdone = any(_SIZES.get(first, 0) * (each.kwh - own.kwh) > 0 for each in rivals)
-        told.append(next((each for each in others if outdone and each in _HABITS), first))
-    return told
+        chosen.append(next((each for each in others if outdone and each in _HABITS), first))
+    return chosen
 
 
-def name_homes(
-    traits: Values, profiles: Sequence[FeatureProfile], labels: Indices, k: int
-) -> list[Story]:
-    """A `Namer`, once given the homes' traits."""
+def name_homes(traits: Values, labels: Indices, k: int) -> list[SegmentLabel]:
+    """Name each segment for the first habit that its median home bears out."""
     typical = [Typical.of(traits, rows) for rows in sample_by_segment(labels, k, _SAMPLE_SIZE)]
     usual = Typical.of(traits, sample_rows(len(labels), _SAMPLE_SIZE))
-    told = _told(typical, usual)
-    stories = []
-    for index, (own, story) in enumerate(zip(typical, told, strict=True)):
-        namesakes = [typical[i] for i in range(k) if i != index and told[i] == story]
-        qualifiers = _qualifiers(own, namesakes or [usual], story, "shape" in traits)
-        stories.append(
-            Story(Phrase(f"homes.name_{story}"), Phrase(f"homes.advice_{story}"), qualifiers)
-        )
-    return stories
+    chosen = _chosen_names(typical, usual)
+    named = []
+    for index, (own, name) in enumerate(zip(typical, chosen, strict=True)):
+        namesakes = [typical[i] for i in range(k) if i != index and chosen[i] == name]
+        qualifiers = _qualifiers(own, namesakes or [usual], name, "shape" in traits)
+        named.append(SegmentLabel(phrase(f"name_{name}"), phrase(f"advice_{name}"), qualifiers))
+    return named

@@ -9,7 +9,8 @@ from loadflock.meters.features.catalogue import CATALOGUE
 from loadflock.meters.features.settings import FeatureSettings
 from loadflock.meters.features.support import label, meaning
 from loadflock.segments.features import Feature
-from loadflock.segments.model import Baseline, SegmentModel, Share
+from loadflock.segments.model import SegmentModel
+from loadflock.segments.scoring import Baseline, Share
 from loadflock.settings import Settings
 
 
@@ -26,6 +27,8 @@ class MonthEffect(Settings):
 
 
 class Recipe(Settings):
+    """Which features a model uses, how they are measured, and how they vary over the year."""
+
     settings: FeatureSettings
     features: tuple[str, ...]  # with "shape" standing for all of its slots
     months_seen: tuple[int, ...] = ()
@@ -33,13 +36,12 @@ class Recipe(Settings):
 
 
 def columns_of(names: tuple[str, ...], settings: FeatureSettings) -> list[Feature]:
-    """The columns that some features make: one each, or one for each slot of the shape."""
+    """Return the columns that some features make: one each, or one for each slot of the shape."""
     columns, shape_slots = [], settings.shape_slots or 1
     for name in names:
         if name != "shape":
-            columns.append(
-                Feature(name, label(name), CATALOGUE[name].kind, meaning=meaning(name, settings))
-            )
+            kind = CATALOGUE[name].kind
+            columns.append(Feature(name, label(name), kind, meaning=meaning(name, settings)))
             continue
         for time in (clock_text(slot * 24 / shape_slots) for slot in range(shape_slots)):
             at = Phrase("features.shape_at", time=time)
@@ -48,17 +50,10 @@ def columns_of(names: tuple[str, ...], settings: FeatureSettings) -> list[Featur
 
 
 def recipe_of(model: SegmentModel) -> Recipe:
-    if model.source != "meters":
-        raise InputError(
-            "This model was fitted on a table, not on meter readings. Give one made by `segment`"
-            ", or use `cluster` or `assign_table` with this one."
-        )
-    recipe = Recipe.parse(model.recipe, "The model is damaged: in its recipe")
+    """Return a model's recipe, checked against its features and segments."""
+    recipe = model.parsed_recipe("meters", Recipe)
     if not set(recipe.features) <= set(CATALOGUE) or not _agrees(recipe, model):
-        raise InputError(
-            "The model is damaged: its recipe does not match its features and segments. Only "
-            "names, advice and colours may be edited."
-        )
+        raise InputError(Phrase("homes.recipe_differs"))
     return recipe
 
 

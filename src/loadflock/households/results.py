@@ -1,15 +1,14 @@
 """What a segmentation of homes adds: their load, and the quality of their data."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from loadflock.arrays import Floats
-from loadflock.language import Language
-from loadflock.meters.days import EnergyBooks
-from loadflock.meters.findings import Finding
+from loadflock.language import Phrase
+from loadflock.meters.days import EnergyBooks, MeterResult
 from loadflock.segments.results import Segmentation
 
 
@@ -24,27 +23,33 @@ class Curves:
 
 
 @dataclass(frozen=True)
-class Peak:
+class PeakDay:
     """The day on which the segmented homes' total load was highest."""
 
     date: np.datetime64
     slot: int  # with daily-only data 0, and power is the day's mean
+    kw: float
     load_kw: Floats  # (segments, slots), to be stacked
 
 
 @dataclass(frozen=True)
 class TemperatureResponse:
+    """Each segment's daily use against the day's temperature."""
+
     temperature_c: Floats  # (bins,) the mean of the days in each bin
     daily_kwh: Floats  # (segments, bins) per home
 
 
 @dataclass(frozen=True)
 class Load:
+    """The segmented homes' energy and load."""
+
     slots_per_day: int
+    total_kwh: float
     energy_kwh: Floats  # (segments,)
     energy_share: Floats  # (segments,)
     peak_share: Floats  # (segments,) of the load at `peak`
-    peak: Peak
+    peak: PeakDay
     dates: NDArray[np.datetime64]  # every day from the first to the last
     daily_kwh: Floats  # (segments, dates) per home; NaN on a day without data
     weekday_kwh: Floats  # (segments, 7) per home, from Monday
@@ -54,26 +59,43 @@ class Load:
     example_kw: tuple[Floats, ...]
     temperature: TemperatureResponse | None  # None without weather
 
+    @property
+    def peak_hour(self) -> float:
+        """The hour of the day at which the peak's slot starts."""
+        return self.peak.slot * 24 / self.slots_per_day
 
-@dataclass(frozen=True)
-class HouseholdSegmentation(Segmentation):
-    load: Load = field(repr=False)
-    books: EnergyBooks = field(repr=False)
-    quality: tuple[Finding, ...] = field(repr=False)
 
-    def summary(self, lang: Language = "en") -> dict[str, Any]:
-        load = self.load
-        return super().summary(lang) | {
-            "first_date": str(load.dates[0]),
-            "last_date": str(load.dates[-1]),
-            "energy": asdict(self.books),
-            "system_peak": {
-                "date": str(load.peak.date),
-                "hour": load.peak.slot * 24 / load.slots_per_day,
-                "kw": float(load.peak.load_kw[:, load.peak.slot].sum()),
-            },
-            "data_quality": [
-                {"code": finding.code, "sentence": finding.sentence.render(lang)}
-                for finding in self.quality
-            ],
+@dataclass(frozen=True, repr=False)
+class HouseholdSegmentation(Segmentation, MeterResult):
+    """What `segment` and `assign` return: a `Segmentation` of homes, with their load.
+
+    Attributes
+    ----------
+    load : Load
+        Each segment's `energy_kwh`, `energy_share` and `peak_share`; the system `peak` with its
+        `date` and `kw`; and `daily_kwh` and `curves` per home.
+    books : EnergyBooks
+        Where the measured energy went, as in the day table.
+    quality : tuple of Finding
+        How the files were read, and what was wrong with them.
+
+    Examples
+    --------
+    >>> import loadflock
+    >>> days = loadflock.read_meters(loadflock.demo_homes(40, 28).readings)
+    >>> float(loadflock.segment(days, k=2).load.peak_share.sum().round(6))
+    1.0
+    """
+
+    kind = "segment"
+
+    load: Load
+    books: EnergyBooks
+    remarks: tuple[Phrase, ...]
+
+    def _shares(self) -> dict[str, Any]:
+        return super()._shares() | {
+            "energy_kwh": self.load.energy_kwh,
+            "energy_share": self.load.energy_share,
+            "system_peak_share": self.load.peak_share,
         }

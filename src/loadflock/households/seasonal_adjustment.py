@@ -13,11 +13,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from loadflock.arrays import Floats, Indices, Mask
-from loadflock.households.recipe import MonthEffect
+from loadflock.arrays import Floats, Indices, Mask, row_shares
+from loadflock.households.recipe import MonthEffect, Recipe, columns_of
 from loadflock.segments.features import Feature
-from loadflock.segments.model import Baseline, SegmentModel
-from loadflock.segments.scoring import Scores, baseline_of, score
+from loadflock.segments.fitting import Fitted
+from loadflock.segments.model import SegmentModel
+from loadflock.segments.scoring import Baseline, Scorer, Scores
 
 MIN_HOMES = 20
 MIN_DAYS_IN_MONTH = 10
@@ -31,9 +32,9 @@ DayCounts = NDArray[np.int32]  # (homes, 12)
 def learn_months(
     features: Sequence[Feature], whole: Floats, by_month: Floats, day_counts: DayCounts
 ) -> tuple[MonthEffect, ...]:
-    """From a sample's features over the whole period, and (homes, 12, features) by month."""
+    """Learn each month's effect from a sample: `by_month` is (homes, 12, features)."""
     usual = day_counts.sum(axis=0) / max(day_counts.sum(), 1)
-    complete = np.minimum(_shares(day_counts), usual).sum(axis=1) >= FULL_OVERLAP
+    complete = np.minimum(row_shares(day_counts), usual).sum(axis=1) >= FULL_OVERLAP
     effects = []
     for month in range(12):
         homes = complete & (day_counts[:, month] >= MIN_DAYS_IN_MONTH)
@@ -45,12 +46,8 @@ def learn_months(
     return tuple(effects) if len(effects) > 1 else ()
 
 
-def _shares(day_counts: DayCounts) -> Floats:
-    return day_counts / day_counts.sum(axis=1, keepdims=True)
-
-
 def _compare(feature: Feature, month: Floats, whole: Floats) -> tuple[float, float, float]:
-    """The mean, offset and gain of `MonthEffect`."""
+    """Return the mean, offset and gain of `MonthEffect`."""
     known = (month > 0) & (whole > 0) if feature.kind == "amount" else ~np.isnan(month + whole)
     if feature.kind == "clock" or known.sum() < MIN_HOMES:
         return 0.0, 0.0, 1.0
@@ -62,19 +59,26 @@ def _compare(feature: Feature, month: Floats, whole: Floats) -> tuple[float, flo
     return mean, month_mean - mean, np.clip((sd + 1e-9) / (month_sd + 1e-9), 1 / MAX_GAIN, MAX_GAIN)
 
 
-def _looseness(distance: Floats | np.floating, model: SegmentModel) -> Floats:
-    return np.clip(distance / (model.baseline.distance + 1e-9), 1, MAX_GAIN)
+def _looseness(distance: Floats | np.floating, whole: Baseline) -> Floats:
+    return np.clip(distance / (whole.distance + 1e-9), 1, MAX_GAIN)
 
 
-def _with_leeway(scores: Scores, model: SegmentModel, leeway: Floats) -> Scores:
-    reaches = np.array([segment.reach for segment in model.segments])[scores.labels]
+def _with_leeway(scores: Scores, scorer: Scorer, leeway: Floats) -> Scores:
+    reaches = scorer.reaches[scores.labels]
     return replace(scores, far=scores.far & ((leeway <= 1) | (scores.distance > reaches * leeway)))
 
 
 @dataclass(frozen=True)
 class Seasons:
+    """A model's features, and how each month of the year moves them."""
+
     features: Sequence[Feature]
     effects: tuple[MonthEffect, ...]
+
+    @classmethod
+    def of(cls, recipe: Recipe) -> "Seasons":
+        """Take the features and months of a recipe."""
+        return cls(columns_of(recipe.features, recipe.settings), recipe.months)
 
     @cached_property
     def _usual(self) -> Floats:
@@ -82,12 +86,12 @@ class Seasons:
         return shares / shares.sum()
 
     def _coverage(self, day_counts: DayCounts) -> tuple[Floats, Floats]:
-        """Each known month's share of a home's days, and how short a period those days are.
+        """Return each known month's share of a home's days, and how short a period those days are.
 
         That runs from 1 for a single month to 0 for as many months as were fitted. Both are zero
         for days that are spread like the fitted ones.
         """
-        every = _shares(day_counts)
+        every = row_shares(day_counts)
         shares = every[:, [effect.month - 1 for effect in self.effects]]
         unlike = np.minimum(shares, self._usual).sum(axis=1) < FULL_OVERLAP
         n_months, n_fitted = 1 / (every**2).sum(axis=1), 1 / (self._usual**2).sum()
@@ -95,17 +99,18 @@ class Seasons:
         return shares * unlike[:, None], shortness * unlike
 
     def _with_unseen(self, shares: Floats) -> Floats:
-        """A month that the model never saw counts as an average one."""
+        """Spread the share of months that the model never saw over those that it did."""
         return shares + np.outer(1 - shares.sum(axis=1), self._usual)
 
     def applies_to(self, day_counts: DayCounts) -> Mask:
+        """Pick the homes whose days call for an adjustment."""
         if not self.effects:
             return np.zeros(len(day_counts), bool)
         shares, shortness = self._coverage(day_counts)
         return shares.sum(axis=1) + shortness > 1 - FULL_OVERLAP
 
     def adjust(self, values: Floats, day_counts: DayCounts) -> Floats:
-        """`values`, whose first columns are the features, as if measured over the whole period."""
+        """Return `values`, whose first columns are the features, as if of the whole period."""
         homes = np.flatnonzero(self.applies_to(day_counts))
         if not len(homes):
             return values
@@ -127,7 +132,7 @@ class Seasons:
         return adjusted
 
     def with_baselines(
-        self, model: SegmentModel, by_month: Floats, day_counts: DayCounts, labels: Indices
+        self, fitted: Fitted, by_month: Floats, day_counts: DayCounts, labels: Indices
     ) -> tuple[MonthEffect, ...]:
         """Score each month of the sample, to know later what such a month looks like."""
         effects = []
@@ -135,23 +140,24 @@ class Seasons:
             month = effect.month - 1
             homes = day_counts[:, month] >= MIN_DAYS_IN_MONTH
             only_then = day_counts[homes] * (np.arange(12) == month)
-            scores = score(model, self.adjust(by_month[homes, month], only_then))
-            scores = _with_leeway(scores, model, _looseness(np.median(scores.distance), model))
-            baseline = baseline_of(scores, float(np.mean(scores.labels != labels[homes])))
+            scores = fitted.scorer.score(self.adjust(by_month[homes, month], only_then))
+            leeway = _looseness(np.median(scores.distance), fitted.baseline)
+            scores = _with_leeway(scores, fitted.scorer, leeway)
+            baseline = scores.baseline(float(np.mean(scores.labels != labels[homes])))
             effects.append(effect.model_copy(update={"baseline": baseline}))
         return tuple(effects)
 
-    def excuse(self, scores: Scores, model: SegmentModel, day_counts: DayCounts) -> Scores:
-        """A short period scatters homes more widely, so it takes more for one to be far."""
+    def widen_far_threshold(self, scores: Scores, model: SegmentModel, days: DayCounts) -> Scores:
+        """Mark fewer homes as far where their period is short, since that scatters them more."""
         if not self.effects:
             return scores
-        shares, shortness = self._coverage(day_counts)
+        shares, shortness = self._coverage(days)
         distances = np.array([(e.baseline or model.baseline).distance for e in self.effects])
-        extra = (self._with_unseen(shares) * (_looseness(distances, model) - 1)).sum(axis=1)
-        return _with_leeway(scores, model, 1 + shortness * extra)
+        extra = self._with_unseen(shares) * (_looseness(distances, model.baseline) - 1)
+        return _with_leeway(scores, model.scorer, 1 + shortness * extra.sum(axis=1))
 
     def expected(self, whole: Baseline, day_counts: DayCounts) -> Baseline:
-        """The baseline for homes with these days: a blend of the months' and the whole period's."""
+        """Return the baseline for homes with these days: a blend of the months' and the whole's."""
         if not self.applies_to(day_counts).any():
             return whole
         shares, shortness = self._coverage(day_counts)

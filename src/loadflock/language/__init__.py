@@ -2,7 +2,7 @@
 
 Each TOML file in this folder holds the phrases of one topic, as `name.en` and `name.zh` with
 `str.format` fields. A phrase's key is `topic.name`. `name.en_one`, if given, is said when the
-field `count` is 1.
+field `count` is 1. A number's format spec goes through `numbers.number`, so `{peak:kW}` works too.
 
 `[[date_order]]` and `[[date_order=dmy]]` name an option. A Python caller reads `date_order="dmy"`,
 and a command-line one `--date-order dmy`. `[[keyword|flag]]` serves where the two differ.
@@ -11,31 +11,37 @@ and a command-line one `--date-order dmy`. `[[keyword|flag]]` serves where the t
 import json
 import re
 import tomllib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cache, reduce
 from importlib.resources import files
-from typing import Any, Literal
+from numbers import Real
+from string import Formatter
+from typing import Any, Literal, Self
+
+from loadflock.language.numbers import number
 
 Language = Literal["en", "zh"]
+LANGUAGES: tuple[Language, ...] = ("en", "zh")
 
 _LIST_SEPARATOR = {"en": ", ", "zh": "、"}
 OPTION = re.compile(r"\[\[([a-z_]+)(?:\|([a-z-]+))?(?:=(.+?))?\]\]")
 _NUMBER = re.compile(r"-?\d+(\.\d+)?")
 
-_on_command_line = ContextVar("on_command_line", default=False)
+# On the command line, the keywords that were given there as flags. None for a Python caller.
+_typed_flags: ContextVar[Collection[str] | None] = ContextVar("typed_flags", default=None)
 
 
 @contextmanager
-def naming_flags() -> Iterator[None]:
+def naming_flags(typed: Collection[str] = ()) -> Iterator[None]:
     """Name options by their command-line flags in phrases that are rendered inside this block."""
-    token = _on_command_line.set(True)
+    token = _typed_flags.set(typed)
     try:
         yield
     finally:
-        _on_command_line.reset(token)
+        _typed_flags.reset(token)
 
 
 @cache
@@ -43,9 +49,18 @@ def _topic(name: str) -> dict[str, dict[str, str]]:
     return tomllib.loads((files(__name__) / f"{name}.toml").read_text(encoding="utf-8"))
 
 
+class _Formatter(Formatter):
+    def format_field(self, value: Any, spec: str) -> str:
+        is_number = value is None or isinstance(value, Real)
+        return number(value, spec) if spec and is_number else format(value, spec)
+
+
 @dataclass(init=False)
 class Phrase:
-    """A sentence whose language is chosen later. Values may be phrases, or lists to be joined."""
+    """A code with its facts, to be said in a language that is chosen later.
+
+    Values may be phrases, or lists to be joined.
+    """
 
     key: str
     values: dict[str, Any]
@@ -54,8 +69,9 @@ class Phrase:
         self.key, self.values = key, values
 
     def render(self, lang: Language = "en") -> str:
+        """Return the text in English ("en") or Chinese ("zh")."""
         topic, name = self.key.split(".", 1)
-        values = {field: _translated(value, lang) for field, value in self.values.items()}
+        values = {field: say(value, lang) for field, value in self.values.items()}
         forms = _topic(topic)[name]
         is_singular = f"{lang}_one" in forms and values["count"] == 1
         # Options are found in the template, so that a user's text is never taken for one.
@@ -63,40 +79,68 @@ class Phrase:
             lambda found: _option_text(found[1], found[2], found[3], values),
             forms[f"{lang}_one" if is_singular else lang],
         )
-        return template.format(**values)
+        return _Formatter().format(template, **values)
 
     def __str__(self) -> str:
         return self.render()
 
 
-class Verbatim(Phrase):
-    """Text that is already written, such as a column's name or a name edited in a model."""
+class Verbatim(str, Phrase):
+    """Text that is already written. It is a string of the English, and `render` has the Chinese."""
+
+    def __new__(cls, en: str, zh: str | None = None) -> Self:
+        return super().__new__(cls, en)
 
     def __init__(self, en: str, zh: str | None = None) -> None:
-        super().__init__("", en=en, zh=en if zh is None else zh)
+        Phrase.__init__(self, "", en=en, zh=en if zh is None else zh)
+
+    @classmethod
+    def of(cls, phrase: Phrase) -> Self:
+        """Write out a phrase in both languages."""
+        return cls(phrase.render("en"), phrase.render("zh"))
 
     def render(self, lang: Language = "en") -> str:
-        return self.values[lang]
+        """Return the text in English ("en") or Chinese ("zh")."""
+        return str(self.values[lang])
+
+
+# A plain string is the user's own text, or a number that is already formatted.
+Text = Phrase | str
 
 
 def phrases_of(topic: str) -> Callable[..., Phrase]:
-    """A maker of one topic's phrases, from their names and values."""
+    """Return a maker of one topic's phrases, from their names and values."""
     return lambda name, /, **values: Phrase(f"{topic}.{name}", **values)
 
 
+def say(value: Any, lang: Language) -> Any:
+    """Render a phrase, or join a list of them. Anything else is returned as it is."""
+    if isinstance(value, list | tuple):
+        return _LIST_SEPARATOR[lang].join(str(say(item, lang)) for item in value)
+    return value.render(lang) if isinstance(value, Phrase) else value
+
+
+def setting_text(key: str, value: Any) -> str:
+    """Return a setting as the user gave it: as a flag, or else as a keyword or a file's key."""
+    if key in (_typed_flags.get() or ()):
+        return _flag_text(key.replace("_", "-"), f"{value!s:.60}")
+    return f"{key} = {value!r:.60}"
+
+
 def in_a_row(sentences: Sequence[Phrase]) -> Phrase:
-    """Sentences as one paragraph."""
+    """Join sentences into one paragraph."""
     return reduce(lambda first, then: Phrase("segments.then", first=first, then=then), sentences)
 
 
 def with_semicolons(clauses: Sequence[Phrase]) -> Phrase:
+    """Join clauses with semicolons."""
     return reduce(lambda first, then: Phrase("segments.also", first=first, then=then), clauses)
 
 
 def _option_text(keyword: str, flag: str | None, value: str | None, values: dict[str, Any]) -> str:
     """An option as the caller would type it, escaped for `str.format`."""
     value = value and value.format(**values)
-    if _on_command_line.get():
+    if _typed_flags.get() is not None:
         text = _flag_text(flag or keyword.replace("_", "-"), value)
     elif value is None:
         text = keyword
@@ -111,9 +155,3 @@ def _flag_text(flag: str, value: str | None) -> str:
         return f"--no-{flag}" if value == "False" else f"--{flag}"
     # Double quotes, because every shell reads them, Windows's too.
     return f"--{flag} {value}" if re.fullmatch(r"[\w./:,=+-]+", value) else f'--{flag} "{value}"'
-
-
-def _translated(value: Any, lang: Language) -> Any:
-    if isinstance(value, list | tuple):
-        return _LIST_SEPARATOR[lang].join(str(_translated(item, lang)) for item in value)
-    return value.render(lang) if isinstance(value, Phrase) else value

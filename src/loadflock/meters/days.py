@@ -12,11 +12,13 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from loadflock import progress
-from loadflock.arrays import Floats
+from loadflock.arrays import Floats, ratio
 from loadflock.language import Phrase
+from loadflock.language.results import Result
 from loadflock.meters.findings import Finding
 
 MINUTES_PER_DAY = 1440
+_CLOCKS_CHANGE = (23, 4)  # wherever they do, it is between these hours
 
 T = TypeVar("T")
 OrderedMap = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
@@ -55,6 +57,21 @@ class Days:
         """Rows that are complete and not abnormal."""
         return ~np.isnan(self.daily_kwh) & (self.flags & DayFlag.ABNORMAL.value == 0)
 
+    def without_repeated_hour(self, kwh: Floats) -> Floats:
+        """Return these rows' `kwh` with no false peak on a night when the clocks change.
+
+        A repeated hour lies added into one hour's slots, so that night is capped at its median.
+        Every peak and load curve is taken from this; energy and bills are not.
+        """
+        rows, slots = np.flatnonzero(self.flags & DayFlag.CLOCK_CHANGE.value), kwh.shape[1]
+        if not len(rows) or slots < 24:
+            return kwh
+        hours = np.arange(slots) * 24 / slots
+        night = np.ix_(rows, (hours >= _CLOCKS_CHANGE[0]) | (hours < _CLOCKS_CHANGE[1]))
+        kwh = kwh.copy()
+        kwh[night] = np.minimum(kwh[night], np.median(kwh[night], axis=1, keepdims=True))
+        return kwh
+
     def sum_by_meter(self, values: NDArray[Any], where: NDArray[np.bool_]) -> Floats:
         """Add up the rows of `values` that `where` picks, for each meter."""
         return sum_by_group(values, self.meter, len(self.ids), where)
@@ -62,8 +79,7 @@ class Days:
     def mean_by_meter(self, values: NDArray[Any], where: NDArray[np.bool_]) -> Floats:
         """Average the rows of `values` that `where` picks; NaN for a meter with none."""
         counts = np.bincount(self.meter[where], minlength=len(self.ids))
-        with np.errstate(invalid="ignore"):
-            return (self.sum_by_meter(values, where).T / counts).T
+        return ratio(self.sum_by_meter(values, where).T, counts).T
 
 
 def sum_by_group(
@@ -76,7 +92,10 @@ def sum_by_group(
 
 @dataclass(frozen=True)
 class EnergyBooks:
-    """measured = used + dropped. Filled energy was never measured, so it stands apart."""
+    """Where the energy went: measured is used plus dropped.
+
+    Filled energy was never measured, so it stands apart.
+    """
 
     measured_kwh: float
     used_kwh: float
@@ -85,25 +104,57 @@ class EnergyBooks:
     export_kwh: float
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class DayTable:
-    """Cleaned meter data, in buckets that load one at a time so that memory stays flat."""
+    """Cleaned meter data, as `read_meters` returns it and every job on meters takes it.
 
-    # A row for every input id, sorted: `id`, `status` ("ok", or why it is left out), then counts.
+    The readings lie in buckets that load one at a time, so that memory stays flat.
+
+    Attributes
+    ----------
+    meters : polars.DataFrame
+        A row for every input id, sorted: `id`, `status` ("ok", or why it is left out), then counts
+        of days and energy.
+    slots_per_day : int
+        48 for half-hourly data, and 1 for daily totals.
+    first_date, last_date : numpy.datetime64
+        The first and last day with a reading.
+    books : EnergyBooks
+        `measured_kwh`, which is `used_kwh` plus `dropped_kwh`; also `filled_kwh` and `export_kwh`.
+    findings : tuple of Finding
+        How the files were read, and what was wrong with them.
+    customers : polars.DataFrame or None
+        The customer table: `id`, `area` where it names transformer areas, and its attributes.
+
+    Examples
+    --------
+    >>> import loadflock
+    >>> loadflock.read_meters(loadflock.demo_homes(40, 28).readings)
+    <DayTable: 40 meters, 2025-01-01 to 2025-01-28, every 30 minutes>
+    """
+
     meters: pl.DataFrame
     slots_per_day: int
     first_date: np.datetime64
     last_date: np.datetime64
     books: EnergyBooks
     findings: tuple[Finding, ...]
-    # Buckets hold every meter that has readings, whatever its status.
-    buckets: Sequence[Callable[[], Days]] = field(repr=False)
-    # The customer table, if given: `id`, `area` where it names transformer areas, attributes.
-    customers: pl.DataFrame | None = field(default=None, repr=False)
-    run: OrderedMap = field(default=map, repr=False)
+    buckets: Sequence[Callable[[], Days]]  # of every meter that has readings, whatever its status
+    customers: pl.DataFrame | None = None
+    run: OrderedMap = map
+
+    def __repr__(self) -> str:
+        span = f"{self.first_date} to {self.last_date}, every {self.interval_minutes} minutes"
+        return f"<DayTable: {len(self.meters):,} meters, {span}>"
+
+    @property
+    def dates(self) -> NDArray[np.datetime64]:
+        """Every day from the first to the last."""
+        return np.arange(self.first_date, self.last_date + 1)
 
     @property
     def interval_minutes(self) -> int:
+        """The length of a slot."""
         return MINUTES_PER_DAY // self.slots_per_day
 
     def map(self, work: Callable[[Days], T], description: Phrase | str) -> Iterator[T]:
@@ -112,6 +163,19 @@ class DayTable:
             for result in self.run(partial(_load_and_apply, work), self.buckets):
                 advance(1)
                 yield result
+
+
+@dataclass(frozen=True, repr=False)
+class MeterResult(Result):
+    """The base of every result made from a day table. Its report shows how the files were read.
+
+    Attributes
+    ----------
+    quality : tuple of Finding
+        The day table's `findings`. Those that are `material` end the result's own `findings`.
+    """
+
+    quality: tuple[Finding, ...] = field(kw_only=True)
 
 
 def _load_and_apply(work: Callable[[Days], T], load: Callable[[], Days]) -> T:

@@ -9,8 +9,9 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 from pydantic import Field
 
+from loadflock.arrays import Floats, Indices
 from loadflock.errors import InputError
-from loadflock.language import Language
+from loadflock.language import Language, Phrase
 from loadflock.meters.calendar import Calendar, Dates
 from loadflock.meters.demo_load import (
     GROUPS,
@@ -42,6 +43,7 @@ class _DemoSettings(Settings):
     n_homes: int = Field(ge=1)
     n_days: int = Field(ge=1, le=3660)
     seed: int = Field(ge=0)
+    lang: Language
 
 
 @dataclass(frozen=True)
@@ -77,7 +79,7 @@ def _refuse_real_data(path: Path, frame: pl.DataFrame) -> None:
     if path.is_file():
         with path.open("rb") as file:
             if file.read(len(opening)) != opening:
-                raise InputError(f"{path} exists and is not demo data. Choose another folder.")
+                raise InputError(Phrase("demo.real_data", path=path))
 
 
 def demo_homes(
@@ -94,9 +96,9 @@ def demo_homes(
     large and erratic. `faults` adds gaps, repeated rows, spikes, vacant homes and new meters.
     `lang` is the language of the customer table.
     """
-    _DemoSettings.parse({"n_homes": n_homes, "n_days": n_days, "seed": seed}, "Demo")
+    _DemoSettings.picked_from(locals())
     if n_homes * n_days > MAX_HOME_DAYS:
-        raise InputError(f"Homes times days is over {MAX_HOME_DAYS:,}. Ask for fewer of either.")
+        raise InputError(Phrase("demo.too_much", most=MAX_HOME_DAYS))
     rng = np.random.default_rng(seed)
     dates = _FIRST_DATE + np.arange(n_days)
     temperature_c = invent_temperature_c(dates, rng)
@@ -113,9 +115,7 @@ def demo_homes(
     return DemoHomes(_readings(ids, dates, energy_kwh, rows), weather, customers, truth)
 
 
-def _energy_kwh(
-    planted: NDArray[np.intp], dates: Dates, temperature_c: NDArray[np.float64], rng: Generator
-) -> Power:
+def _energy_kwh(planted: Indices, dates: Dates, temperature_c: Floats, rng: Generator) -> Power:
     rest_day = ~Calendar(country=COUNTRY).is_working_day(dates)
     energy_kwh = np.empty((len(planted), len(dates), SLOTS_PER_DAY), np.float32)
     for index, group in enumerate(GROUPS):
@@ -128,7 +128,7 @@ def _energy_kwh(
     return energy_kwh.round(3, out=energy_kwh)
 
 
-def _spoil(energy_kwh: Power, fault: NDArray[np.str_], rng: Generator) -> NDArray[np.intp]:
+def _spoil(energy_kwh: Power, fault: NDArray[np.str_], rng: Generator) -> Indices:
     """Add faults in place. Returns the home-days to export: some are lost, and some repeated."""
     n_homes, n_days, n_slots = energy_kwh.shape
     by_day = energy_kwh.reshape(-1, n_slots)
@@ -147,9 +147,7 @@ def _spoil(energy_kwh: Power, fault: NDArray[np.str_], rng: Generator) -> NDArra
     return np.repeat(np.arange(len(by_day)), copies.ravel())
 
 
-def _readings(
-    ids: pl.Series, dates: Dates, energy_kwh: Power, rows: NDArray[np.intp]
-) -> pl.DataFrame:
+def _readings(ids: pl.Series, dates: Dates, energy_kwh: Power, rows: Indices) -> pl.DataFrame:
     home, day = np.divmod(rows, len(dates))
     clock = [f"{slot // 2:02}:{slot % 2 * 30:02}" for slot in range(SLOTS_PER_DAY)]
     slots = pl.DataFrame(energy_kwh.reshape(-1, SLOTS_PER_DAY)[rows], clock, orient="row")
@@ -157,7 +155,7 @@ def _readings(
     return keys.with_columns(unit=pl.lit("kWh")).hstack(slots.fill_nan(None))
 
 
-def _weather(dates: Dates, temperature_c: NDArray[np.float64], rng: Generator) -> pl.DataFrame:
+def _weather(dates: Dates, temperature_c: Floats, rng: Generator) -> pl.DataFrame:
     swing_c = rng.uniform(2, 5.5, len(dates))
     return pl.DataFrame(
         {
@@ -169,9 +167,7 @@ def _weather(dates: Dates, temperature_c: NDArray[np.float64], rng: Generator) -
     )
 
 
-def _customers(
-    ids: pl.Series, planted: NDArray[np.intp], lang: Language, rng: Generator
-) -> pl.DataFrame:
+def _customers(ids: pl.Series, planted: Indices, lang: Language, rng: Generator) -> pl.DataFrame:
     """Like homes stand near each other, so transformer areas differ in their mix."""
     heading, *dwellings = _DWELLINGS[lang]
     drawn = (rng.random((len(ids), 1)) > _DWELLING_ODDS.cumsum(axis=1)[planted, :-1]).sum(axis=1)

@@ -11,9 +11,9 @@ from typing import Self
 import numpy as np
 
 from loadflock.arrays import Floats, Indices
+from loadflock.language import Phrase
 from loadflock.meters.days import DayFlag, Days, DayTable, sum_by_group
-from loadflock.planning.clock_change import for_peaks
-from loadflock.planning.groups import OUTSIDE, Grouping, all_dates
+from loadflock.planning.groups import OUTSIDE, Grouping
 
 # A meter has left once it has been silent for this long.
 SILENT_DAYS = 7
@@ -32,7 +32,7 @@ _LAST_HOURS = 3
 
 @dataclass(frozen=True)
 class Fleet:
-    """Arrays are (groups, dates)."""
+    """The daily load of some groups of meters. Arrays are (groups, dates)."""
 
     kwh: Floats  # of the meters in service, silent ones estimated; NaN on a thin or void day
     shape: Floats  # (groups, dates, slots): each slot's share of the day
@@ -50,10 +50,11 @@ class Tally:
     sums: Floats  # (groups, dates, tallies), as `_meter_tallies` lists them
 
     def together(self) -> Self:
-        """All groups as one."""
+        """Return all groups as one."""
         return type(self)(self.slot_kwh.sum(axis=0)[None], self.sums.sum(axis=0)[None])
 
     def fleet(self) -> Fleet:
+        """Estimate each group's load, allowing for its silent meters."""
         tallies = np.moveaxis(self.sums, 2, 0)
         staying, usual, joining, silent, leaving, reporting, homes, zeroed = tallies
         # Silent meters are taken to be as far from their usual day as those that reported are.
@@ -76,17 +77,17 @@ class Tally:
 
 
 def groups_at_once(days: DayTable) -> int:
-    """How many groups' curves to hold at a time."""
-    return max(1, _MAX_CELLS // (len(all_dates(days)) * max(days.slots_per_day, 96)))
+    """Return how many groups' curves to hold at a time."""
+    return max(1, _MAX_CELLS // (len(days.dates) * max(days.slots_per_day, 96)))
 
 
 def tally(days: DayTable, groupings: Sequence[Grouping]) -> list[Tally]:
-    """One pass over the day table serves all the groupings."""
-    n_dates = len(all_dates(days))
+    """Add up the load of each grouping's groups, in one pass over the day table."""
+    n_dates = len(days.dates)
     sizes = [(len(grouping.groups), n_dates) for grouping in groupings]
     totals = [Tally(np.zeros((*n, days.slots_per_day)), np.zeros((*n, _N_TALLIES))) for n in sizes]
     work = partial(_tally_bucket, groupings, days.first_date, n_dates)
-    for bucket in days.map(work, "Adding up the load"):
+    for bucket in days.map(work, Phrase("planning.adding_load")):
         for total, (present, part) in zip(totals, bucket, strict=True):
             total.slot_kwh[present] += part.slot_kwh
             total.sums[present] += part.sums
@@ -103,7 +104,8 @@ def _tally_bucket(
     ends_in_zeros = np.zeros(kwh.shape, bool)
     last_slots = days.import_kwh[:, (24 - _LAST_HOURS) * days.import_kwh.shape[1] // 24 :]
     ends_in_zeros[days.meter, day] = usable & ~last_slots.any(axis=1)
-    tallies, curves = _meter_tallies(kwh, ends_in_zeros), for_peaks(days.import_kwh, days)
+    tallies = _meter_tallies(kwh, ends_in_zeros)
+    curves = days.without_repeated_hour(days.import_kwh)
     results = []
     for grouping in groupings:
         position = grouping.of_meters(days)
@@ -118,7 +120,7 @@ def _tally_bucket(
 
 
 def _meter_tallies(kwh: Floats, ends_in_zeros: np.ndarray) -> list[Floats]:
-    """From (meters, dates), NaN where silent: the tallies that `Tally.fleet` unpacks."""
+    """Return the tallies that `Tally.fleet` unpacks. `kwh` is (meters, dates), NaN if silent."""
     reports = ~np.isnan(kwh)
     kwh = np.where(reports, kwh, 0)
     counts, totals = _running(reports), _running(kwh)
@@ -140,17 +142,20 @@ def _meter_tallies(kwh: Floats, ends_in_zeros: np.ndarray) -> list[Floats]:
 
 
 def _running(values: np.ndarray) -> Floats:
-    """Totals of all earlier dates, after a margin that lets `_before` look back from the first."""
+    """Return totals of all earlier dates, after a margin for looking back from the first."""
     running = np.zeros((len(values), values.shape[1] + _LOOK_BACK_DAYS))
     np.cumsum(values[:, :-1], axis=1, out=running[:, _LOOK_BACK_DAYS + 1 :])
     return running
 
 
 def _before(running: Floats, n_days: int) -> Floats:
-    """The total of the `n_days` before each date."""
+    """Return the total of the `n_days` before each date."""
     return running[:, _LOOK_BACK_DAYS:] - running[:, _LOOK_BACK_DAYS - n_days : -n_days]
 
 
 def _earlier(running: Floats) -> Floats:
-    """The total of the weeks before the last one. Zeros that outlast a week are so believed."""
+    """Return the total of the three weeks before the last one.
+
+    Leaving out the last week means that zeros count as real once they have lasted that long.
+    """
     return running[:, _LOOK_BACK_DAYS - SILENT_DAYS : -SILENT_DAYS] - running[:, :-_LOOK_BACK_DAYS]

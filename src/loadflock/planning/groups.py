@@ -1,116 +1,125 @@
 """Homes gathered into segments or transformer areas."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from datetime import date
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypeAlias
+from typing import Annotated, Any, Self
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
-from pydantic import Field, field_validator
+from pydantic import Field
 
 from loadflock.arrays import Indices
-from loadflock.errors import InputError
+from loadflock.errors import TooLittleData
+from loadflock.households.api import SegmentSettings, fit_homes, label_homes
 from loadflock.households.features import Source
-from loadflock.language import Phrase, Verbatim
-from loadflock.meters.calendar import Calendar, Dates
-from loadflock.meters.days import Days, DayTable
+from loadflock.households.recipe import recipe_of
+from loadflock.language import Language, Phrase, Verbatim, phrases_of
+from loadflock.language.plain import with_words
+from loadflock.meters.calendar import Calendar
+from loadflock.meters.days import Days, DayTable, MeterResult
+from loadflock.segments.model import SegmentModel
 from loadflock.segments.settings import MAX_SEGMENTS
-from loadflock.settings import Device, none_if_auto
+from loadflock.settings import Device, Fuzziness, OrAuto, Seed
 
-if TYPE_CHECKING:
-    from loadflock.segments.model import SegmentModel
-
-ModelSource: TypeAlias = "SegmentModel | str | Path | None"
-
+phrase = phrases_of("planning")
 MIN_HOMES_TO_SEGMENT = 30
 OUTSIDE = -1
-NO_AREA_COLUMN = (
-    'The customer table has no column of transformer areas. Head it "area", "substation" or "台区".'
-)
+EVERYONE, UNSEGMENTED = 0, -1  # codes of groups, beside the numbers of segments
 
 
 class PlanningSettings(Calendar):
-    """What the three jobs share. `k`, `m`, `seed` and `device` serve when no model is given."""
+    """What the planning jobs share. `k`, `m`, `seed` and `device` serve when no model is given."""
 
-    k: int | None = Field(None, ge=1, le=MAX_SEGMENTS)  # None is "auto", and 1 is no segments
-    m: float | None = Field(None, gt=1)
-    seed: int = Field(0, ge=0, lt=2**32)
+    k: Annotated[Annotated[int, Field(ge=1, le=MAX_SEGMENTS)] | None, OrAuto] = None
+    m: Fuzziness = None
+    seed: Seed = 0
     device: Device = "cpu"
 
-    @field_validator("k", "m", mode="before")
     @classmethod
-    def _auto(cls, value: Any) -> Any:
-        return none_if_auto(value)
-
-    @classmethod
-    def under(cls, model: ModelSource, given: dict[str, Any]) -> Self:
-        """What was `given`, with the model's country unless another is named."""
-        if model is None or given.get("country"):
-            return cls.parse(given)
-        from loadflock.households.recipe import recipe_of
-        from loadflock.segments.model import load_model
-
-        return cls.parse(given | {"country": recipe_of(load_model(model)).settings.country})
+    def under(cls, model: SegmentModel | None, arguments: Mapping[str, Any]) -> Self:
+        """Validate a job's keywords, with the model's country unless another is named."""
+        inherited = {"country": recipe_of(model).settings.country} if model else {}
+        return cls.parse(inherited | cls.among(arguments))
 
 
 @dataclass(frozen=True)
 class Group:
-    name: Phrase
+    """A segment, an area, the homes without a segment, or everyone."""
+
+    name: Verbatim
     homes: int
-    number: int | None = None  # of a segment; None for an area, or for homes without a segment
+    code: int = UNSEGMENTED  # a segment's number, or `EVERYONE`
     colour: int | None = None
+
+    @property
+    def number(self) -> int | None:
+        """The segment's number, if the group is one."""
+        return self.code if self.code > 0 else None
 
 
 @dataclass(frozen=True)
 class Grouping:
+    """The group of each meter of a day table."""
+
     groups: tuple[Group, ...]
     ids: NDArray[np.object_] = field(repr=False)  # of the day table's meters, sorted
     position: Indices = field(repr=False)  # each id's index into `groups`, or OUTSIDE
 
+    @property
+    def names(self) -> dict[int, Verbatim]:
+        """The name for each code of a segment."""
+        return {group.code: group.name for group in (*self.groups, all_homes(0))}
+
     def of_meters(self, days: Days) -> Indices:
+        """Return the position of each meter of a bucket."""
         return self.position[np.searchsorted(self.ids, days.ids)]
 
     def batches(self, size: int) -> Iterator["Grouping"]:
-        """The same groups a few at a time, for work whose memory grows with their number."""
+        """Yield the same groups a few at a time, for work whose memory grows with their number."""
         for start in range(0, len(self.groups), size):
             inside = (self.position >= start) & (self.position < start + size)
             position = np.where(inside, self.position - start, OUTSIDE)
             yield Grouping(self.groups[start : start + size], self.ids, position)
 
     def keys(self) -> pl.DataFrame:
-        """Each group's `segment` and `segment_name`."""
-        rows = [(group.number, str(group.name)) for group in self.groups]
-        return pl.DataFrame(rows, {"segment": pl.Int64, "segment_name": pl.String}, orient="row")
+        """Return each group's `segment`, and its code as `segment_name`."""
+        rows = [(group.number, group.code) for group in self.groups]
+        return pl.DataFrame(rows, {"segment": pl.Int64, "segment_name": pl.Int64}, orient="row")
 
     def segment_of_homes(self) -> pl.DataFrame:
-        """`segment` and `segment_name` for each id: both null for a home that has none."""
-        name = pl.when(pl.col("segment").is_not_null()).then("segment_name")
-        return self.keys().with_columns(name)[self.position]
+        """Return the same for each id: both null for a home that has no segment."""
+        return self.keys().with_columns(segment_name="segment")[self.position]
 
 
-@dataclass(frozen=True)
-class Segmented:
-    """Every home in exactly one group, and a sentence on where the groups came from."""
+@dataclass(frozen=True, repr=False, kw_only=True)
+class PlanningResult(MeterResult):
+    """A result by segments. Its frames are held with codes, and `worded` puts the words in."""
 
-    grouping: Grouping
-    note: Phrase
+    segment_names: dict[int, Verbatim]  # by the codes of the groups
+    remarks: tuple[Phrase, ...]
+
+    def worded(self, frame: pl.DataFrame, lang: Language) -> pl.DataFrame:
+        """Return one of this result's coded frames with words in `lang`."""
+        return with_words(frame, lang, segment_name=self.segment_names, **self._words())
+
+    def _words(self) -> dict[str, Mapping[Any, Phrase]]:
+        return {}
 
 
-def all_dates(days: DayTable) -> Dates:
-    return Source.of(days, None).dates
+def all_homes(count: int) -> Group:
+    """Return the group of everyone."""
+    return Group(Verbatim.of(phrase("all_homes")), count, EVERYONE)
 
 
 def everyone(days: DayTable) -> Grouping:
+    """Put all homes in one group."""
     ids = days.meters["id"].to_numpy()
-    homes = Group(Phrase("planning.all_homes"), len(ids))
-    return Grouping((homes,), ids, np.zeros(len(ids), np.intp))
+    return Grouping((all_homes(len(ids)),), ids, np.zeros(len(ids), np.intp))
 
 
 def areas(days: DayTable) -> Grouping | None:
-    """The customer table's transformer areas. A home with none is outside them."""
+    """Group by the customer table's transformer areas. A home with none is outside them."""
     if days.customers is None or "area" not in days.customers.columns:
         return None
     area = _look_up(days, days.customers, "area").cast(pl.String)
@@ -121,49 +130,41 @@ def areas(days: DayTable) -> Grouping | None:
 
 
 def segments(
-    days: DayTable,
-    model: ModelSource,
-    weather: Any,
-    settings: PlanningSettings,
-    until: date | None = None,
-) -> Segmented:
-    """Segments under `model`, or else newly fitted. Nothing after `until` has a say in them."""
+    source: Source, model: SegmentModel | None, settings: PlanningSettings
+) -> tuple[Grouping, Phrase]:
+    """Put every home in a segment of `model`, or else of a new fit, and say which it was.
+
+    Nothing after the source's last day has a say. So a model that saw later days is fitted again.
+    """
+    days, until = source.days, source.until
     if model is None and (settings.k == 1 or len(days.meters) < MIN_HOMES_TO_SEGMENT):
-        why = "planning.not_asked" if settings.k == 1 else "planning.too_few_homes"
-        return Segmented(everyone(days), Phrase(why, least=MIN_HOMES_TO_SEGMENT))
-
-    from loadflock.households.fitting import fit_homes, label_homes
-    from loadflock.segments.model import load_model
-
-    options: dict[str, Any] = {"weather": weather, "until": until}
-    if model is None:
-        options |= settings.model_dump(include=set(PlanningSettings.model_fields))
-    else:
-        model = load_model(model)
-        if until is None or (model.fitted_until is not None and model.fitted_until <= until):
-            labels = label_homes(days, model, **options)
-            return Segmented(_by_segment(days, model, labels), Phrase("planning.from_model"))
-        options |= {"like": model, "seed": settings.seed, "device": settings.device}
+        why = "not_asked" if settings.k == 1 else "too_few_homes"
+        return everyone(days), phrase(why, least=MIN_HOMES_TO_SEGMENT)
+    if model and (until is None or (model.fitted_until and model.fitted_until <= until)):
+        return _by_segment(days, model, label_homes(source, model)), phrase("from_model")
+    given = PlanningSettings.among(settings)
+    if model:
+        given = {"k": len(model.segments), "m": model.m, "seed": settings.seed}
+        given["device"] = settings.device
     try:
-        fitted, labels = fit_homes(days, **options)
-    except InputError:
+        fitted, labels = fit_homes(source, SegmentSettings.following(model, given))
+    except TooLittleData:
         if model is None and settings.k:
             raise
-        return Segmented(everyone(days), Phrase("planning.too_thin"))
-    note = Phrase("planning.fitted", k=len(fitted.segments))
-    return Segmented(_by_segment(days, fitted, labels), note)
+        return everyone(days), phrase("too_thin")
+    return _by_segment(days, fitted, labels), phrase("fitted", k=len(fitted.segments))
 
 
-def _by_segment(days: DayTable, model: "SegmentModel", labels: pl.DataFrame) -> Grouping:
+def _by_segment(days: DayTable, model: SegmentModel, labels: pl.DataFrame) -> Grouping:
     known = {segment.number: segment for segment in model.segments}
     number = _look_up(days, labels, "segment")
     groups = [
-        Group(known[n].name.phrase, homes, n, known[n].colour)
+        Group(known[n].name.text, homes, n, known[n].colour)
         for n, homes in number.drop_nulls().value_counts().sort("segment").iter_rows()
     ]
     position = (number.rank("dense").cast(pl.Int64) - 1).fill_null(len(groups)).to_numpy()
     if number.null_count():
-        groups.append(Group(Phrase("planning.no_segment"), number.null_count()))
+        groups.append(Group(Verbatim.of(phrase("no_segment")), number.null_count()))
     return Grouping(tuple(groups), days.meters["id"].to_numpy(), position)
 
 

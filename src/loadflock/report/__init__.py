@@ -1,1 +1,1 @@
-"""Results to figures, HTML, Excel and CSV. Computes nothing."""
+"""Results to sentences, figures, HTML, Excel and CSV. Computes nothing."""

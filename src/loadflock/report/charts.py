@@ -5,6 +5,7 @@ for Plotly, except under `hovertemplate` and `texttemplate`, where users' text m
 A newline in text breaks the line.
 """
 
+import textwrap
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from html import escape
@@ -12,10 +13,10 @@ from typing import Any
 
 import numpy as np
 
-from loadflock.language import Language, Phrase
-from loadflock.language.plain import plain
-from loadflock.report.text import Text
-from loadflock.report.theme import GREY, SEQUENTIAL, faded
+from loadflock.arrays import row_shares
+from loadflock.language import Language, Phrase, Text, say
+from loadflock.language.plain import as_json
+from loadflock.report.theme import GREY, INK, SEQUENTIAL, faded
 
 Trace = dict[str, Any]
 Axis = dict[str, Any]
@@ -23,9 +24,23 @@ Axis = dict[str, Any]
 _MARKUP_KEYS = ("hovertemplate", "texttemplate")
 
 
+class Wrapped(Phrase):
+    """Text broken into at most three lines of about `width` letters, for a chart's label."""
+
+    def __init__(self, text: Text, width: int) -> None:
+        super().__init__("", text=text, width=width)
+
+    def render(self, lang: Language = "en") -> str:
+        text = say(self.values["text"], lang)
+        # A Chinese character takes three bytes, and the room of two letters.
+        room = max(1, (len(text) + len(text.encode(errors="replace"))) / 2 / max(len(text), 1))
+        width = int(self.values["width"] / room)
+        return "\n".join(textwrap.wrap(text, width, max_lines=3, placeholder="…"))
+
+
 @dataclass(frozen=True)
 class Chart:
-    """`name` is its key in `loadflock.figures`, and its SVG's file name."""
+    """One chart of a page. `name` is its key in `loadflock.figures`, and its SVG's file name."""
 
     name: str
     title: Text
@@ -38,12 +53,13 @@ class Chart:
     legend_nearby: bool = False  # the page omits its legend; a figure taken out of it keeps it
 
     def figure(self, lang: Language) -> dict[str, Any]:
-        """The chart as Plotly's JSON, without title or theme."""
+        """Return the chart as Plotly's JSON, without title or theme."""
         layout = {"xaxis": self.x, "yaxis": self.y, "height": self.height, **self.layout}
-        return plain({"data": self.traces, "layout": layout}, lang, as_chart_text)
+        return as_json({"data": self.traces, "layout": layout}, lang, as_chart_text)
 
 
 def as_chart_text(text: str, key: str = "") -> str:
+    """Escape text for Plotly, unless it stands under a key of our own markup."""
     return text if key in _MARKUP_KEYS else escape(text, quote=False).replace("\n", "<br>")
 
 
@@ -57,29 +73,29 @@ def compact(values: Any) -> Any:
 
 
 def axis(title: Text = "", tickformat: str = "", **more: Any) -> Axis:
-    """`tickformat` is d3's, such as ".0%" or ",.1f"."""
+    """Make an axis. `tickformat` is d3's, such as ".0%" or ",.1f"."""
     return {"title": {"text": title}, "tickformat": tickformat, **more}
 
 
 def category_axis(title: Text = "", **more: Any) -> Axis:
-    """For names. Left to guess, Plotly would take "002" for a number."""
+    """Make an axis of names. Left to guess, Plotly would take "002" for a number."""
     return axis(title, type="category", showgrid=False, **more)
 
 
 def date_axis(title: Text = "", **more: Any) -> Axis:
-    """Dates in digits, which both languages read."""
+    """Make an axis of dates in digits, which both languages read."""
     return axis(title, "%Y-%m-%d", type="date", hoverformat="%Y-%m-%d", **more)
 
 
 def hour_axis(step: int = 6, **more: Any) -> Axis:
-    """The time of day, for x values in hours."""
+    """Make an axis of the time of day, for x values in hours."""
     hours = range(0, 24, step)
     ticks = {"tickvals": hours, "ticktext": [f"{hour:02}:00" for hour in hours], "tickangle": 0}
     return {"range": [0, 24], "zeroline": False, **ticks, **more}
 
 
 def slot_hours(n_slots: int) -> Any:
-    """The middle of each slot of a day, in hours."""
+    """Return the middle of each slot of a day, in hours."""
     return (np.arange(n_slots) + 0.5) * 24 / n_slots
 
 
@@ -90,13 +106,13 @@ def _trace(kind: str, x: Any, y: Any, name: Text) -> Trace:
 def line(
     x: Any, y: Any, name: Text, colour: str, *, dash: str = "solid", width: float = 2, **more: Any
 ) -> Trace:
-    """A line. Here and below, an empty `name` keeps the trace out of the legend."""
+    """Draw a line. Here and below, an empty `name` keeps the trace out of the legend."""
     style = {"color": colour, "dash": dash, "width": width}
     return _trace("scatter", x, y, name) | {"mode": "lines", "line": style, **more}
 
 
 def band(x: Any, low: Any, high: Any, name: Text, colour: str, **more: Any) -> list[Trace]:
-    """The shaded area between two lines."""
+    """Shade the area between two lines."""
     edge = {"width": 0, "hoverinfo": "skip", **more}
     shade = {"fill": "tonexty", "fillcolor": faded(colour, 0.18)}
     return [line(x, low, "", colour, **edge), line(x, high, name, colour, **edge) | shade]
@@ -105,22 +121,28 @@ def band(x: Any, low: Any, high: Any, name: Text, colour: str, **more: Any) -> l
 def points(
     x: Any, y: Any, name: Text, colour: str, *, size: float = 5, opacity: float = 0.6, **more: Any
 ) -> Trace:
+    """Draw points."""
     style = {"color": colour, "size": size, "opacity": opacity}
     return _trace("scatter", x, y, name) | {"mode": "markers", "marker": style, **more}
 
 
 def bars(x: Any, y: Any, name: Text, colour: str | Sequence[str], **more: Any) -> Trace:
-    """Upright bars; with `orientation="h"`, `x` holds the values."""
+    """Draw upright bars; with `orientation="h"`, `x` holds the values."""
     return _trace("bar", x, y, name) | {"marker": {"color": colour}, **more}
 
 
-def heatmap(x: Any, y: Any, z: Any, cell_format: str = ",", **more: Any) -> Trace:
-    """A matrix with its values written in the cells."""
-    return _trace("heatmap", x, y, "") | {
-        "z": compact(z),
-        "texttemplate": f"%{{z:{cell_format}}}",
-        "hovertemplate": f"%{{y}}<br>%{{x}}<br>%{{z:{cell_format}}}<extra></extra>",
+def matrix(shade: Any, cells: Any, **more: Any) -> Trace:
+    """Draw a heatmap whose cells are coloured by `shade`, from 0 to 1, and say `cells`."""
+    rows, columns = shade.shape
+    return _trace("heatmap", range(columns), range(rows), "") | {
+        "z": compact(shade),
+        "text": cells,
+        "texttemplate": "%{text}",
+        "textfont": {"size": 12, "color": INK},
+        "hoverinfo": "skip",
         "colorscale": SEQUENTIAL,
+        "zmin": 0,
+        "zmax": 1,
         "showscale": False,
         "xgap": 2,
         "ygap": 2,
@@ -128,8 +150,14 @@ def heatmap(x: Any, y: Any, z: Any, cell_format: str = ",", **more: Any) -> Trac
     }
 
 
+def count_matrix(counts: Any) -> Trace:
+    """Draw a matrix of counts, each shaded by its share of its row."""
+    cells = [[f"{count:,}" if count else "" for count in row] for row in counts]
+    return matrix(np.nan_to_num(row_shares(counts)), cells)
+
+
 def marker_line(*, x: Any = None, y: Any = None, label: Phrase | str = "") -> dict[str, Any]:
-    """A dotted line across the chart at `x` or at `y`, for `layout={"shapes": [...]}`."""
+    """Draw a dotted line across the chart at `x` or at `y`, for `layout={"shapes": [...]}`."""
     across = {"x0": x, "x1": x, "y0": 0, "y1": 1, "yref": "y domain"}
     if x is None:
         across = {"y0": y, "y1": y, "x0": 0, "x1": 1, "xref": "x domain"}
@@ -140,3 +168,21 @@ def marker_line(*, x: Any = None, y: Any = None, label: Phrase | str = "") -> di
         "label": {"text": label, "textposition": "end", "textangle": 0, **anchor},
         **across,
     }
+
+
+def _named_axis(names: Sequence[Text], width: int, title: Text = "", **more: Any) -> Axis:
+    """Put names at 0, 1, 2...: as categories, two that are spelt alike would merge."""
+    ticks = {"tickvals": range(len(names)), "ticktext": [Wrapped(name, width) for name in names]}
+    bare = {"showgrid": False, "zeroline": False, "showline": False}
+    return axis(title, **more) | ticks | bare
+
+
+def row_axis(names: Sequence[Text], title: Text = "", width: int = 34) -> Axis:
+    """Make the axis of names beside a matrix or bars, from the top down."""
+    return _named_axis(names, width, title, range=[len(names) - 0.5, -0.5])
+
+
+def column_axis(names: Sequence[Text], title: Text = "", room: int = 110) -> Axis:
+    """Make the axis of headings above a matrix that is `room` letters wide."""
+    width = room // len(names)
+    return _named_axis(names, max(width, 8), title, side="top", tickangle=0 if width >= 8 else -45)

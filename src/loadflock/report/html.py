@@ -1,19 +1,22 @@
 """A page to one offline HTML file."""
 
+from collections.abc import Sequence
 from functools import cache, partial
 from importlib.resources import files
 
 from jinja2 import Environment, StrictUndefined, Template
 
-from loadflock.language import Language, Phrase
+from loadflock.language import Language, Phrase, Text, say
+from loadflock.language.numbers import number
 from loadflock.report.page import Column, Page
-from loadflock.report.text import Text, number, percent, say
 from loadflock.report.theme import FONT, TEMPLATE
 
 
-def render(page: Page, lang: Language) -> str:
+def render(page: Page, findings: Sequence[Text], lang: Language) -> str:
+    """Return the page, with its scripts and styles inside it."""
     return _template().render(
         page=page,
+        findings=findings,
         sections=[section for section in page.sections if any(section.blocks)],
         lang=lang,
         say=partial(say, lang=lang),
@@ -31,8 +34,7 @@ def render(page: Page, lang: Language) -> str:
 def _cell(value: Text | float | None, column: Column | Text) -> Text:
     if isinstance(value, Phrase | str):
         return value
-    spec = column.spec if isinstance(column, Column) else ""
-    return percent(value) if spec == ".0%" else number(value, spec)
+    return number(value, column.spec if isinstance(column, Column) else "")
 
 
 def _asset(name: str) -> str:

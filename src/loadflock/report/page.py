@@ -3,12 +3,12 @@
 Among blocks, a bare phrase is a paragraph, and None is skipped.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
-from loadflock.language import Phrase
+from loadflock.language import Phrase, Text
 from loadflock.report.charts import Chart
-from loadflock.report.text import Text
 
 Cells = Sequence[Text | float | None]
 
@@ -50,7 +50,7 @@ class Column:
 
 @dataclass(frozen=True)
 class Table:
-    """A bare title makes a column of text. `colours` puts a swatch before each row."""
+    """Rows under headings. A bare title makes a column of text. `colours` marks each row."""
 
     columns: Sequence[Column | Text]
     rows: Sequence[Cells]
@@ -58,6 +58,12 @@ class Table:
     caption: Text = ""
     colours: Sequence[str | None] = ()
     highlight: int | None = None  # the index of a row to set in bold
+
+
+def table_of(columns: Iterable[tuple[Column | Text, Any]], **more: Any) -> Table:
+    """Make a table from each column's heading and cells."""
+    headings, cells = zip(*columns, strict=True)
+    return Table(headings, list(zip(*cells, strict=True)), **more)
 
 
 @dataclass(frozen=True)
@@ -87,19 +93,19 @@ class Section:
 
 @dataclass(frozen=True)
 class Page:
-    """The first screen holds `key_figures`, `findings` and `overview`. Commands print `findings`.
+    """A report's page. Its first screen holds `key_figures`, the findings and `overview`.
 
     A section with no blocks is left out.
     """
 
     title: Text
     subtitle: Text
-    findings: Sequence[Text]
     key_figures: Sequence[KeyFigure] = ()
     overview: Sequence[Block] = ()
     sections: Sequence[Section] = ()
 
     def charts(self) -> dict[str, Chart]:
+        """Return the page's charts by name."""
         blocks = [*self.overview, *(block for section in self.sections for block in section.blocks)]
         charts = list(_charts_in(blocks))
         by_name = {chart.name: chart for chart in charts}

@@ -1,87 +1,117 @@
-"""Any result to its files and figures.
+"""Any result to its files and figures."""
 
-Each kind of result has a module here with three names:
-
-- `FILES`: every file that it can write besides report.html. One that a run does not write is
-  removed, so that an earlier run's cannot mislead.
-- `files(result, lang)`: their contents by name, as `tables.output.write_outputs` takes them.
-  JSON values and sheet names may be phrases.
-- `page(result)`: its `Page`. A kind with no report has `findings(result)` instead.
-"""
-
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass
-from importlib import import_module
 from pathlib import Path
-from types import ModuleType
-from typing import TYPE_CHECKING, Any, get_args
+from typing import TYPE_CHECKING
 
 from loadflock import progress
 from loadflock.errors import InputError
-from loadflock.language import Language
-from loadflock.language.plain import plain
+from loadflock.language import LANGUAGES, Language, phrases_of, say
+from loadflock.language.plain import as_json
+from loadflock.language.results import Result
 from loadflock.report.charts import as_chart_text
 from loadflock.report.html import render
-from loadflock.report.text import say
+from loadflock.report.record import MODEL_FILE, REPORT_FILE, Report
 from loadflock.report.theme import TEMPLATE
 from loadflock.tables.writing.output import write_outputs
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
 
-REPORT = "report.html"
-MODEL = "model.json"  # outlives the run that made it, so it is never stale
-
-# By class name, so that saving one kind of result imports no other.
-_MODULE_FOR: dict[str, str] = {
-    "Segmentation": "segment",
-    "TariffComparison": "tariff",
-    "Targets": "target",
-    "Forecast": "forecast",
-    "HouseholdSegmentation": "segment",
-    "TableSegmentation": "cluster",
-    "MethodComparison": "compare",
-    "Rfm": "rfm",
-    "Classification": "classify",
-}
+phrase = phrases_of("page")
 
 
 @dataclass(frozen=True)
 class Saved:
-    """The files that `save` wrote, and the report's findings."""
+    """What `save` returns.
 
-    paths: Sequence[Path]
-    findings: Sequence[str]
+    Attributes
+    ----------
+    paths : list of pathlib.Path
+        The files that were written.
+    findings : list of str
+        The result's findings, in the report's language.
+
+    Examples
+    --------
+    >>> import loadflock, polars as pl
+    >>> sales = pl.DataFrame({"customer": ["A", "B"], "date": "2025-01-05", "amount": [60, 15]})
+    >>> [path.name for path in loadflock.save(loadflock.rfm(sales), "sales").paths]
+    ['customers.csv', 'rfm_summary.json']
+    """
+
+    paths: list[Path]
+    findings: list[str]
 
 
 def save(
-    result: Any, out: str | Path, lang: Language = "en", *, inputs: Collection[str | Path] = ()
+    result: Result, out: str | Path, lang: Language = "en", *, inputs: Collection[str | Path] = ()
 ) -> Saved:
-    """Write the report and tables of any Loadflock result into the folder `out`.
+    """Write a result's report and tables, as its command does.
 
-    Earlier outputs are replaced whole or not at all. A file among `inputs` is never replaced.
+    Earlier outputs are replaced whole or not at all.
+
+    Parameters
+    ----------
+    result : Result
+        What any job returned.
+    out : path
+        The folder. It is made if need be.
+    lang : {"en", "zh"}
+        The language of the report, and of the text in the tables.
+    inputs : list of paths
+        Files that must never be replaced.
+
+    Returns
+    -------
+    Saved
+        The paths that were written, and the findings in `lang`.
+
+    Examples
+    --------
+    >>> import loadflock
+    >>> days = loadflock.read_meters(loadflock.demo_homes(40, 28).readings)
+    >>> loadflock.save(loadflock.segment(days, k=2), "segments", lang="zh").paths[-1].name
+    'report.html'
     """
-    module = _module_for(result, lang)
-    with progress.stage("Writing the results"):
-        stale = {name: None for name in module.FILES if name != MODEL}
-        contents = stale | module.files(result, lang)
-        contents = {name: plain(content, lang) for name, content in contents.items()}
-        if hasattr(module, "page"):
-            page = module.page(result)
-            contents[REPORT], findings = render(page, lang), page.findings
-        else:
-            findings = module.findings(result)
+    report = _report_of(result, lang)
+    with progress.stage(phrase("writing")):
+        stale = {name: None for name in report.file_names if name != MODEL_FILE}
+        contents = as_json(stale | report.files(result, lang), lang)
+        if report.page:
+            contents[REPORT_FILE] = render(report.page(result), list(report.findings(result)), lang)
         paths = write_outputs(Path(out), contents, [Path(path) for path in inputs])
-    return Saved(paths, [say(finding, lang) for finding in findings])
+    return Saved(paths, [finding.render(lang) for finding in report.all_findings(result)])
 
 
-def figures(result: Any, lang: Language = "en") -> dict[str, "Figure"]:
-    """The charts of a result's report, as Plotly figures by name."""
+def figures(result: Result, lang: Language = "en") -> dict[str, "Figure"]:
+    """Return the charts of a result's report.
+
+    Parameters
+    ----------
+    result : Result
+        What any job returned.
+    lang : {"en", "zh"}
+        The language of the titles and labels.
+
+    Returns
+    -------
+    dict of plotly.graph_objects.Figure
+        The figures by name, in the report's order.
+
+    Examples
+    --------
+    >>> import loadflock
+    >>> days = loadflock.read_meters(loadflock.demo_homes(40, 28).readings)
+    >>> list(loadflock.figures(loadflock.segment(days, k=2)))[:2]
+    ['typical_day', 'day_shape']
+    """
     from plotly.graph_objects import Figure
 
-    module = _module_for(result, lang)
+    report = _report_of(result, lang)
     by_name = {}
-    for name, chart in module.page(result).charts().items() if hasattr(module, "page") else ():
+    for name, chart in report.page(result).charts().items() if report.page else ():
         figure = chart.figure(lang)
         title = {"text": as_chart_text(say(chart.title, lang)), "x": 0.01, "y": 0.99}
         margin = figure["layout"].get("margin", {}) | {"t": 80}
@@ -91,16 +121,9 @@ def figures(result: Any, lang: Language = "en") -> dict[str, "Figure"]:
     return by_name
 
 
-def output_names(kind: str) -> list[str]:
-    """Every file that the module `kind` may write or remove."""
-    module = import_module(f"loadflock.report.pages.{kind}")
-    return [*module.FILES, REPORT] if hasattr(module, "page") else list(module.FILES)
-
-
-def _module_for(result: Any, lang: str) -> ModuleType:
-    if lang not in get_args(Language):
-        raise InputError(f'lang is "{lang}", but must be "en" or "zh".')
-    kind = type(result).__name__
-    if kind not in _MODULE_FOR:
-        raise InputError(f"A {kind} has no report. Pass one of: {', '.join(_MODULE_FOR)}.")
-    return import_module(f"loadflock.report.pages.{_MODULE_FOR[kind]}")
+def _report_of(result: Result, lang: str) -> Report:
+    if lang not in LANGUAGES:
+        raise InputError(phrase("no_such_language", lang=lang))
+    if not isinstance(result, Result):
+        raise InputError(phrase("no_report", kind=type(result).__name__))
+    return result.report()

@@ -62,10 +62,11 @@ TEMPLATE = {
 
 
 def colour(number: int) -> str:
-    """The colour of segment (or series) `number`, counted from 1."""
+    """Return the colour of segment (or series) `number`, counted from 1."""
     return PALETTE[(number - 1) % len(PALETTE)]
 
 
 def faded(hex_colour: str, opacity: float) -> str:
+    """Return a colour made partly transparent."""
     red, green, blue = bytes.fromhex(hex_colour[1:])
     return f"rgba({red},{green},{blue},{opacity})"

@@ -1,134 +1,231 @@
-"""Segmenting any feature table, and scoring one with a frozen model."""
+"""The two jobs that homes and tables share: fitting segments, and scoring with a frozen model."""
 
-from dataclasses import replace
-from typing import Any
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Generic, TypeVar
 
 import numpy as np
+import polars as pl
 
-from loadflock.language import Phrase
-from loadflock.segments import frames, views, wording
+from loadflock.arrays import Floats, Indices
+from loadflock.language import Phrase, Verbatim
+from loadflock.language.status import Status, count_statuses
+from loadflock.segments.changes import Earlier, as_scored_by, measure_drift, migrate
 from loadflock.segments.composition import make_up
-from loadflock.segments.drift import measure_drift
 from loadflock.segments.features import FeatureTable
-from loadflock.segments.fitting import Fitted
-from loadflock.segments.matching import Predecessor
-from loadflock.segments.migration import Earlier, as_scored_by, migrate
-from loadflock.segments.model import Baseline, SegmentModel
-from loadflock.segments.profiles import defining, description, profile_features
-from loadflock.segments.results import Drift, FeatureProfile, Fit, Migration, Segment, Segmentation
-from loadflock.segments.scoring import Scores, noise_floor
-from loadflock.segments.settings import ClusterSettings
+from loadflock.segments.fitting import Fitted, Predecessor, fit_centres
+from loadflock.segments.model import SavedSegment, SegmentModel
+from loadflock.segments.naming import SegmentLabel, description, distinct_names
+from loadflock.segments.profiles import (
+    defining,
+    means_in_real_units,
+    mixing,
+    profile_features,
+    scatter,
+)
+from loadflock.segments.results import FeatureProfile, Segment, Segmentation, around_features
+from loadflock.segments.scoring import Baseline, Scores
+from loadflock.segments.settings import INHERITED, ClusterSettings, own_setting
+
+R = TypeVar("R", bound=Segmentation)
+Profiles = tuple[FeatureProfile, ...]
 
 
-def describe_fit(
-    table: FeatureTable,
-    fitted: Fitted,
+@dataclass(frozen=True)
+class Population(ABC, Generic[R]):
+    """Measured customers, and the steps of segmenting that depend on where they came from."""
+
+    table: FeatureTable
+
+    @abstractmethod
+    def values_for(self, model: SegmentModel) -> Floats:
+        """Return these customers' values of another model's features."""
+
+    @abstractmethod
+    def name_segments(self, profiles: Profiles, labels: Indices, k: int) -> list[SegmentLabel]:
+        """Return each new segment's name and advice."""
+
+    @abstractmethod
+    def origin(self, fitted: Fitted) -> dict[str, Any]:
+        """Return the model's fields that say how the features were made."""
+
+    @abstractmethod
+    def result(self, labels: Indices, **shared: Any) -> R:
+        """Make the result from the fields of `Segmentation`, and those of its own."""
+
+    def fit(self, settings: Any, previous: Predecessor | None) -> Fitted:
+        """Fit the centres."""
+        return fit_centres(self.table, settings, previous)
+
+    def allow_for_period(self, scores: Scores, model: SegmentModel) -> Scores:
+        """Return the scores, with any allowance for a period unlike the model's."""
+        return scores
+
+    def expected(self, model: SegmentModel) -> tuple[Baseline, Phrase | None]:
+        """Return what to judge drift against, and any doubt to raise if some is found."""
+        return model.baseline, None
+
+
+def fit_segments(
+    population: Population[R],
     settings: ClusterSettings,
-    previous: Predecessor | None = None,
+    previous: SegmentModel | None = None,
     earlier: Earlier | None = None,
-) -> Segmentation:
-    """The result of `fit_model`. Migration is from `earlier`, or else from the previous model."""
-    model, scores, migration = fitted.model, fitted.scores, None
-    if earlier is None and previous:
-        earlier = as_scored_by(previous.model, table, previous.scored)
-    if earlier:
-        migration = migrate(earlier, table, model, scores.labels, model.baseline.moved_share)
-    segments = _segments(model, scores, fitted.profiles, previous)
+) -> R:
+    """Fit, name and describe segments. Migration is from `earlier`, or else from `previous`."""
+    table = population.table
+    before = Predecessor.of(previous, population.values_for(previous)) if previous else None
+    fitted = population.fit(settings, before)
+    model, profiles = build_model(population, fitted, settings, previous)
+    scores = population.allow_for_period(fitted.scores, model)
+    if before and not earlier:
+        earlier = as_scored_by(before.model, table, before.scored)
     used: dict[str, Any] = {"seed": settings.seed, "device": settings.device}
     if settings.swarm:
         used["swarm"] = repr(replace(settings.swarm, callback=None))
-    return _result(table, model, scores, fitted.profiles, segments, used, fitted.fit, migration)
+    floor = model.baseline.moved_share
+    return population.result(
+        scores.labels,
+        **_describe(table, model, scores, profiles, previous, used),
+        fit=fitted.fit,
+        migration=earlier and migrate(earlier, table, model, scores.labels, floor),
+        drift=None,
+    )
 
 
-def describe_scores(
+def score_segments(population: Population[R], model: SegmentModel, earlier: Earlier | None) -> R:
+    """Place customers in a frozen model's segments, and measure drift and any migration."""
+    table = population.table
+    scores = population.allow_for_period(model.scorer.score_table(table), model)
+    expected, doubt = population.expected(model)
+    migration = None
+    if earlier:
+        floors = (expected.moved_share, model.scorer.noise_floor(table))
+        floor = max((each for each in floors if each is not None), default=None)
+        migration = migrate(earlier, table, model, scores.labels, floor)
+    profiles = profile_features(table, model.scales, scores.labels, len(model.segments))
+    return population.result(
+        scores.labels,
+        **_describe(table, model, scores, profiles, None, {}),
+        fit=None,
+        migration=migration,
+        drift=measure_drift(table, model, scores, expected, doubt),
+    )
+
+
+def build_model(
+    population: Population, fitted: Fitted, settings: ClusterSettings, previous: SegmentModel | None
+) -> tuple[SegmentModel, Profiles]:
+    """Name fitted segments, and return their model with the profiles that the names rest on."""
+    scorer, labels, k = fitted.scorer, fitted.scores.labels, len(fitted.numbers)
+    profiles = profile_features(population.table, scorer.scales, labels, k)
+    model = SegmentModel(
+        segments=_saved_segments(fitted, population.name_segments(profiles, labels, k), previous),
+        highest_number=max(previous.highest_number if previous else 0, *fitted.numbers),
+        method=settings.method,
+        m=scorer.m,
+        scales=scorer.scales,
+        projection=scorer.projection,
+        geometry=scorer.geometry,
+        baseline=fitted.baseline,
+        n_fitted=len(labels),
+        fitted_with=settings.model_dump(include=INHERITED),
+        **population.origin(fitted),
+    )
+    return model, profiles
+
+
+def _saved_segments(
+    fitted: Fitted, named: Sequence[SegmentLabel], previous: SegmentModel | None
+) -> tuple[SavedSegment, ...]:
+    """A segment that carries on keeps its name, advice and colour. New ones get free ones."""
+    numbers, scorer = fitted.numbers, fitted.scorer
+    kept = [each for each in previous.segments if each.number in numbers] if previous else []
+    parts = {segment.number: segment.model_dump() for segment in kept}
+    fresh = {n: label for n, label in zip(numbers, named, strict=True) if n not in parts}
+    names = distinct_names(fresh, [segment.name.text for segment in kept])
+    colours = (c for c in range(len(numbers)) if all(c != each.colour for each in kept))
+    for (n, label), colour in zip(fresh.items(), colours, strict=False):
+        parts[n] = {"number": n, "name": names[n], "advice": label.advice, "colour": colour}
+    return tuple(
+        SavedSegment.model_validate(parts[number] | {"centre": centre, "reach": reach})
+        for number, centre, reach in zip(
+            numbers, scorer.centres.tolist(), scorer.reaches, strict=True
+        )
+    )
+
+
+def _describe(
     table: FeatureTable,
     model: SegmentModel,
     scores: Scores,
-    earlier: Earlier | None = None,
-    expected: Baseline | None = None,
-) -> Segmentation:
-    """The result of `score_table`. Drift is from `expected`, or else from the model's baseline."""
-    expected, migration = expected or model.baseline, None
-    if earlier:
-        floors = [f for f in (expected.moved_share, noise_floor(model, table)) if f is not None]
-        migration = migrate(earlier, table, model, scores.labels, max(floors, default=None))
-    profiles = profile_features(table, model.scales, scores.labels, len(model.segments))
-    segments, drift = (
-        _segments(model, scores, profiles),
-        measure_drift(table, model, scores, expected),
-    )
-    return _result(table, model, scores, profiles, segments, {}, None, migration, drift)
+    profiles: Profiles,
+    previous: SegmentModel | None,
+    used: dict[str, Any],
+) -> dict[str, Any]:
+    """Return the fields of `Segmentation` that fitting and scoring fill in alike."""
+    labels, k = scores.labels, len(model.segments)
+    unknown = np.isnan(table.pick(table.values, model.feature_names))
+    method = {"k": k, "method": model.method, "m": model.m} | own_setting(model.geometry)
+    return {
+        "model": model,
+        "segments": _segments(model, scores, profiles, previous),
+        "assignments": _assignments(table, model, scores),
+        "status_counts": count_statuses(table.roster["status"]),
+        "noun": table.noun,
+        "features": table.features,
+        "profiles": profiles,
+        "curve_means": {
+            feature.name: means_in_real_units(feature, values, labels, k)[0]
+            for feature, values in zip(table.features, table.values.T, strict=True)
+            if feature.kind == "curve"
+        },
+        "partly_known": int(unknown[:, ~unknown.all(axis=0)].any(axis=1).sum()),
+        "scatter": scatter(model.centres, scores),
+        "mixing": mixing(scores),
+        "make_up": make_up(table, labels, k),
+        "settings": method | model.inherited | used | {"features": model.feature_names},
+    }
 
 
 def _segments(
-    model: SegmentModel,
-    scores: Scores,
-    profiles: tuple[FeatureProfile, ...],
-    previous: Predecessor | None = None,
+    model: SegmentModel, scores: Scores, profiles: Profiles, previous: SegmentModel | None
 ) -> tuple[Segment, ...]:
+    sizes = scores.sizes.tolist()
     return tuple(
         Segment(
             number=saved.number,
-            name=saved.name.phrase,
-            advice=saved.advice.phrase,
-            description=description(profiles, index, size),
+            name=saved.name.text,
+            advice=saved.advice.text,
+            description=Verbatim.of(description(profiles, index, sizes[index])),
             colour=saved.colour,
-            size=size,
-            share=size / len(scores.labels),
+            size=sizes[index],
+            share=sizes[index] / len(scores.labels),
             defining=tuple(profile.feature.name for profile in defining(profiles, index)),
-            is_new=previous is not None and saved.number not in previous.model.numbers,
+            is_new=previous is not None and saved.number not in previous.numbers,
         )
-        for index, (saved, size) in enumerate(
-            zip(model.segments, scores.sizes.tolist(), strict=True)
-        )
+        for index, saved in enumerate(model.segments)
     )
 
 
-def _result(
-    table: FeatureTable,
-    model: SegmentModel,
-    scores: Scores,
-    profiles: tuple[FeatureProfile, ...],
-    segments: tuple[Segment, ...],
-    used: dict[str, Any],
-    fit: Fit | None,
-    migration: Migration | None,
-    drift: Drift | None = None,
-) -> Segmentation:
-    mixing = views.mixing(scores)
-    settings = {
-        "k": len(segments),
-        "method": model.method,
-        "m": model.m,
-        **(model.geometry.own_setting if model.geometry else {}),
-        **model.fitted_with,
-        **used,
+def _assignments(table: FeatureTable, model: SegmentModel, scores: Scores) -> pl.DataFrame:
+    numbers = np.array(model.numbers, np.int32)
+    first = {
+        "segment": numbers[scores.labels],
+        "segment_name": pl.Series([each.name.en for each in model.segments]).gather(scores.labels),
+        **{f"membership_{n}": x for n, x in zip(numbers, scores.memberships.T, strict=True)},
     }
-    changes: list[Phrase] = [each.sentence for each in (drift, migration) if each]
-    return Segmentation(
-        model=model,
-        segments=segments,
-        assignments=frames.assignments(table, model, scores),
-        segment_table=frames.segment_table(table, segments, profiles, scores.labels),
-        findings=(
-            wording.headline(table, segments, frozen=fit is None),
-            *changes,
-            *wording.renewal(segments, fit),
-            wording.largest(segments, table.noun),
-            *wording.clarity(fit, int(scores.far.sum()), table.noun),
-        ),
-        notes=wording.notes(
-            table, model, fit, np.isnan(table.pick(table.values, model.feature_names))
-        ),
-        noun=table.noun,
-        status_counts=frames.status_counts(table),
-        profiles=profiles,
-        scatter=views.scatter(table, model, scores),
-        mixing=mixing,
-        make_up=make_up(table, scores.labels, len(segments)),
-        fit=fit,
-        migration=migration,
-        drift=drift,
-        settings=settings | {"features": model.feature_names},
-        settings_shown=wording.settings_shown(settings),
-    )
+    last = {
+        "second_segment": numbers[scores.second],
+        "margin": scores.margin,
+        "distance": scores.distance,
+        "far": scores.far,
+    }
+    features = {each.name: x for each, x in zip(table.features, table.values.T, strict=True)}
+    scored, roster = around_features(first, features, last), table.roster.select("id", "status")
+    if len(scored) < len(roster):
+        ok = pl.col("status") == Status.OK
+        row = roster.select(pl.when(ok).then(ok.cum_sum().cast(pl.Int64) - 1)).to_series()
+        scored = scored.select(pl.all().gather(row))
+    return roster.hstack(scored)

@@ -15,7 +15,7 @@ from loadflock import progress
 from loadflock.arrays import Floats, Indices, group_means, sample_rows
 from loadflock.language import Phrase
 from loadflock.segments import methods
-from loadflock.segments.results import KScan
+from loadflock.segments.results import KReason, KScan
 from loadflock.segments.settings import ClusterSettings
 
 SAMPLE_SIZE = 3000
@@ -32,13 +32,12 @@ SOUND_STABILITY = 0.85
 NEAR_TIE, CLEAR_LEAD = 0.01, 0.04
 # How many times as many links between near neighbours any further segment would cut.
 CLEAR_JUMP, FAIR_JUMP = 10.0, 3.5
-_SLIGHT_LEAK, _SMALL_LEAK = 2e-4, 0.01
+_SLIGHT_CUT, _SMALL_CUT = 2e-4, 0.01
 _SHOWN = ("objective", "sse", "mia", "silhouette", "davies_bouldin", "xie_beni")
 
 
-def scan_k(
-    rows: Floats, settings: ClusterSettings, noun: Phrase, previous_k: int | None = None
-) -> KScan:
+def scan_k(rows: Floats, settings: ClusterSettings, previous_k: int | None = None) -> KScan:
+    """Fit each k of the range to a sample of the rows, and choose one."""
     sample = rows[sample_rows(len(rows), max(SAMPLE_SIZE, 100 * settings.k_max), settings.seed)]
     sample = methods.without_noise(sample, settings)
     most = min(methods.count_distinct(sample), len(sample) // 2)
@@ -48,21 +47,17 @@ def scan_k(
     with warnings.catch_warnings(), threadpool_limits(1):
         # Centres may merge at a k that is too high; that k then loses on its figures.
         warnings.simplefilter("ignore")
-        ks = progress.track(range(settings.k_min, k_max + 1), "Choosing the number of segments")
+        ks = progress.track(range(settings.k_min, k_max + 1), Phrase("segments.choosing_k"))
         table = pl.DataFrame([_try(sample, k, m, settings) for k in ks])
-    k, why = choose(table, float(sample.var(axis=0).sum() * len(sample)), previous_k)
-    stability = table.filter(k=k)["stability"].item()
-    reason = Phrase(f"segments.k_{why}", k=k, noun=noun, stability=stability)
+    k, reason = choose(table, float(sample.var(axis=0).sum() * len(sample)), previous_k)
     return KScan(table, k, reason, len(sample), m)
 
 
 def _try(sample: Floats, k: int, m: float | None, settings: ClusterSettings) -> dict[str, float]:
     solution = methods.fit(sample, k, m, settings)
     labels = methods.labels_of(sample, solution)
-    measures, smallest = (
-        methods.measure(sample, solution, 1000),
-        np.bincount(labels, minlength=k).min(),
-    )
+    measures = methods.measures_of(sample, solution, 1000)
+    smallest = np.bincount(labels, minlength=k).min()
     needed = max(settings.min_share * len(sample), min(MIN_MEMBERS, len(sample) // 4), 1)
     return {
         "k": k,
@@ -77,10 +72,11 @@ def _try(sample: Floats, k: int, m: float | None, settings: ClusterSettings) -> 
 def _stability(
     sample: Floats, labels: Indices, solution: methods.Solution, settings: ClusterSettings
 ) -> float:
-    """The mean adjusted Rand index between `labels` and fits to bootstrap resamples."""
+    """Return the mean adjusted Rand index between `labels` and fits to bootstrap resamples."""
     from sklearn.metrics import adjusted_rand_score
 
-    rng, agreements = np.random.default_rng(settings.seed), []
+    rng = np.random.default_rng(settings.seed)
+    agreements = []
     for _ in range(RESAMPLES):
         resample = sample[rng.integers(len(sample), size=min(len(sample), 1500))]
         again = methods.labels_of(sample, methods.refit(resample, solution, settings))
@@ -89,7 +85,7 @@ def _stability(
 
 
 def separation(rows: Floats, labels: Indices, k: int) -> float:
-    """How far apart the two least distinct clusters are, less an allowance for chance."""
+    """Return how far apart the two least distinct clusters are, less an allowance for chance."""
     clusters = [rows[labels == cluster] for cluster in range(k)]
     if min(map(len, clusters)) < 2:
         return 0.0
@@ -103,7 +99,7 @@ def separation(rows: Floats, labels: Indices, k: int) -> float:
 
 
 def _apart(first: Floats, second: Floats, between: Floats, prior: Floats) -> float:
-    """The distance between two means over the sum of the standard deviations along that line.
+    """Return the distance between two means over the sum of the spreads along that line.
 
     Each feature is measured against its scatter within the two, so that scaling plays no part.
     """
@@ -114,8 +110,8 @@ def _apart(first: Floats, second: Floats, between: Floats, prior: Floats) -> flo
     return (between**2 @ precision - chance) / (spread + 1e-12) - 4 / len(first) - 4 / len(second)
 
 
-def choose(table: pl.DataFrame, total_sse: float, previous_k: int | None = None) -> tuple[int, str]:
-    """The k to use, and the name of the reason. `total_sse` is the SSE of a single segment."""
+def choose(table: pl.DataFrame, total_sse: float, previous_k: int | None) -> tuple[int, KReason]:
+    """Return the k to use, and the reason. `total_sse` is the SSE of a single segment."""
     scan = _with_elbow(table, total_sse).filter("eligible")
     if len(scan) < 2:
         return (scan["k"][0], "only") if len(scan) else (table["k"][0], "fewest")
@@ -142,17 +138,17 @@ def choose(table: pl.DataFrame, total_sse: float, previous_k: int | None = None)
 
 
 def _by_links(table: pl.DataFrame) -> int | None:
-    """For shapes that are not round: the k past which near neighbours have to be parted."""
-    leak, jump = pl.col("leak") + _SLIGHT_LEAK, pl.col("jump")
-    scan = table.with_columns(jump=leak.shift(-1).cum_min(reverse=True) / leak).filter("eligible")
+    """Return the k past which near neighbours have to be parted, for shapes that are not round."""
+    cut, jump = pl.col("leak") + _SLIGHT_CUT, pl.col("jump")
+    scan = table.with_columns(jump=cut.shift(-1).cum_min(reverse=True) / cut).filter("eligible")
     if len(clear := scan.filter(jump >= CLEAR_JUMP)):
         return clear["k"][-1]
-    fair = scan.filter(jump >= FAIR_JUMP, leak < _SMALL_LEAK).sort("jump")
+    fair = scan.filter(jump >= FAIR_JUMP, cut < _SMALL_CUT).sort("jump")
     return fair["k"][-1] if len(fair) else None
 
 
 def _outdone(natural: pl.DataFrame, scan: pl.DataFrame) -> bool:
-    """A narrow gap at a low k is not the answer where more segments are plainly better formed."""
+    """Tell whether more segments are plainly better formed than those that a narrow gap gives."""
     last = natural.row(-1, named=True)
     finer = scan.filter(pl.col("k") > last["k"], pl.col("stability") >= SOUND_STABILITY)
     needed = last["silhouette"] + (NEAR_TIE if last["k"] == 2 else CLEAR_LEAD)

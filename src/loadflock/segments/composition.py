@@ -29,6 +29,7 @@ Categories = tuple[Indices, list[Phrase]]
 
 
 def make_up(table: FeatureTable, labels: Indices, k: int) -> tuple[MakeUp, ...]:
+    """Count the segments' members by each attribute, the strongest association first."""
     if table.attributes is None:
         return ()
     known = table.attributes.unique("id", keep="first")
@@ -72,7 +73,7 @@ def _categorise(column: pl.Series) -> Categories | None:
 
 
 def _ranges(numbers: pl.Series) -> Categories | None:
-    """Quarters of a numeric attribute."""
+    """Cut a numeric attribute into quarters."""
     values = numbers.to_numpy()
     known = np.isfinite(values)
     if known.sum() < 4 * MIN_CUSTOMERS_A_CATEGORY:
@@ -88,7 +89,7 @@ def _ranges(numbers: pl.Series) -> Categories | None:
 
 
 def _cramers_v(counts: Indices) -> float:
-    """Less what chance alone would give, or many small categories would seem to matter."""
+    """Return Cramér's V less what chance gives, or many small categories would seem to matter."""
     counts = counts[counts.sum(axis=1) > 0]
     if min(counts.shape) < 2:
         return 0.0

@@ -1,22 +1,16 @@
 """The feature table: what every kind of segmentation starts from."""
 
 from dataclasses import dataclass, field
-from typing import Literal
 
 import numpy as np
 import polars as pl
 
-from loadflock.arrays import Floats, Mask
+from loadflock.arrays import Floats, Kind, Mask
 from loadflock.language import Phrase
-from loadflock.language.numbers import clock_text, number_text
-
-# An amount is never negative and is compared by ratio. A share runs from 0 to 1. A clock is an hour
-# of the day, so 23.5 lies next to 0.5. The slots of a curve are scaled together.
-Kind = Literal["number", "amount", "share", "clock", "curve"]
+from loadflock.language.numbers import clock_text, number
+from loadflock.language.status import Status
 
 HOURS_PER_DAY = 24
-OK = "ok"
-UNMEASURED = "unmeasured"  # the status of a customer for whom no feature is known
 
 
 @dataclass(frozen=True)
@@ -31,14 +25,10 @@ class Feature:
     meaning: Phrase | None = None  # one line, for readers who do not know the label
 
     def format(self, value: float) -> str:
-        """`value` as a reader should see it: "8.31", "1,204", "42%" or "18:30"."""
-        if not np.isfinite(value):
-            return "–"
-        if self.kind == "share":
-            return f"{value:.0%}"
-        if self.kind == "clock":
+        """Return `value` as a reader should see it: "8.31", "1,204", "42%" or "18:30"."""
+        if self.kind == "clock" and np.isfinite(value):
             return clock_text(value)
-        return number_text(value)
+        return number(value, ".0%" if self.kind == "share" else "")
 
 
 @dataclass(frozen=True)
@@ -63,18 +53,20 @@ class FeatureTable:
     @property
     def ids(self) -> pl.Series:
         """The id of each row of `values`."""
-        return self.roster.filter(pl.col("status") == OK)["id"]
+        return self.roster.filter(pl.col("status") == Status.OK)["id"]
 
     @property
     def comparable(self) -> Floats:
+        """The values to fit and score."""
         return self.values if self.adjusted is None else self.adjusted
 
     @property
     def fitted(self) -> list[Feature]:
+        """The features that shape the segments."""
         return [feature for feature in self.features if not feature.describes_only]
 
     def pick(self, values: Floats, names: list[str]) -> Floats:
-        """The named columns of `values`, whose last axis follows `features`."""
+        """Return the named columns of `values`, whose last axis follows `features`."""
         known = [feature.name for feature in self.features]
         if names == known[: len(names)]:
             return values[..., : len(names)]

@@ -9,7 +9,8 @@ from scipy.spatial.distance import cdist
 
 from loadflock.arrays import Floats, Indices
 from loadflock.cluster.params import MembershipParams
-from loadflock.segments.settings import OWN_SETTINGS
+from loadflock.errors import InputError
+from loadflock.language import Phrase
 from loadflock.settings import Settings
 
 _LARGEST = 1e100
@@ -33,57 +34,67 @@ class Matrix(Settings):
     @model_validator(mode="after")
     def _is_usable(self) -> Self:
         if not (np.abs(self.array) <= _LARGEST).all():
-            raise ValueError("the values must be finite")
+            raise InputError(Phrase("segments.not_finite"))
         return self
 
 
-class _Geometry(Settings):
-    is_round: ClassVar[bool] = True  # a customer belongs to the nearest centre
+class BaseGeometry(Settings):
+    """What each method's geometry does unless it says otherwise."""
 
-    @property
-    def own_setting(self) -> dict[str, Any]:
-        """The method's setting, at the value that the fit used."""
-        return self.model_dump(include=set(OWN_SETTINGS.values()))
+    is_round: ClassVar[bool] = True  # a customer belongs to the nearest centre
+    is_mapped: ClassVar[bool] = False  # the centres were fitted in another space
+
+    @classmethod
+    def of(cls, fitted: Any) -> Self:
+        """Take each field from the fitted estimator's attribute of that name."""
+        names = cls.model_fields.keys() - {"method"}
+        return cls(**{name: getattr(fitted, f"{name}_") for name in names})
 
     def squares(self, rows: Floats, centres: Floats) -> Floats:
-        """Squared distances as the method measures them, (rows, segments)."""
+        """Return squared distances as the method measures them, (rows, segments)."""
         return cdist(rows, centres, "sqeuclidean")
 
-    def rule(self, m: float | None) -> MembershipParams:
+    def params(self, m: float | None) -> MembershipParams:
         assert m is not None
         return MembershipParams(m)
 
     def memberships(self, squared: Floats, m: float | None) -> Floats:
         from loadflock.cluster.kernels.precomputed import shares_from
 
-        return shares_from(squared, self.rule(m))
+        return shares_from(squared, self.params(m))
 
     def reordered(self, order: Indices) -> Self:
+        """Return the geometry with its segments in this order."""
         return self
 
     def fits(self, n_segments: int, width: int) -> bool:
+        """Tell whether the stored arrays suit this many segments and scaled columns."""
         return True
 
 
-class Entropy(_Geometry):
+class Entropy(BaseGeometry):
     method: Literal["entropy"] = "entropy"
     temperature: float = Field(ge=1 / _LARGEST, le=_LARGEST)
 
-    def rule(self, m: float | None) -> MembershipParams:
+    def params(self, m: float | None) -> MembershipParams:
         return MembershipParams(temperature=self.temperature)
 
 
-class Noise(_Geometry):
+class Noise(BaseGeometry):
     """Memberships are among the segments alone, so they sum to 1. The noise is marked as far."""
 
     method: Literal["noise"] = "noise"
     noise_distance: float = Field(gt=0, le=_LARGEST)
 
 
-class Ellipsoids(_Geometry):
+class Ellipsoids(BaseGeometry):
     is_round = False
     method: Literal["gk"] = "gk"
     factors: Matrix  # (segments, rank, width)
+
+    @classmethod
+    def of(cls, fitted: Any) -> Self:
+        return cls(factors=Matrix.of(fitted.norm_factors_))
 
     def squares(self, rows: Floats, centres: Floats) -> Floats:
         from loadflock.cluster.variants.shapes import shaped_squares
@@ -97,16 +108,22 @@ class Ellipsoids(_Geometry):
         return self.factors.shape[::2] == (n_segments, width)
 
 
-class _Mapped(_Geometry):
+class _Mapped(BaseGeometry):
     is_round = False
+    is_mapped = True
     landmarks: Matrix  # (landmarks, width), in scaled space
     centres: Matrix  # (segments, axes), in the mapped space
+
+    @staticmethod
+    def _mapping(fitted: Any) -> dict[str, Any]:
+        landmarks, centres = fitted.map_.landmarks, fitted.mapped_centers_
+        return {"landmarks": Matrix.of(landmarks), "centres": Matrix.of(centres)}
 
     def reordered(self, order: Indices) -> Self:
         return self.model_copy(update={"centres": Matrix.of(self.centres.array[order])})
 
     def _links(self, n_segments: int, width: int) -> tuple[int, int] | None:
-        """How many landmarks and axes the map must join. None if the rest does not fit."""
+        """Return how many landmarks and axes the map must join; None if the rest does not fit."""
         agree = self.landmarks.shape[1:] == (width,) and self.centres.shape[:-1] == (n_segments,)
         return (self.landmarks.shape[0], self.centres.shape[1]) if agree else None
 
@@ -115,6 +132,10 @@ class Kernel(_Mapped):
     method: Literal["kernel"] = "kernel"
     gamma: float = Field(gt=0, le=_LARGEST)
     axes: Matrix  # (axes, landmarks)
+
+    @classmethod
+    def of(cls, fitted: Any) -> Self:
+        return cls(gamma=fitted.gamma_, axes=Matrix.of(fitted.map_.axes), **cls._mapping(fitted))
 
     def squares(self, rows: Floats, centres: Floats) -> Floats:
         from loadflock.cluster.variants.kernel import KernelMap
@@ -131,6 +152,11 @@ class Graph(_Mapped):
     n_neighbors: PositiveInt  # a record: scoring does not use it
     places: Matrix  # (landmarks, axes)
 
+    @classmethod
+    def of(cls, fitted: Any) -> Self:
+        places = Matrix.of(fitted.map_.places)
+        return cls(n_neighbors=fitted.n_neighbors_, places=places, **cls._mapping(fitted))
+
     def squares(self, rows: Floats, centres: Floats) -> Floats:
         from loadflock.cluster.variants.graph import GraphMap
 
@@ -142,20 +168,3 @@ class Graph(_Mapped):
 
 
 Geometry = Annotated[Entropy | Noise | Ellipsoids | Kernel | Graph, Field(discriminator="method")]
-
-
-def geometry_of(method: str, fitted: Any) -> Geometry | None:
-    """From the method's fitted estimator."""
-    if method == "entropy":
-        return Entropy(temperature=fitted.temperature_)
-    if method == "noise":
-        return Noise(noise_distance=fitted.noise_distance_)
-    if method == "gk":
-        return Ellipsoids(factors=Matrix.of(fitted.norm_factors_))
-    if method not in ("kernel", "graph"):
-        return None
-    mapping, centres = fitted.map_, Matrix.of(fitted.mapped_centers_)
-    shared: dict[str, Any] = {"landmarks": Matrix.of(mapping.landmarks), "centres": centres}
-    if method == "kernel":
-        return Kernel(gamma=fitted.gamma_, axes=Matrix.of(mapping.axes), **shared)
-    return Graph(n_neighbors=fitted.n_neighbors_, places=Matrix.of(mapping.places), **shared)

@@ -2,32 +2,28 @@
 
 import warnings
 from dataclasses import asdict, dataclass, field, replace
+from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
 from scipy.spatial.distance import cdist
 
-import loadflock
-from loadflock.arrays import Floats, Indices
-from loadflock.cluster.memberships import memberships
+from loadflock.arrays import Floats, Indices, principal_axes
 from loadflock.cluster.swarm.settings import Swarm
-from loadflock.errors import InputError
-from loadflock.segments.geometry import Geometry, Noise, geometry_of
-from loadflock.segments.settings import MAX_SEGMENTS, OWN_SETTINGS, ClusterSettings
+from loadflock.segments.geometry import Noise
+from loadflock.segments.settings import (
+    MAX_SEGMENTS,
+    METHODS,
+    OWN_SETTINGS,
+    ClusterSettings,
+    own_setting,
+)
 
 SILHOUETTE_SAMPLE = 2000
 # In cluster radii. On a continuum, centres creep on for a hundred passes after this, moving homes
 # between segments to gain a thousandth of J.
 SETTLED = 0.01
 
-_VARIANTS = {
-    "entropy": "EntropyFuzzyCMeans",
-    "noise": "NoiseFuzzyCMeans",
-    "kernel": "KernelFuzzyCMeans",
-    "graph": "GraphFuzzyCMeans",
-    "gk": "GustafsonKessel",
-}
-_MAPPED = ("kernel", "graph")
 _STARTS_ALONE = Swarm(particles=2, max_rounds=0)
 _MANY_COLUMNS = 32
 _LINKED_ROWS = 4000
@@ -41,7 +37,7 @@ class Solution:
     n_iter: int
     history: Floats
     swarm_history: Floats = field(default_factory=lambda: np.empty(0))
-    geometry: Geometry | None = None
+    geometry: Any = None  # a `Geometry`, for a method that has one
 
     def reordered(self, order: Indices) -> "Solution":
         geometry = self.geometry and self.geometry.reordered(order)
@@ -49,12 +45,13 @@ class Solution:
 
 
 def auto_m(rows: Floats, k: int, settings: ClusterSettings) -> float | None:
-    """None for a variant that is left to choose: each has its own space or distance."""
+    """Return the m to fit with. None leaves it to a method that has its own space or distance."""
     from loadflock.cluster.fuzzifier import choose_m
 
-    if settings.method == "kmeans":
+    entry = METHODS[settings.method]
+    if not entry.has_m:
         return None
-    if settings.method in _VARIANTS:
+    if entry.geometry:
         return settings.m
     return settings.m or choose_m(rows, k, random_state=settings.seed)
 
@@ -66,13 +63,13 @@ def fit(rows: Floats, k: int, m: float | None, settings: ClusterSettings) -> Sol
 
 def carry_on(rows: Floats, like: Solution, settings: ClusterSettings, start: Floats) -> Solution:
     """Descend from `start` until the centres settle, so that J is comparable with `like`'s."""
-    if settings.method in _MAPPED:  # their centres lie in another space
+    if like.geometry and like.geometry.is_mapped:
         return like
     return _fit(rows, len(start), like.m, _as_for(like, settings), start)
 
 
 def refit(rows: Floats, solution: Solution, settings: ClusterSettings) -> Solution:
-    """A quick fit to other rows: the better of carrying on from `solution` and starting afresh."""
+    """Fit other rows quickly: the better of carrying on from `solution` and starting afresh."""
     quick = {"method": "fcm"} if settings.method == "pso-fcm" else {"swarm": _STARTS_ALONE}
     settings = _as_for(solution, settings).model_copy(update=quick)
     afresh = fit(rows, len(solution.centres), solution.m, settings)
@@ -81,7 +78,7 @@ def refit(rows: Floats, solution: Solution, settings: ClusterSettings) -> Soluti
 
 
 def without_noise(rows: Floats, settings: ClusterSettings) -> Floats:
-    """The rows by which to choose k. Noise would blur every gap."""
+    """Return the rows by which to choose k. Noise would blur every gap."""
     if settings.method != "noise" or len(rows) < 10 * settings.k_max:
         return rows
     with warnings.catch_warnings(action="ignore"):
@@ -92,24 +89,20 @@ def without_noise(rows: Floats, settings: ClusterSettings) -> Floats:
 
 
 def _as_for(solution: Solution, settings: ClusterSettings) -> ClusterSettings:
-    """With the value that "auto" took for `solution`."""
-    return settings.model_copy(update=solution.geometry.own_setting if solution.geometry else {})
+    """Return the settings with the value that "auto" took for `solution`."""
+    return settings.model_copy(update=own_setting(solution.geometry))
 
 
 def _fit(
     rows: Floats, k: int, m: float | None, settings: ClusterSettings, start: Floats | None
 ) -> Solution:
-    if settings.device != "cpu" and settings.method in ("kmeans", "gk", *_MAPPED):
-        raise InputError(f'{settings.method} runs on the CPU only, not on "{settings.device}".')
-    try:
-        if settings.method == "kmeans":
-            return _k_means(rows, k, settings, start)
-        if settings.method == "gk" and rows.shape[1] > _MANY_COLUMNS:
-            estimator = _fitted_in_span(rows, k, m, settings, start)
-        else:
-            estimator = _estimator(k, m, settings, start).fit(rows)
-    except ValueError as error:  # the estimators' word for a bad setting
-        raise InputError(str(error)) from None
+    geometry = METHODS[settings.method].geometry
+    if settings.method == "kmeans":
+        return _k_means(rows, k, settings, start)
+    if settings.method == "gk" and rows.shape[1] > _MANY_COLUMNS:
+        estimator = _fitted_in_span(rows, k, m, settings, start)
+    else:
+        estimator = _estimator(k, m, settings, start).fit(rows)
     return Solution(
         estimator.cluster_centers_,
         getattr(estimator, "m_", None),
@@ -117,16 +110,17 @@ def _fit(
         int(estimator.n_iter_),
         np.asarray(estimator.objective_history_),
         np.asarray(getattr(estimator, "swarm_history_", ())),
-        geometry_of(settings.method, estimator),
+        geometry and geometry.of(estimator),
     )
 
 
 def _fitted_in_span(
     rows: Floats, k: int, m: float | None, settings: ClusterSettings, start: Floats | None
 ) -> Any:
-    """Rows that PCA has flattened keep all their columns, and ellipsoids pay dearly for each."""
-    mean, (variances, axes) = rows.mean(axis=0), np.linalg.eigh(np.cov(rows, rowvar=False))
-    axes = axes[:, variances > 1e-14 * variances[-1]]
+    """Fit within the rows' span. PCA leaves flat columns, which would cost ellipsoids dearly."""
+    mean = rows.mean(axis=0)
+    variances, axes = principal_axes(rows)
+    axes = axes[:, variances > 1e-14 * variances[0]][:, ::-1]
     start = None if start is None else (start - mean) @ axes
     fitted = _estimator(k, m, settings, start).fit((rows - mean) @ axes)
     fitted.cluster_centers_ = fitted.cluster_centers_ @ axes.T + mean
@@ -141,39 +135,34 @@ def _estimator(k: int, m: float | None, settings: ClusterSettings, start: Floats
         "random_state": settings.seed,
         "n_jobs": settings.n_jobs,
         "device": settings.device,
-        **{name: getattr(settings, name) or "auto" for name in OWN_SETTINGS.values()},
+        **{name: getattr(settings, name) or "auto" for name in OWN_SETTINGS},
     }
     if start is not None:
         given |= {"init": start, "tol": SETTLED, "accelerate": False}
-    plain = "PSOFuzzyCMeans" if settings.method == "pso-fcm" and start is None else "FuzzyCMeans"
-    estimator = getattr(loadflock, _VARIANTS.get(settings.method, plain))(k)
+    descends = settings.method == "pso-fcm" and start is not None
+    estimator = resolve_name(METHODS["fcm" if descends else settings.method].estimator)(k)
     return estimator.set_params(**{n: given[n] for n in estimator.get_params() if n in given})
 
 
 def _k_means(rows: Floats, k: int, settings: ClusterSettings, start: Floats | None) -> Solution:
-    from sklearn.cluster import KMeans
-
     starts = {"n_init": 10} if start is None else {"init": start}
-    found = KMeans(k, random_state=settings.seed, **starts).fit(rows)
+    found = resolve_name(METHODS["kmeans"].estimator)(k, random_state=settings.seed, **starts).fit(
+        rows
+    )
     sse = float(found.inertia_)
     return Solution(found.cluster_centers_, None, sse, int(found.n_iter_), np.array([sse]))
 
 
-def memberships_of(rows: Floats, centres: Floats, m: float | None) -> Floats:
-    if m is None:
-        return np.eye(len(centres))[squared_distances(rows, centres).argmin(axis=1)]
-    return memberships(rows, centres, m)
-
-
 def labels_of(rows: Floats, solution: Solution) -> Indices:
+    """Return each row's cluster, by the method's own distance."""
     squares = solution.geometry.squares if solution.geometry else squared_distances
     return squares(rows, solution.centres).argmin(axis=1)
 
 
-def measure(
+def measures_of(
     rows: Floats, solution: Solution, sample_size: int = SILHOUETTE_SAMPLE
 ) -> dict[str, float]:
-    """In scaled space for every method, so that they compare. Only J is the method's own."""
+    """Measure a solution in scaled space, so that methods compare. Only J is the method's own."""
     from loadflock.cluster import metrics
 
     geometry, shares, own = solution.geometry, None, {}
@@ -181,15 +170,15 @@ def measure(
         shares = geometry.memberships(geometry.squares(rows, solution.centres), solution.m)
         own["objective"] = solution.objective
         if not geometry.is_round:
-            own["leak"] = _worst_leak(rows, solution)
+            own["leak"] = _worst_cut_fraction(rows, solution)
     # Hard clusters are the limit as m nears 1.
     m = solution.m or 1 + 1e-6
     found = metrics.measure(rows, solution.centres, m, shares=shares, sample_size=sample_size)
     return {name: float(value) for name, value in (asdict(found) | own).items()}
 
 
-def _worst_leak(rows: Floats, solution: Solution) -> float:
-    """The largest share of any segment's links between near neighbours that lead out of it."""
+def _worst_cut_fraction(rows: Floats, solution: Solution) -> float:
+    """Return the largest share of any segment's links to near neighbours that lead out of it."""
     from loadflock.cluster.distinct import draw_distinct
     from loadflock.cluster.variants.neighbours import Neighbourhoods, cut_fractions
 
@@ -203,11 +192,11 @@ def squared_distances(rows: Floats, centres: Floats) -> Floats:
 
 
 def centre_gaps(centres: Floats) -> Floats:
-    """Each centre's distance to its nearest neighbour."""
+    """Return each centre's distance to its nearest neighbour."""
     return np.sort(cdist(centres, centres), axis=1)[:, 1]
 
 
 def count_distinct(rows: Floats) -> int:
-    """How many rows differ, counted no further than any k needs."""
+    """Count the rows that differ, no further than any k needs."""
     along_a_line = np.round(rows @ np.random.default_rng(0).random(rows.shape[1]), 9)
     return min(len(np.unique(along_a_line)), MAX_SEGMENTS + 1)

@@ -4,29 +4,30 @@ import json
 from datetime import date
 from os import PathLike
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Protocol, Self, TypeVar, runtime_checkable
 
 import numpy as np
 from pydantic import Field, StringConstraints, model_validator
 
 from loadflock.arrays import Floats
 from loadflock.errors import InputError
-from loadflock.language import Phrase, Verbatim
+from loadflock.language import Phrase, Verbatim, phrases_of
 from loadflock.segments.geometry import Geometry
-from loadflock.segments.projection import Projection
-from loadflock.segments.scaling import Scale
-from loadflock.segments.settings import MAX_SEGMENTS, Method
+from loadflock.segments.scaling import Projection, Scale
+from loadflock.segments.scoring import Baseline, Scorer
+from loadflock.segments.settings import INHERITED, MAX_SEGMENTS, METHODS, ClusterSettings, Method
 from loadflock.settings import Settings
 from loadflock.tables.text import read_small_text
 
 FORMAT = "loadflock-model"
 VERSION = 1
+S = TypeVar("S", bound=Settings)
+phrase = phrases_of("segments")
 
-Share = Annotated[float, Field(ge=0, le=1)]
 _Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2000)]
 
 
-class Text(Settings):
+class Wording(Settings):
     """Words that the user may edit. A plain string stands for both languages."""
 
     en: _Words
@@ -42,37 +43,59 @@ class Text(Settings):
         return {"en": value, "zh": value} if isinstance(value, str) else value
 
     @property
-    def phrase(self) -> Phrase:
+    def text(self) -> Verbatim:
+        """The words as a string that renders in either language."""
         return Verbatim(self.en, self.zh)
 
 
 class SavedSegment(Settings):
+    """One segment of a model."""
+
     number: int = Field(ge=1, le=1_000_000)
-    name: Text
-    advice: Text
+    name: Wording
+    advice: Wording
     colour: int = Field(ge=0, le=1_000_000)
     centre: tuple[Annotated[float, Field(ge=-1e100, le=1e100)], ...]  # in scaled space
     reach: float = Field(ge=0)  # a customer farther than this from the centre is not like it
 
 
-class Baseline(Settings):
-    """What the fitted customers looked like, to judge drift by."""
-
-    shares: tuple[Share, ...]
-    means: tuple[float, ...]  # in scaled space
-    spreads: tuple[float, ...]  # standard deviations, likewise
-    distance: float = Field(ge=0)  # the median, to the nearest centre
-    far_share: Share
-    moved_share: Share | None  # changed segment by chance alone; None where it is not known
-
-
 class SegmentModel(Settings):
+    """Fitted segments, as model.json holds them. `assign` and `assign_table` score with one.
+
+    Attributes
+    ----------
+    segments : tuple
+        Each one's `number`, `name` and `advice` (both with `en` and `zh`), `colour`, `centre`
+        and `reach`.
+    method : str
+        The clustering method.
+    m : float or None
+        The fuzziness; None for k-means and entropy.
+    feature_names : list of str
+        The features that the segments were fitted on.
+    centres : numpy.ndarray
+        (segments, columns), in scaled space.
+    source : {"meters", "table"}
+        Whether `segment` or `cluster_table` made it.
+    n_fitted : int
+        How many customers it was fitted on.
+    fitted_from, fitted_until : datetime.date or None
+        The period of their readings.
+
+    Examples
+    --------
+    >>> import loadflock
+    >>> days = loadflock.read_meters(loadflock.demo_homes(40, 28).readings)
+    >>> loadflock.segment(days, k=2).model
+    <SegmentModel: 2 segments of meters, by pso-fcm on 4 features>
+    """
+
     format: Literal["loadflock-model"] = "loadflock-model"
     version: Literal[1] = 1
     segments: tuple[SavedSegment, ...] = Field(min_length=2, max_length=MAX_SEGMENTS)
     highest_number: int = Field(ge=1)  # ever given, so that a refit reuses none
     method: Method
-    m: float | None = Field(gt=1)  # None for k-means and entropy
+    m: float | None = Field(gt=1)
     scales: tuple[Scale, ...] = Field(min_length=1)
     projection: Projection | None = None
     baseline: Baseline
@@ -92,32 +115,52 @@ class SegmentModel(Settings):
         if self.projection:
             rows += [self.projection.mean, *(self.projection.axes or [()])]
         if set(map(len, rows)) != {width}:
-            raise ValueError(
-                f"each centre, and each list in the baseline, must have {width} numbers"
-            )
+            raise InputError(phrase("wrong_width", width=width))
         if len(self.baseline.shares) != len(self.segments):
-            raise ValueError("the baseline must have a share for each segment")
+            raise InputError(phrase("wrong_shares"))
         unique: dict[str, list[Any]] = {
-            "features have the name": self.feature_names,
-            "segments have the number": self.numbers,
-            "segments have the English name": [each.name.en for each in self.segments],
-            "segments have the Chinese name": [each.name.zh for each in self.segments],
+            "same_feature": self.feature_names,
+            "same_number": self.numbers,
+            "same_english_name": [each.name.en for each in self.segments],
+            "same_chinese_name": [each.name.zh for each in self.segments],
         }
         for what, values in unique.items():
             if len(set(values)) < len(values):
-                raise ValueError(f'two {what} "{max(values, key=values.count)}"')
+                raise InputError(phrase(what, value=max(values, key=values.count)))
         return self
 
     @model_validator(mode="after")
     def _method_is_complete(self) -> Self:
-        plain = self.method in ("pso-fcm", "fcm", "kmeans")
-        if (self.geometry and self.geometry.method) != (None if plain else self.method):
-            raise ValueError(f'the geometry must be that of method "{self.method}"')
-        if self.m is None and self.method not in ("kmeans", "entropy"):
-            raise ValueError(f'method "{self.method}" needs m')
+        entry = METHODS[self.method]
+        if (self.geometry and type(self.geometry)) is not entry.geometry:
+            raise InputError(phrase("wrong_geometry", method=self.method))
+        if self.m is None and entry.has_m:
+            raise InputError(phrase("needs_m", method=self.method))
         if self.geometry and not self.geometry.fits(*self.centres.shape):
-            raise ValueError("the geometry does not match the segments and features")
+            raise InputError(phrase("misfit_geometry"))
+        ClusterSettings.parse(self.inherited, "fitted_with")
         return self
+
+    def __repr__(self) -> str:
+        how = f"by {self.method} on {len(self.scales)} features"
+        return f"<SegmentModel: {len(self.segments)} segments of {self.source}, {how}>"
+
+    @property
+    def inherited(self) -> dict[str, Any]:
+        """The settings that a refit takes over."""
+        return {key: value for key, value in self.fitted_with.items() if key in INHERITED}
+
+    @property
+    def scorer(self) -> Scorer:
+        """The numbers that place a customer."""
+        reaches = np.array([segment.reach for segment in self.segments])
+        return Scorer(self.scales, self.projection, self.centres, self.m, reaches, self.geometry)
+
+    def parsed_recipe(self, source: str, schema: type[S]) -> S:
+        """Return `recipe` as `schema`, once it is clear that the model was fitted on `source`."""
+        if self.source != source:
+            raise InputError(phrase(f"fitted_on_{self.source}"))
+        return schema.parse(self.recipe, phrase("damaged_recipe"))
 
     @property
     def is_round(self) -> bool:
@@ -137,29 +180,58 @@ class SegmentModel(Settings):
         return np.array([segment.centre for segment in self.segments])
 
     def to_json(self) -> str:
+        """Return the text of model.json."""
         return self.model_dump_json(indent=2) + "\n"
 
 
-ModelSource = SegmentModel | str | PathLike[str]
+@runtime_checkable
+class HasModel(Protocol):
+    """A result that holds a model."""
+
+    @property
+    def model(self) -> SegmentModel: ...
+
+
+ModelSource = SegmentModel | HasModel | str | PathLike[str]
 
 
 def load_model(source: ModelSource) -> SegmentModel:
-    """Read a model.json, or the one in a folder of results. A model is passed through."""
+    """Read a saved model.
+
+    Parameters
+    ----------
+    source : path, SegmentModel or result
+        A model.json, the folder that holds it, or the result of `segment`, `cluster_table`,
+        `assign` or `assign_table`. Every job takes its model in these forms too.
+
+    Returns
+    -------
+    SegmentModel
+        The model, checked.
+
+    Examples
+    --------
+    >>> import loadflock
+    >>> days = loadflock.read_meters(loadflock.demo_homes(40, 28).readings)
+    >>> saved = loadflock.save(loadflock.segment(days, k=2), "year")
+    >>> loadflock.load_model("year").feature_names
+    ['mean_daily_kwh', 'peak_share', 'valley_share', 'volatility']
+    """
+    source = source.model if isinstance(source, HasModel) else source
     if isinstance(source, SegmentModel):
         return source
+    if not isinstance(source, str | PathLike):
+        raise InputError(phrase("holds_no_model", kind=type(source).__name__))
     path = Path(source) / "model.json" if Path(source).is_dir() else Path(source)
     if not path.exists():
-        raise InputError(f"There is no model at {path}. Give the model.json of an earlier run.")
+        raise InputError(phrase("no_model", path=path))
     try:
         content = json.loads(read_small_text(path))
     except (ValueError, RecursionError) as error:
-        raise InputError(f"{path} is damaged or is not a model: {error}.") from None
+        raise InputError(phrase("not_json", path=path, error=error)) from None
     if not isinstance(content, dict) or content.get("format") != FORMAT:
-        raise InputError(f"{path} is not a Loadflock model. Give the model.json of an earlier run.")
+        raise InputError(phrase("not_a_model", path=path))
     version = content.get("version")
     if isinstance(version, int) and version > VERSION:
-        raise InputError(
-            f"{path} has format version {version}, from a newer Loadflock; this release reads "
-            f"version {VERSION}. Upgrade Loadflock, or fit the model again."
-        )
-    return SegmentModel.parse({"version": None} | content, f"{path} is damaged")
+        raise InputError(phrase("newer_model", path=path, version=version, known=VERSION))
+    return SegmentModel.parse({"version": None} | content, phrase("damaged", path=path))

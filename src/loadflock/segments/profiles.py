@@ -1,22 +1,26 @@
-"""Each feature's distribution by segment, and what sets each segment apart."""
+"""What the segments look like: each feature's distribution, a scatter, and how mixed they are."""
 
 from collections.abc import Sequence
+from itertools import combinations
 
 import numpy as np
+from scipy.spatial.distance import pdist
 
 from loadflock.arrays import (
     Floats,
     Indices,
     Mask,
+    cross_counts,
     group_means,
+    principal_axes,
     quantiles,
     sample_by_segment,
     sample_rows,
 )
-from loadflock.language import Phrase, with_semicolons
 from loadflock.segments.features import HOURS_PER_DAY, Feature, FeatureTable
-from loadflock.segments.results import FeatureProfile
+from loadflock.segments.results import FeatureProfile, Mixing, Scatter
 from loadflock.segments.scaling import Scale, fit_scale
+from loadflock.segments.scoring import Scores
 from loadflock.segments.settings import ClusterSettings
 
 PERCENTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
@@ -28,6 +32,7 @@ MAX_DEFINING = 4
 def profile_features(
     table: FeatureTable, scales: Sequence[Scale], labels: Indices, k: int
 ) -> tuple[FeatureProfile, ...]:
+    """Describe each feature by segment, in real units. The slots of a curve get no profile."""
     fitted = {scale.name: scale for scale in scales}
     counted = _counted(table, labels, k)
     labels = labels[counted]
@@ -50,14 +55,14 @@ def profile_features(
                 effect=effect,
                 explained=explained,
                 weight=scale.weight if feature.name in fitted else 0.0,
-                logarithmic=scale.knee is not None,
+                logarithmic=scale.asinh_scale is not None,
             )
         )
     return tuple(profiles)
 
 
 def _counted(table: FeatureTable, labels: Indices, k: int) -> Mask | slice:
-    """All rows but the outliers, unless a segment has no others."""
+    """Pick all rows but the outliers, unless a segment has no others."""
     if table.outliers is None:
         return slice(None)
     return ~table.outliers | (np.bincount(labels, ~table.outliers, k) == 0)[labels]
@@ -66,15 +71,15 @@ def _counted(table: FeatureTable, labels: Indices, k: int) -> Mask | slice:
 def means_in_real_units(
     feature: Feature, values: Floats, labels: Indices, k: int
 ) -> tuple[Floats, float]:
-    """Each segment's mean, and the mean of all. Times of day are averaged round the clock."""
+    """Return each segment's mean, and that of all. Times of day are averaged round the clock."""
     plain = Scale(name=feature.name, kind=feature.kind)
-    straight = plain.straighten(values)
-    overall = plain.real_units(group_means(straight, labels * 0, 1))
-    return plain.real_units(group_means(straight, labels, k)), float(overall[0])
+    transformed = plain.transform(values)
+    overall = plain.real_units(group_means(transformed, labels * 0, 1))
+    return plain.real_units(group_means(transformed, labels, k)), float(overall[0])
 
 
 def _spread(feature: Feature, values: Floats) -> Floats:
-    """Percentiles. Those of a clock are taken around its mean, and may pass 0 or 24."""
+    """Return percentiles. Those of a clock are taken around its mean, and may pass 0 or 24."""
     if feature.kind == "clock":
         _, middle = means_in_real_units(feature, values, np.zeros(len(values), np.intp), 1)
         values = middle + _hours_after(middle, values)
@@ -87,11 +92,11 @@ def _hours_after(start: float | Floats, hours: Floats) -> Floats:
 
 def _effects(scale: Scale, values: Floats, labels: Indices, k: int) -> tuple[Floats, float]:
     known = ~np.isnan(values)
-    straight, labels = scale.straighten(values[known]), labels[known]
-    if not len(straight) or np.ptp(straight, axis=0).max() <= 1e-9 * scale.scale:
+    transformed, labels = scale.transform(values[known]), labels[known]
+    if not len(transformed) or np.ptp(transformed, axis=0).max() <= 1e-9 * scale.scale:
         return np.zeros(k), 0.0
-    means, overall = group_means(straight, labels, k), straight.mean(axis=0, keepdims=True)
-    size = np.linalg.norm(means - overall, axis=1) / np.sqrt(straight.var(axis=0).sum())
+    means, overall = group_means(transformed, labels, k), transformed.mean(axis=0, keepdims=True)
+    size = np.linalg.norm(means - overall, axis=1) / np.sqrt(transformed.var(axis=0).sum())
     direction = means[:, 0] - overall[0, 0]
     if scale.kind == "clock":
         direction = _hours_after(scale.real_units(overall), scale.real_units(means))
@@ -100,25 +105,58 @@ def _effects(scale: Scale, values: Floats, labels: Indices, k: int) -> tuple[Flo
 
 
 def defining(profiles: Sequence[FeatureProfile], segment: int) -> list[FeatureProfile]:
-    """The features on which a segment stands out, the most distinctive first."""
+    """Return the features on which a segment stands out, the most distinctive first."""
     clear = [profile for profile in profiles if abs(profile.effect[segment]) >= MIN_EFFECT]
     return sorted(clear, key=lambda profile: -abs(profile.effect[segment]))[:MAX_DEFINING]
 
 
-def description(profiles: Sequence[FeatureProfile], segment: int, size: int) -> Phrase:
-    if not size:
-        return Phrase("segments.empty")
-    contrasts = [
-        Phrase(
-            "segments.contrast",
-            feature=profile.feature.label,
-            value=profile.feature.format(profile.centres[segment]),
-            overall=profile.feature.format(profile.mean),
-        )
-        for profile in defining(profiles, segment)[:3]
-    ]
-    return (
-        Phrase("segments.contrasts", parts=with_semicolons(contrasts))
-        if contrasts
-        else Phrase("segments.middling")
+SCATTER_POINTS = 2500
+MIN_POINTS_A_SEGMENT = 40
+BORDERLINE_MARGIN = 0.2
+_BINS = 20
+
+
+def scatter(centres: Floats, scores: Scores) -> Scatter:
+    """Project a sample of the customers, and the centres, onto up to three principal axes."""
+    fair = sample_rows(len(scores.labels), SCATTER_POINTS)
+    few_of_each = sample_by_segment(scores.labels, len(centres), MIN_POINTS_A_SEGMENT)
+    # Shuffled, so that a point's place in the page says nothing of its id.
+    shown = np.random.default_rng(0).permutation(np.unique(np.concatenate([fair, *few_of_each])))
+    middle = scores.rows[fair].mean(axis=0)
+    variances, axes = principal_axes(scores.rows[fair])
+    shares = variances[:3].clip(0) / (variances.sum() or 1)
+    axes = axes[:, : len(shares)]
+    axes = axes * np.sign(axes[np.abs(axes).argmax(axis=0), np.arange(len(shares))])
+    order = _best_plane_first(centres @ axes, shares)
+    axes, shares = axes[:, order], shares[order]
+    return Scatter(
+        points=(scores.rows[shown] - middle) @ axes,
+        segment=scores.labels[shown],
+        membership=scores.highest[shown],
+        centres=(centres - middle) @ axes,
+        loadings=axes,
+        explained=shares,
+    )
+
+
+def _best_plane_first(centres: Floats, shares: Floats) -> list[int]:
+    """Order the axes so that, on the first two, no segment hides behind another."""
+    if len(shares) < 3:
+        return list(range(len(shares)))
+    planes = map(list, combinations(range(3), 2))
+    best = max(planes, key=lambda two: np.sqrt(pdist(centres[:, two]).min()) * shares[two].sum())
+    return [*best, 3 - sum(best)]
+
+
+def mixing(scores: Scores) -> Mixing:
+    """Measure how clear-cut the memberships are."""
+    k = scores.memberships.shape[1]
+    bins = np.minimum(scores.highest * _BINS, _BINS - 1).astype(np.intp)
+    return Mixing(
+        mean_membership=group_means(scores.memberships, scores.labels, k),
+        bin_edges=np.linspace(0, 1, _BINS + 1),
+        counts=cross_counts(scores.labels, bins, (k, _BINS)),
+        borderline_share=float(np.mean(scores.margin < BORDERLINE_MARGIN)),
+        far_share=float(scores.far.mean()),
+        far_count=int(scores.far.sum()),
     )

@@ -1,15 +1,16 @@
 """From real units to the space in which distances are measured."""
 
 from collections.abc import Sequence
+from typing import Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import ConfigDict, Field
 
-from loadflock.arrays import Floats, column_medians, sample_rows
-from loadflock.segments.features import HOURS_PER_DAY, Feature, FeatureTable, Kind
+from loadflock.arrays import Floats, Kind, column_medians, principal_axes, sample_rows
+from loadflock.segments.features import HOURS_PER_DAY, Feature, FeatureTable
 from loadflock.segments.modality import weight_for_gaps
-from loadflock.segments.settings import ClusterSettings, ScalingMethod
-from loadflock.settings import Settings
+from loadflock.segments.settings import ClusterSettings
+from loadflock.settings import Scaling, Settings
 
 SAMPLE_SIZE = 100_000
 MIN_REPEATS = 20
@@ -22,13 +23,15 @@ _RADIANS_PER_HOUR = 2 * np.pi / HOURS_PER_DAY
 class Scale(Settings):
     """One feature becomes (f(x) - offset) / scale * sqrt(weight).
 
-    With a `knee`, f(x) = asinh(x / knee): a logarithm for large x that is still defined at and
-    below zero. A clock becomes two columns, its cosine and sine.
+    With an `asinh_scale` s, f(x) = asinh(x / s): a logarithm for large x that is still defined at
+    and below zero. A clock becomes two columns, its cosine and sine.
     """
+
+    model_config = ConfigDict(serialize_by_alias=True)
 
     name: str
     kind: Kind
-    knee: float | None = Field(default=None, gt=0)
+    asinh_scale: float | None = Field(default=None, gt=0, alias="knee")
     offset: float = Field(default=0.0, ge=-1e150, le=1e150)
     scale: float = Field(default=1.0, gt=0)
     weight: float = Field(default=1.0, ge=0, le=1e12)  # of its squared difference
@@ -37,25 +40,28 @@ class Scale(Settings):
     def width(self) -> int:
         return 2 if self.kind == "clock" else 1
 
-    def straighten(self, values: Floats) -> Floats:
-        """f(x), as (rows, width)."""
+    def transform(self, values: Floats) -> Floats:
+        """Return f(x), as (rows, width)."""
         if self.kind == "clock":
             angles = values * _RADIANS_PER_HOUR
             return np.column_stack([np.cos(angles), np.sin(angles)])
-        return (np.arcsinh(values / self.knee) if self.knee else values)[:, None]
+        return (np.arcsinh(values / self.asinh_scale) if self.asinh_scale else values)[:, None]
 
-    def real_units(self, straight: Floats) -> Floats:
-        """The inverse of `straighten`."""
+    def real_units(self, transformed: Floats) -> Floats:
+        """Undo `transform`."""
         if self.kind == "clock":
-            return np.arctan2(straight[:, 1], straight[:, 0]) / _RADIANS_PER_HOUR % HOURS_PER_DAY
-        return np.sinh(straight[:, 0]) * self.knee if self.knee else straight[:, 0]
+            return (
+                np.arctan2(transformed[:, 1], transformed[:, 0]) / _RADIANS_PER_HOUR % HOURS_PER_DAY
+            )
+        column = transformed[:, 0]
+        return np.sinh(column) * self.asinh_scale if self.asinh_scale else column
 
     def standardise(self, values: Floats) -> Floats:
-        return (self.straighten(values) - self.offset) / self.scale
+        return (self.transform(values) - self.offset) / self.scale
 
 
 def scale_rows(scales: Sequence[Scale], values: Floats) -> Floats:
-    """The rows in scaled space. Unknown values stay NaN."""
+    """Return the rows in scaled space. Unknown values stay NaN."""
     rows = np.empty((len(values), sum(scale.width for scale in scales)))
     # In blocks, so that a wide table is walked column by column while it is in the cache.
     for start in range(0, len(values), 4096):
@@ -66,16 +72,18 @@ def scale_rows(scales: Sequence[Scale], values: Floats) -> Floats:
 
 
 def feature_of_column(scales: Sequence[Scale]) -> list[int]:
-    """The position in `scales` of each scaled column's feature."""
+    """Return the position in `scales` of each scaled column's feature."""
     return [index for index, scale in enumerate(scales) for _ in range(scale.width)]
 
 
 def fill_with_medians(rows: Floats) -> Floats:
+    """Give unknown values their column's median."""
     unknown = np.isnan(rows)
     return np.where(unknown, np.nan_to_num(column_medians(rows)), rows) if unknown.any() else rows
 
 
 def fit_scales(table: FeatureTable, settings: ClusterSettings) -> tuple[Scale, ...]:
+    """Fit each fitted feature's scale and weight."""
     names = [feature.name for feature in table.fitted]
     rows = sample_rows(len(table.values), SAMPLE_SIZE)
     rows = rows if table.outliers is None else rows[~table.outliers[rows]]
@@ -99,7 +107,7 @@ def fit_scales(table: FeatureTable, settings: ClusterSettings) -> tuple[Scale, .
 
 
 def fit_scale(feature: Feature, values: Floats, settings: ClusterSettings) -> Scale:
-    """A feature's own scale. One that never varies has no weight."""
+    """Fit one feature's scale. One that never varies has no weight."""
     known = values[~np.isnan(values)]
     plain = Scale(name=feature.name, kind=feature.kind)
     if settings.scaling == "none":
@@ -108,17 +116,18 @@ def fit_scale(feature: Feature, values: Floats, settings: ClusterSettings) -> Sc
         floor = _MIN_SCALE[feature.kind] or 1.0
         offset = float(known[0]) if len(known) and feature.kind != "clock" else 0.0
         return plain.model_copy(update={"offset": offset, "scale": floor, "weight": 0.0})
-    bent = plain.model_copy(update={"knee": _knee(feature.kind, known) if settings.logs else None})
-    straight = bent.straighten(known)
+    asinh_scale = _asinh_scale(feature.kind, known) if settings.logs else None
+    bent = plain.model_copy(update={"asinh_scale": asinh_scale})
+    transformed = bent.transform(known)
     if feature.kind == "clock":
-        offset, scale = 0.0, float(np.sqrt(straight.var(axis=0).sum()))
+        offset, scale = 0.0, float(np.sqrt(transformed.var(axis=0).sum()))
     else:
-        offset, scale = _offset_and_scale(straight[:, 0], settings.scaling)
-    floor = _MIN_SCALE[feature.kind] if bent.knee or feature.kind != "amount" else 0.0
+        offset, scale = _offset_and_scale(transformed[:, 0], settings.scaling)
+    floor = _MIN_SCALE[feature.kind] if bent.asinh_scale or feature.kind != "amount" else 0.0
     return bent.model_copy(update={"offset": offset, "scale": max(scale, floor)})
 
 
-def _offset_and_scale(values: Floats, method: ScalingMethod) -> tuple[float, float]:
+def _offset_and_scale(values: Floats, method: Scaling) -> tuple[float, float]:
     if method == "minmax":
         return float(values.min()), float(np.ptp(values))
     if method == "robust":
@@ -127,7 +136,7 @@ def _offset_and_scale(values: Floats, method: ScalingMethod) -> tuple[float, flo
 
 
 def _robust_range(values: Floats) -> float:
-    """The interquartile range, held near that of a normal distribution as wide as the bulk.
+    """Return the interquartile range, held near that of a bell curve as wide as the bulk.
 
     Left bare, it is tiny for a column of mostly zeros, which would outweigh all others, and wide
     for one that splits the rows in two, which would count for least.
@@ -142,8 +151,8 @@ def _robust_range(values: Floats) -> float:
     return float(max(np.clip(high - low, 0.9 * normal_range, 1.1 * normal_range), step))
 
 
-def _knee(kind: Kind, values: Floats) -> float | None:
-    """Where the logarithm sets in, or None where the feature is better left as it is."""
+def _asinh_scale(kind: Kind, values: Floats) -> float | None:
+    """Return where the logarithm sets in, or None where the feature is better left as it is."""
     if kind not in ("number", "amount"):
         return None
     signed = values.min() < 0
@@ -165,7 +174,7 @@ def _skewness(values: Floats) -> float:
 
 
 def _times_counted(scales: Sequence[Scale], values: Floats) -> Floats:
-    """How many features say what each one says: 1 if it stands alone, 2 if it has a twin.
+    """Count the features that say what each one says: 1 if it stands alone, 2 if it has a twin.
 
     A correlation below 0.5 counts for nothing, since real groups bring that much about.
     """
@@ -185,17 +194,43 @@ def _weights(scales: Sequence[Scale], values: Floats, table: FeatureTable) -> Fl
         repeats = table.pick(table.repeats, [scale.name for scale in scales])
         trust = [_reliability(scale, repeats[..., at]) ** 2 for at, scale in enumerate(scales)]
     for_gaps = [
-        weight_for_gaps(scale.straighten(column)[:, 0]) if scale.kind != "clock" else 0.0
+        weight_for_gaps(scale.transform(column)[:, 0]) if scale.kind != "clock" else 0.0
         for scale, column in zip(scales, values.T, strict=True)
     ]
     return np.maximum(trust, for_gaps) / _times_counted(scales, values)
 
 
 def _reliability(scale: Scale, repeats: Floats) -> float:
-    """The share of a feature's variance that is not chance (Spearman-Brown, from two halves)."""
+    """Return the share of a feature's variance that is not chance (Spearman-Brown, two halves)."""
     both = repeats[~np.isnan(repeats).any(axis=1)]
     if len(both) < MIN_REPEATS:
         return 1.0
-    first, second = scale.straighten(both[:, 0]), scale.straighten(both[:, 1])
+    first, second = scale.transform(both[:, 0]), scale.transform(both[:, 1])
     chance, total = (first - second).var(axis=0).sum(), (first + second).var(axis=0).sum()
     return float(np.clip(1 - chance / total, 0.1, 1)) if total > 0 else 1.0
+
+
+class Projection(Settings):
+    """Flattens scaled rows onto their leading principal axes.
+
+    The rows keep their columns, so centres and drift can still be read feature by feature, while
+    distances are those between the component scores.
+    """
+
+    mean: tuple[float, ...]
+    axes: tuple[tuple[float, ...], ...]
+    explained: float  # the share of the variance that is kept
+
+    @classmethod
+    def fit(cls, rows: Floats, keep: float) -> Self:
+        """Keep `keep` axes or, if it is below 1, enough for that share of the variance."""
+        variances, axes = principal_axes(rows)
+        shares = np.cumsum(variances) / (variances.sum() or 1)
+        count = min(len(shares), int(keep if keep >= 1 else np.searchsorted(shares, keep) + 1))
+        leading = axes[:, :count].T.tolist()
+        return cls(mean=rows.mean(axis=0).tolist(), axes=leading, explained=shares[count - 1])
+
+    def flatten(self, rows: Floats) -> Floats:
+        """Project the rows onto the axes. An unknown value counts as the mean."""
+        axes = np.array(self.axes)
+        return np.nan_to_num(rows - self.mean) @ axes.T @ axes + self.mean

@@ -1,64 +1,83 @@
-"""How to fit segments."""
+"""The clustering methods, and the settings that say how to fit segments."""
 
-from typing import Annotated, Any, Literal, Self
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
 from loadflock.cluster.swarm.settings import Swarm
-from loadflock.settings import Device, Settings, none_if_auto
+from loadflock.errors import InputError
+from loadflock.language import phrases_of
+from loadflock.segments.geometry import BaseGeometry, Ellipsoids, Entropy, Graph, Kernel, Noise
+from loadflock.settings import Device, Fuzziness, OrAuto, Scaling, Seed, Settings, spelt
 
+phrase = phrases_of("segments")
 MAX_SEGMENTS = 100
 # What a refit takes over from the previous model, unless told otherwise.
 INHERITED = {"method", "scaling", "logs", "weighting", "min_share"}
 
-OWN_SETTINGS = {
-    "entropy": "temperature",
-    "noise": "noise_distance",
-    "kernel": "gamma",
-    "graph": "n_neighbors",
-}
 
-Method = Literal["pso-fcm", "fcm", "kmeans", "entropy", "noise", "kernel", "graph", "gk"]
-ScalingMethod = Literal["zscore", "minmax", "robust", "none"]
+@dataclass(frozen=True)
+class MethodEntry:
+    """All that segmenting needs to know of a method. Its words are the phrase `method_NAME`."""
+
+    estimator: str  # as "module:class", so that scoring with a saved model imports none
+    geometry: type[BaseGeometry] | None = None  # what a model keeps besides the centres and m
+    own_setting: str | None = None  # a field of the geometry and of `ClusterSettings`
+    has_m: bool = True
+    cpu_only: bool = False
+
+
+_VARIANTS = "loadflock.cluster.variants"
+METHODS = {
+    "pso-fcm": MethodEntry("loadflock.cluster.pso:PSOFuzzyCMeans"),
+    "fcm": MethodEntry("loadflock.cluster.fcm:FuzzyCMeans"),
+    "kmeans": MethodEntry("sklearn.cluster:KMeans", has_m=False, cpu_only=True),
+    "entropy": MethodEntry(
+        f"{_VARIANTS}.entropy:EntropyFuzzyCMeans", Entropy, "temperature", has_m=False
+    ),
+    "noise": MethodEntry(f"{_VARIANTS}.noise:NoiseFuzzyCMeans", Noise, "noise_distance"),
+    "kernel": MethodEntry(f"{_VARIANTS}.kernel:KernelFuzzyCMeans", Kernel, "gamma", cpu_only=True),
+    "graph": MethodEntry(
+        f"{_VARIANTS}.graph:GraphFuzzyCMeans", Graph, "n_neighbors", cpu_only=True
+    ),
+    "gk": MethodEntry(f"{_VARIANTS}.gk:GustafsonKessel", Ellipsoids, cpu_only=True),
+}
+OWN_SETTINGS = {each.own_setting: name for name, each in METHODS.items() if each.own_setting}
+
+if TYPE_CHECKING:
+    Method = str
+else:
+    Method = Literal[*METHODS]
 Count = Annotated[int, Field(ge=2, le=MAX_SEGMENTS)]
+Positive = Annotated[Annotated[float, Field(gt=1e-50, lt=1e50)] | None, OrAuto]
+
+
+def own_setting(geometry: BaseGeometry | None) -> dict[str, Any]:
+    """Return a method's own setting, if it has one, at the value that the fit used."""
+    return geometry.model_dump(include=set(OWN_SETTINGS)) if geometry else {}
 
 
 class ClusterSettings(Settings):
-    """The table [clustering] of a settings file, with the table [swarm] as `swarm`."""
+    """The table [clustering] of a settings file, with [swarm] as `swarm`. None is "auto"."""
 
-    k: Count | None = None  # None is "auto"
+    k: Annotated[Count | None, OrAuto] = None
     k_min: Count = 2
     k_max: Count = 8
-    m: Annotated[float, Field(gt=1)] | None = None  # None is "auto"
-    method: Method = "pso-fcm"
-    seed: int = Field(default=0, ge=0, lt=2**32)
+    m: Fuzziness = None
+    method: Annotated[Method, spelt({"k-means": "kmeans"})] = "pso-fcm"
+    seed: Seed = 0
     device: Device = "cpu"
     n_jobs: int | None = None
-    scaling: ScalingMethod = "zscore"
-    logs: bool = True  # of amounts and of other skewed features
-    weighting: bool = True  # less weight for features that repeat others or are mostly chance
-    min_share: float = Field(default=0.02, ge=0, lt=0.5)  # of a segment that is worth acting on
-    # Each of these belongs to one method. None is "auto".
-    temperature: Annotated[float, Field(gt=1e-50, lt=1e50)] | None = None
-    noise_distance: Annotated[float, Field(gt=1e-50, lt=1e50)] | None = None
-    gamma: Annotated[float, Field(gt=1e-50, lt=1e50)] | None = None
-    n_neighbors: Annotated[int, Field(ge=1, le=500)] | None = None
-    swarm: Any = None  # a `Swarm`, or its keywords
-
-    @field_validator("k", "m", *OWN_SETTINGS.values(), mode="before")
-    @classmethod
-    def _auto(cls, value: Any) -> Any:
-        return none_if_auto(value)
-
-    @field_validator("method", mode="before")
-    @classmethod
-    def _in_lower_case(cls, value: Any) -> Any:
-        return value.lower().replace("k-means", "kmeans") if isinstance(value, str) else value
-
-    @field_validator("scaling", mode="before")
-    @classmethod
-    def _without_hyphen(cls, value: Any) -> Any:
-        return value.lower().replace("-", "") if isinstance(value, str) else value
+    scaling: Scaling = "zscore"
+    logs: bool = True
+    weighting: bool = True
+    min_share: float = Field(default=0.02, ge=0, lt=0.5)
+    temperature: Positive = None
+    noise_distance: Positive = None
+    gamma: Positive = None
+    n_neighbors: Annotated[Annotated[int, Field(ge=1, le=500)] | None, OrAuto] = None
+    swarm: Any = None
 
     @field_validator("swarm")
     @classmethod
@@ -66,20 +85,19 @@ class ClusterSettings(Settings):
         if value is None or isinstance(value, Swarm):
             return value
         if not isinstance(value, dict):
-            raise ValueError("must be a Swarm, or a table of its settings")
+            raise InputError(phrase("not_a_swarm"))
         return Swarm.from_settings(value)
 
     @model_validator(mode="after")
-    def _range_is_not_empty(self) -> Self:
+    def _agree(self) -> Self:
         if self.k_min > self.k_max:
-            raise ValueError(f"k_min = {self.k_min} is above k_max = {self.k_max}")
-        return self
-
-    @model_validator(mode="after")
-    def _settings_suit_the_method(self) -> Self:
-        for method, name in OWN_SETTINGS.items():
-            if getattr(self, name) is not None and self.method != method:
-                raise ValueError(f'{name} is a setting of method "{method}", not "{self.method}"')
-        if self.m and self.method == "entropy":
-            raise ValueError('method "entropy" has no m: set its temperature in [clustering]')
+            raise InputError(phrase("empty_range", low=self.k_min, high=self.k_max))
+        for name, owner in OWN_SETTINGS.items():
+            if getattr(self, name) is not None and self.method != owner:
+                raise InputError(phrase("not_its_setting", name=name, of=owner, method=self.method))
+        entry = METHODS[self.method]
+        if self.m and not entry.has_m and entry.own_setting:
+            raise InputError(phrase("has_no_m", method=self.method, name=entry.own_setting))
+        if self.device != "cpu" and entry.cpu_only:
+            raise InputError(phrase("cpu_only", method=self.method))
         return self

@@ -1,51 +1,29 @@
 """`loadflock classify`."""
 
-from dataclasses import asdict, dataclass
-from pathlib import Path
-from typing import Annotated
-
-from typer import Option
+from dataclasses import dataclass
 
 from loadflock.cli.options.config import Config
 from loadflock.cli.options.output import Output
-from loadflock.cli.options.shared import Seed
-from loadflock.cli.options.table import (
-    ColumnChoice,
-    TableFile,
-    TableReading,
-    column_option,
-    columns_option,
-)
+from loadflock.cli.options.shared import SEED, option
+from loadflock.cli.options.table import ColumnChoice, TableFile, TableReading
 
 
 @dataclass
 class Labelling:
-    label_column: Annotated[str | None, column_option("The classes to learn.  [required]")] = None
-    group_column: Annotated[
-        str | None, column_option("Keep rows that share this, such as a well, in one split.")
-    ] = None
-    depth_column: Annotated[str | None, column_option("Draw the classes along this.")] = None
+    label_column: str | None = option("COLUMN", "The classes to learn.  [required]")
+    group_column: str | None = option("COLUMN", "Keep rows that share this, as a well, together.")
+    depth_column: str | None = option("COLUMN", "Draw the classes along this.")
 
 
 @dataclass
 class Voting:
-    k: Annotated[
-        str | None, Option(metavar="N|auto", help="Neighbours that vote.  [default: auto]")
-    ] = None
-    metric: Annotated[
-        str | None, Option(metavar="NAME", help="euclidean (the default), manhattan or chebyshev.")
-    ] = None
-    vote: Annotated[
-        str | None, Option(metavar="majority|distance", help="Equal votes, or more for the nearer.")
-    ] = None
-    scaling: Annotated[
-        str | None, Option(metavar="NAME", help="robust (the default), zscore, minmax or none.")
-    ] = None
-    test_share: Annotated[
-        float | None, Option(metavar="SHARE", help="Held out for the test.  [default: 0.25]")
-    ] = None
-    test_groups: Annotated[str | None, columns_option("Hold out exactly these groups.")] = None
-    seed: Seed = None
+    k: str | None = option("N|auto", "Neighbours that vote.", "auto")
+    metric: str | None = option("NAME", "euclidean, manhattan or chebyshev.", "euclidean")
+    vote: str | None = option("majority|distance", "Equal votes, or more if nearer.", "majority")
+    scaling: str | None = option("NAME", "robust, zscore, minmax or none.", "robust")
+    test_share: float | None = option("SHARE", "Held out for the test.", 0.25)
+    test_groups: str | None = option("A,B,...", "Hold out exactly these groups.")
+    seed: int | None = SEED
 
 
 def classify(
@@ -56,12 +34,8 @@ def classify(
     voting: Voting,
     reading: TableReading,
     config: Config,
-    predict: Annotated[
-        Path | None, Option(metavar="TABLE", help="Label these rows.  [default: the table's own]")
-    ] = None,
-    labels: Annotated[
-        Path | None, Option(metavar="TABLE", help="Take the label column from here, matched by id.")
-    ] = None,
+    predict: str | None = option("TABLE", "Label these rows.", "the table's own"),
+    labels: str | None = option("TABLE", "Take the label column from here, matched by id."),
 ) -> None:
     """Label rows by their nearest labelled neighbours, and test how well that works.
 
@@ -72,9 +46,9 @@ def classify(
       loadflock classify customers.csv --labels out/assignments.csv \\
           --label-column segment_name --out unmetered
     """
-    from loadflock.customers.classify.api import classify
+    from loadflock.customers.classify.api import Classification, ClassifySettings, classify
 
-    options = asdict(labelling) | asdict(choice) | asdict(voting)
-    settings = reading.settings(config, "classify", **options)
-    output.prepare("classify", table, predict, labels)
+    settings = reading.settings(config, "classify", labelling, choice, voting)
+    ClassifySettings.check_keys(settings)
+    output.prepare(Classification, table, predict, labels)
     output.save(classify(table, predict=predict, labels=labels, **settings))

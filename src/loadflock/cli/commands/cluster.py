@@ -1,42 +1,21 @@
 """`loadflock cluster`."""
 
-from dataclasses import asdict, dataclass
-from typing import Annotated
-
-from typer import Option
+from dataclasses import dataclass
+from pathlib import Path
 
 from loadflock.cli.options.config import Config
-from loadflock.cli.options.fitting import Fitting
 from loadflock.cli.options.output import Output
-from loadflock.cli.options.shared import Previous, PreviousAssignments
-from loadflock.cli.options.table import (
-    ColumnChoice,
-    TableFile,
-    TableReading,
-    column_option,
-    columns_option,
-)
+from loadflock.cli.options.shared import PREVIOUS, PREVIOUS_ASSIGNMENTS, Fitting, option
+from loadflock.cli.options.table import ColumnChoice, TableFile, TableReading
 
 
 @dataclass
 class Preparing:
-    describe: Annotated[
-        str | None, columns_option("Report these by segment, but do not cluster on them.")
-    ] = None
-    label_column: Annotated[
-        str | None, column_option("Known classes, to report agreement with.")
-    ] = None
-    select: Annotated[
-        int | None,
-        Option(metavar="N", help="Keep the N columns that best separate the labels (ANOVA)."),
-    ] = None
-    pca: Annotated[
-        float | None,
-        Option(metavar="N|SHARE", help="Keep N principal components, or this share of variance."),
-    ] = None
-    outliers: Annotated[
-        bool | None, Option(help="Flag outliers and keep them out of the fit.  [default: yes]")
-    ] = None
+    describe: str | None = option("A,B,...", "Report these by segment, but do not cluster on them.")
+    label_column: str | None = option("COLUMN", "Known classes, to report agreement with.")
+    select: int | None = option("N", "Keep the N columns that best separate the labels (ANOVA).")
+    pca: float | None = option("N|SHARE", "Keep N principal components, or this share of variance.")
+    outliers: bool | None = option(None, "Flag outliers and keep them out of the fit.", "yes")
 
 
 def cluster(
@@ -47,8 +26,8 @@ def cluster(
     preparing: Preparing,
     reading: TableReading,
     config: Config,
-    previous: Previous = None,
-    previous_assignments: PreviousAssignments = None,
+    previous: Path | None = PREVIOUS,
+    previous_assignments: Path | None = PREVIOUS_ASSIGNMENTS,
 ) -> None:
     """Divide the rows of any customer table into named segments, with a report and a model.
 
@@ -59,13 +38,10 @@ def cluster(
       loadflock cluster iris.csv --label-column species --select 2
       loadflock assign next_month.csv --model out/model.json --out next_month
     """
-    from loadflock.customers.segment.api import cluster_table
+    from loadflock.customers.segment.api import TableSegmentation, TableSettings, cluster_table
 
-    settings = reading.settings(config, "table", **asdict(choice), **asdict(preparing))
-    settings |= fitting.settings(config)
-    output.prepare("cluster", table)
-    output.save(
-        cluster_table(
-            table, previous=previous, previous_assignments=previous_assignments, **settings
-        )
-    )
+    settings = reading.settings(config, "table", choice, preparing) | fitting.settings(config)
+    TableSettings.check_keys(settings)
+    output.prepare(TableSegmentation, table)
+    settings |= {"previous": previous, "previous_assignments": previous_assignments}
+    output.save(cluster_table(table, **settings))

@@ -1,54 +1,34 @@
 """`loadflock compare`."""
 
-from dataclasses import asdict, dataclass
-from pathlib import Path
-from typing import Annotated
-
-from typer import Option
+from dataclasses import dataclass
 
 from loadflock.cli.options.config import Config
-from loadflock.cli.options.output import Folder, Output
-from loadflock.cli.options.shared import Device, Scaling
+from loadflock.cli.options.output import Output
+from loadflock.cli.options.shared import DEVICE, SCALING, option
 from loadflock.cli.options.table import ColumnChoice, TableFile, TableReading
 
 
 @dataclass
 class Comparing:
-    k: Annotated[str | None, Option(metavar="N", help="Number of segments.")] = None
-    runs: Annotated[int | None, Option(metavar="N", help="Of each method.  [default: 10]")] = None
-    m: Annotated[
-        str | None, Option(metavar="M|auto", help="Fuzziness, for all methods.  [default: auto]")
-    ] = None
-    max_rows: Annotated[
-        int | None, Option(metavar="N", help="A larger table is sampled.  [default: 20000]")
-    ] = None
-    restarts: Annotated[
-        int | None,
-        Option(
-            metavar="N", help="Starts of FCM restarts.  [default: as many as equal time allows]"
-        ),
-    ] = None
-    scaling: Scaling = None
-    outliers: Annotated[bool | None, Option(help="Keep outliers out.  [default: yes]")] = None
-    seed: Annotated[int | None, Option(metavar="N", help="Of the first run.  [default: 0]")] = None
-    device: Device = None
-
-
-@dataclass
-class CompareOutput(Output):
-    out: Folder = Path("out/compare")
+    k: str | None = option("N", "Number of segments.")
+    runs: int | None = option("N", "Of each method.", 10)
+    m: str | None = option("M|auto", "Fuzziness, for all methods.", "auto")
+    max_rows: int | None = option("N", "A larger table is sampled.", 20000)
+    restarts: int | None = option("N", "Starts of FCM restarts.", "as many as equal time allows")
+    scaling: str | None = SCALING
+    outliers: bool | None = option(None, "Keep outliers out.", "yes")
+    seed: int | None = option("N", "Of the first run.", 0)
+    device: str | None = DEVICE
+    model: str | None = option("FILE", "Take features and scales from this model.json.")
 
 
 def compare(
     table: TableFile,
     comparing: Comparing,
-    output: CompareOutput,
+    output: Output,
     choice: ColumnChoice,
     reading: TableReading,
     config: Config,
-    model: Annotated[
-        Path | None, Option(metavar="FILE", help="Take features and scales from this model.json.")
-    ] = None,
 ) -> None:
     """Try plain FCM, restarts and the swarms on your own table, and see which ends best.
 
@@ -57,10 +37,14 @@ def compare(
       loadflock compare customers.csv --k 5
       loadflock compare out/assignments.csv --k 4 --runs 20
     """
-    from loadflock.customers.compare.api import compare_methods
+    from loadflock.customers.compare.api import MethodComparison, compare_methods
+    from loadflock.customers.compare.rows import NOT_COMPARED, CompareSettings
 
-    settings = reading.settings(config, "table", **asdict(choice))
+    settings = reading.settings(config, "table", choice)
     settings |= config.table("clustering", swarm=config.table("swarm") or None)
-    settings |= config.table("compare", model=model, **asdict(comparing))
-    output.prepare("compare", table, model)
-    output.save(compare_methods(table, **settings))
+    settings |= config.table("compare", comparing)
+    model = settings.pop("model", None)
+    CompareSettings.check_keys(settings)
+    output.prepare(MethodComparison, table, model)
+    used = {key: value for key, value in settings.items() if key not in NOT_COMPARED}
+    output.save(compare_methods(table, model=model, **used))

@@ -12,10 +12,6 @@ from loadflock import progress
 from loadflock.cli.options.output import Output
 from loadflock.language import Phrase
 
-_SUBFOLDERS = {"segment": ""} | {
-    job: job for job in ("assign", "tariff", "target", "forecast", "compare")
-}
-
 
 def demo(
     output: Output,
@@ -32,14 +28,20 @@ def demo(
       loadflock demo --out out
       loadflock demo --out out --lang zh --homes 2000
     """
-    folders = {job: output.out / name for job, name in _SUBFOLDERS.items()}
-    for job, folder in folders.items():
-        replace(output, out=folder).prepare(job)
-    with progress.stage("Inventing homes"):
-        invented, data = (
-            loadflock.demo_homes(homes, days, seed, lang=output.lang),
-            output.out / "data",
-        )
+    kinds = {
+        "segment": loadflock.HouseholdSegmentation,
+        "assign": loadflock.HouseholdSegmentation,
+        "tariff": loadflock.TariffComparison,
+        "target": loadflock.Targets,
+        "forecast": loadflock.Forecast,
+        "compare": loadflock.MethodComparison,
+    }
+    folders = {job: output.out / job for job in kinds} | {"segment": output.out}
+    for job, kind in kinds.items():
+        replace(output, out=folders[job]).prepare(kind)
+    data = output.out / "data"
+    with progress.stage(Phrase("demo.inventing")):
+        invented = loadflock.demo_homes(homes, days, seed, lang=output.lang)
         paths = *invented.write(data), invented.write_last_month(data)
     saved = {
         job: loadflock.save(result, folders[job], output.lang)
@@ -63,7 +65,7 @@ def _jobs(
     weather = loadflock.read_weather(weather_file)
     segments = loadflock.segment(days, weather=weather, country=COUNTRY)
     yield "segment", segments
-    shared: dict[str, Any] = {"model": segments.model, "weather": weather}
+    shared: dict[str, Any] = {"model": segments, "weather": weather}
     month = loadflock.read_meters(last_month, customers=customers)
     yield "assign", loadflock.assign(month, previous_assignments=segments, **shared)
     proposed = ["time-of-use", "night", "demand-charge"]

@@ -1,44 +1,26 @@
 """`loadflock forecast`."""
 
-from dataclasses import asdict, dataclass
-from pathlib import Path
-from typing import Annotated
-
-from typer import Option
+from dataclasses import dataclass
 
 from loadflock.cli.options.config import Config
-from loadflock.cli.options.output import Folder, Output
-from loadflock.cli.options.planning import Planning
+from loadflock.cli.options.output import Output
+from loadflock.cli.options.shared import Planning, option, planning_arguments
 from loadflock.cli.options.sources import MeterSource, WeatherSource
 
 
 @dataclass
 class Forecasting:
-    horizon: Annotated[
-        int | None, Option(metavar="DAYS", help="How far ahead, from 1 to 30.  [default: 7]")
-    ] = None
-    test_days: Annotated[
-        int | None,
-        Option(metavar="N", help="Last days to backtest.  [default: a third, at most 92]"),
-    ] = None
-    interval: Annotated[
-        float | None, Option(metavar="LEVEL", help="Of the forecast intervals.  [default: 0.9]")
-    ] = None
-    regressor: Annotated[
-        str | None, Option(metavar="NAME", help="ridge, forest or boosting.  [default: ridge]")
-    ] = None
-
-
-@dataclass
-class ForecastOutput(Output):
-    out: Folder = Path("out/forecast")
+    horizon: int | None = option("DAYS", "How far ahead, from 1 to 30.", 7)
+    test_days: int | None = option("N", "Last days to backtest.", "a third, at most 92")
+    interval: float | None = option("LEVEL", "Of the forecast intervals.", 0.9)
+    regressor: str | None = option("NAME", "ridge, forest or boosting.", "ridge")
 
 
 def forecast(
     weather: WeatherSource,
     forecasting: Forecasting,
     planning: Planning,
-    output: ForecastOutput,
+    output: Output,
     config: Config,
     source: MeterSource,
 ) -> None:
@@ -52,10 +34,8 @@ def forecast(
       loadflock forecast readings.csv --weather weather.csv --country CN
       loadflock forecast readings.csv --weather weather.csv --customers customers.csv --horizon 30
     """
-    from loadflock.planning.forecasts import api
-    from loadflock.planning.forecasts.preparing import ForecastSettings
+    from loadflock.planning.forecasts.api import Forecast, ForecastSettings, forecast
 
-    output.prepare("forecast", *source.files, source.customers, weather.weather)
-    settings = config.table("forecast", **asdict(forecasting))
-    arguments = planning.arguments(settings, ForecastSettings, source, weather, config)
-    output.save(api.forecast(**arguments))
+    output.prepare(Forecast, *source.files, source.customers, weather.weather)
+    settings = config.table("forecast", forecasting, planning)
+    output.save(forecast(**planning_arguments(settings, ForecastSettings, source, weather, config)))

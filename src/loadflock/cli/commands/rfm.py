@@ -1,31 +1,27 @@
 """`loadflock rfm`."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument
 
 from loadflock.cli.options.config import Config
 from loadflock.cli.options.output import Output
-from loadflock.cli.options.table import TableReading, column_option
+from loadflock.cli.options.shared import option
+from loadflock.cli.options.table import TableReading
 
 
 @dataclass
 class Sales:
-    as_of: Annotated[
-        str | None,
-        Option(metavar="YYYY-MM-DD", help="Count up to this day.  [default: the last in the data]"),
-    ] = None
-    date_column: Annotated[str | None, column_option("When the line was sold.")] = None
-    amount_column: Annotated[str | None, column_option("The line's value.")] = None
-    quantity_column: Annotated[str | None, column_option("Units, to multiply by the price.")] = None
-    price_column: Annotated[str | None, column_option("The price of one unit.")] = None
-    invoice_column: Annotated[str | None, column_option("The order or invoice number.")] = None
-    status_column: Annotated[str | None, column_option("Marks refunds and cancellations.")] = None
-    date_order: Annotated[str | None, Option(metavar="dmy|mdy", help="How to read 03/04/2024.")] = (
-        None
-    )
+    as_of: str | None = option("YYYY-MM-DD", "Count up to this day.", "the last in the data")
+    date_column: str | None = option("COLUMN", "When the line was sold.")
+    amount_column: str | None = option("COLUMN", "The line's value.")
+    quantity_column: str | None = option("COLUMN", "Units, to multiply by the price.")
+    price_column: str | None = option("COLUMN", "The price of one unit.")
+    invoice_column: str | None = option("COLUMN", "The order or invoice number.")
+    status_column: str | None = option("COLUMN", "Marks refunds and cancellations.")
+    date_order: str | None = option("dmy|mdy", "How to read 03/04/2024.")
 
 
 def rfm(
@@ -45,8 +41,9 @@ def rfm(
       loadflock cluster out/customers.csv --out out
       loadflock rfm orders.xlsx --id-column buyer --amount-column paid --as-of 2025-12-31
     """
-    from loadflock.customers.rfm import rfm
+    from loadflock.customers.rfm.api import Rfm, RfmSettings, rfm
 
-    settings = reading.settings(config, "rfm", **asdict(sales))
-    output.prepare("rfm", transactions)
+    settings = reading.settings(config, "rfm", sales)
+    RfmSettings.check_keys(settings)
+    output.prepare(Rfm, transactions)
     output.save(rfm(transactions, **settings))

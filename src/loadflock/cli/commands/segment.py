@@ -1,47 +1,22 @@
 """`loadflock segment`."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any
-
-from typer import Option
+from pathlib import Path
 
 from loadflock.cli.options.config import Config
-from loadflock.cli.options.fitting import Fitting
 from loadflock.cli.options.output import Output
-from loadflock.cli.options.shared import Country, Previous, PreviousAssignments
+from loadflock.cli.options.shared import COUNTRY, PREVIOUS, PREVIOUS_ASSIGNMENTS, Fitting, option
 from loadflock.cli.options.sources import MeterSource, WeatherSource
+
+_SETS = "basic, daily, tiers, extended, shape, or names separated by commas."
 
 
 @dataclass
 class Features:
-    features: Annotated[
-        str | None,
-        Option(
-            metavar="SET",
-            help="basic, daily, tiers, extended, shape, or names separated by commas.  "
-            "[default: basic; daily for daily totals]",
-        ),
-    ] = None
-    country: Country = None
-    peak_window: Annotated[
-        str | None, Option(metavar="HH:MM-HH:MM", help="[default: 08:00-20:00]")
-    ] = None
-    valley_window: Annotated[
-        str | None, Option(metavar="HH:MM-HH:MM", help="[default: 23:00-07:00]")
-    ] = None
-    tariff: Annotated[
-        str | None,
-        Option(metavar="T", help="Take the tier limits from this tariff.  [default: 200, 400 kWh]"),
-    ] = None
-
-    def settings(self, config: Config) -> dict[str, Any]:
-        """The keys of the table [features]."""
-        given = dict(vars(self))
-        if tariff := given.pop("tariff"):
-            from loadflock.planning.tariffs.loading import load_tariff
-
-            given["tier_limits_kwh"] = load_tariff(tariff).monthly_tier_limits_kwh()
-        return config.table("features", **given)
+    features: str | None = option("SET", _SETS, "basic; daily for daily totals")
+    country: str | None = COUNTRY
+    peak_window: str | None = option("HH:MM-HH:MM", "For peak_share.", "08:00-20:00")
+    valley_window: str | None = option("HH:MM-HH:MM", "For valley_share.", "23:00-07:00")
 
 
 def segment(
@@ -51,8 +26,9 @@ def segment(
     features: Features,
     weather: WeatherSource,
     config: Config,
-    previous: Previous = None,
-    previous_assignments: PreviousAssignments = None,
+    tariff: str | None = option("T", "Take the tier limits from this tariff.", "200, 400 kWh"),
+    previous: Path | None = PREVIOUS,
+    previous_assignments: Path | None = PREVIOUS_ASSIGNMENTS,
 ) -> None:
     """Divide homes into named segments, with a report and a model for next month.
 
@@ -63,24 +39,18 @@ def segment(
       loadflock segment readings.csv --k 4 --features shape
       loadflock segment this_year.csv --previous last_year/model.json --out this_year
     """
-    from loadflock.households import api
-    from loadflock.households.fitting import SegmentSettings
-    from loadflock.segments.migration import load_assignments
-    from loadflock.segments.model import load_model
+    import loadflock
+    from loadflock.households.api import SegmentSettings
+    from loadflock.segments.changes import load_assignments
 
     # All that can be refused is looked at before the readings, which may take minutes.
-    settings = features.settings(config) | fitting.settings(config)
-    model = load_model(previous) if previous else None
+    limits = loadflock.load_tariff(tariff).monthly_tier_limits_kwh() if tariff else None
+    settings = config.table("features", features, tier_limits_kwh=limits) | fitting.settings(config)
+    model = loadflock.load_model(previous) if previous else None
     SegmentSettings.following(model, settings)
-    earlier = load_assignments(previous_assignments) if previous_assignments else None
-    inputs = (weather.weather, source.customers)
-    output.prepare("segment", *source.files, *inputs)
-    temperatures = weather.read(source, config)
-    result = api.segment(
-        source.read(config),
-        weather=temperatures,
-        previous=model,
-        previous_assignments=earlier,
-        **settings,
+    settings |= {"previous": model, "previous_assignments": load_assignments(previous_assignments)}
+    output.prepare(
+        loadflock.HouseholdSegmentation, *source.files, weather.weather, source.customers
     )
-    output.save(result)
+    temperatures = weather.read(source, config)
+    output.save(loadflock.segment(source.read(config), weather=temperatures, **settings))

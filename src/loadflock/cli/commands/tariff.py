@@ -1,23 +1,23 @@
 """`loadflock tariff`."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Annotated
 
 import typer
 from typer import Option
 
 from loadflock.cli.options.config import Config
-from loadflock.cli.options.output import Folder, Output
-from loadflock.cli.options.planning import Planning
+from loadflock.cli.options.output import Output
+from loadflock.cli.options.shared import Planning, option, planning_arguments
 from loadflock.cli.options.sources import MeterSource, WeatherSource
 from loadflock.errors import InputError
+from loadflock.language import Phrase
 
 
 def _print_example(name: str | None) -> None:
     if name is None:
         return
-    from loadflock.planning.tariffs.loading import example_files
+    from loadflock.planning.tariffs.tariff import example_files
 
     if name not in (examples := example_files()):
         raise typer.BadParameter(f"choose one of {', '.join(examples)}.")
@@ -26,33 +26,25 @@ def _print_example(name: str | None) -> None:
 
 
 @dataclass
-class TariffOutput(Output):
-    out: Folder = Path("out/tariff")
-
-
-def tariff(
-    *,
-    current: Annotated[
-        str, Option(metavar="TARIFF", help="The tariff in force: a TOML file or an example's name.")
-    ],
-    proposed: Annotated[
-        list[str], Option(metavar="TARIFF", help="A tariff to compare with it. May be repeated.")
-    ],
-    elasticity: Annotated[
-        float | None,
-        Option(metavar="E", help="Assumed for the load-shifting scenario.  [default: 0.1]"),
-    ] = None,
+class Plans:
+    current: Annotated[str, Option(metavar="TARIFF", help="The one in force: TOML or example.")]
+    proposed: Annotated[list[str], Option(metavar="TARIFF", help="A rival. May be repeated.")]
+    elasticity: float | None = option("E", "Assumed for the load-shifting scenario.", 0.1)
     show_example: Annotated[
         str | None,
         Option(
             metavar="NAME",
-            help="Print an example tariff, to copy and edit.",
+            help="Print an example, to copy and edit.",
             callback=_print_example,
             is_eager=True,
         ),
-    ] = None,
+    ] = None
+
+
+def tariff(
+    plans: Plans,
     planning: Planning,
-    output: TariffOutput,
+    output: Output,
     config: Config,
     source: MeterSource,
     weather: WeatherSource,
@@ -67,12 +59,12 @@ def tariff(
       loadflock tariff --show-example time-of-use > new.toml
       loadflock tariff readings.csv --current now.toml --proposed new.toml --model out/model.json
     """
-    from loadflock.planning.tariffs.api import TariffSettings, compare_tariffs, load_plans
+    from loadflock.planning.tariffs import api
 
     if stray := [path for path in source.files if path.suffix.lower() == ".toml"]:
-        raise InputError(f"{stray[0]} was given as readings. Put --proposed before each tariff.")
-    output.prepare("tariff", *source.files, source.customers, weather.weather)
-    now, *others = load_plans(current, proposed)
-    settings = config.table("tariff", elasticity=elasticity)
-    arguments = planning.arguments(settings, TariffSettings, source, weather, config)
-    output.save(compare_tariffs(current=now, proposed=others, **arguments))
+        raise InputError(Phrase("tariff.given_as_readings", path=stray[0]))
+    output.prepare(api.TariffComparison, *source.files, source.customers, weather.weather)
+    now, *others = api.load_plans(plans.current, plans.proposed)
+    settings = config.table("tariff", planning, elasticity=plans.elasticity)
+    arguments = planning_arguments(settings, api.TariffSettings, source, weather, config)
+    output.save(api.compare_tariffs(current=now, proposed=others, **arguments))

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from loadflock.errors import InputError
+from loadflock.language import Phrase
 
 TABLES = (
     "read",
@@ -38,11 +39,13 @@ class Config:
         tables = read_toml(self.config) if self.config else {}
         for name, table in tables.items():
             if name not in TABLES or not isinstance(table, dict):
-                known = ", ".join(f"[{known}]" for known in TABLES)
-                raise InputError(f'{self.config}: "{name}" is not one of the tables {known}.')
+                facts = {"path": self.config, "tables": [f"[{known}]" for known in TABLES]}
+                raise InputError(Phrase("settings.unknown_table", name=name, **facts))
         return tables
 
-    def table(self, name: str, /, **options: Any) -> dict[str, Any]:
-        """The file's table `name`, overlaid with the options that were given (not None)."""
+    def table(self, name: str, /, *groups: Any, **options: Any) -> dict[str, Any]:
+        """Return the file's table `name`, under the options and groups of them that were given."""
+        for group in groups:
+            options |= vars(group)
         given = {key: value for key, value in options.items() if value is not None}
         return self._tables.get(name, {}) | given

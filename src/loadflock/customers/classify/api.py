@@ -9,7 +9,7 @@ from scipy.stats import chi2_contingency
 
 from loadflock import progress
 from loadflock.arrays import Floats, Indices, cross_counts, sample_rows
-from loadflock.customers.classify import depth, splits
+from loadflock.customers.classify import splits
 from loadflock.customers.classify.inputs import (
     Examples,
     cells_of,
@@ -18,17 +18,19 @@ from loadflock.customers.classify.inputs import (
     read_examples,
     with_labels,
 )
-from loadflock.customers.classify.neighbours import Votes, embed, predict, searcher
-from loadflock.customers.classify.results import Classification, Score, Track
+from loadflock.customers.classify.neighbours import Votes, predict, scaled_rows, searcher
+from loadflock.customers.classify.results import Classification, Score, Track, depth_tracks
 from loadflock.customers.classify.settings import CANDIDATE_KS, ClassifySettings
 from loadflock.customers.classify.splits import Split
 from loadflock.customers.columns import ColumnUse, Role, find_id
 from loadflock.customers.reading import beside, read_categories, read_ids, read_measure
 from loadflock.errors import InputError
-from loadflock.segments.features import OK, UNMEASURED
+from loadflock.language import Phrase, phrases_of
+from loadflock.language.status import Status
 from loadflock.tables.table import Table
 from loadflock.tables.vocabulary import ID_WORDS
 
+phrase = phrases_of("classify")
 _ROWS_TO_JUDGE_A_CATEGORY = 50
 
 
@@ -58,9 +60,9 @@ def classify(
     `settings` are the keys of [classify], such as `group_column="well"` or `vote="distance"`.
     """
     if label_column is None:
-        raise InputError("Pass --label-column, to say which column holds the classes.")
+        raise InputError(phrase("no_label_column"))
     parsed = ClassifySettings.parse(settings | {"label_column": label_column})
-    with progress.stage("Reading the table"):
+    with progress.stage(Phrase("tables.reading")):
         own, other = parsed.open(table), parsed.model_copy(update={"sheet": None})
         own = own if labels is None else with_labels(own, other.open(labels), parsed)
         new = None if predict is None else other.open(predict)
@@ -72,7 +74,7 @@ def classify(
 
 
 def _repeating_id(table: Table, examples: Examples) -> str | None:
-    """A customer with rows on both sides of a split would be recognised, not classified."""
+    """Return an id column whose ids repeat: split apart, a customer would be recognised."""
     codes = [each.name for each in examples.columns if each.role == Role.CODE]
     if (column := examples.named(Role.ID) or next(iter(ID_WORDS.ranked(codes)), None)) is None:
         return None
@@ -85,18 +87,16 @@ def _split(
     table: Table, examples: Examples, group: str | None, settings: ClassifySettings
 ) -> Split:
     if (settings.k or 1) > len(examples.labelled):
-        raise InputError(
-            f"--k is {settings.k}, but only {len(examples.labelled)} rows have a label."
-        )
+        raise InputError(phrase("k_too_large", k=settings.k, rows=len(examples.labelled)))
     if group:
         return splits.by_group(examples.labelled, table.frame[group], settings)
     if settings.test_groups:
-        raise InputError("--test-groups needs --group-column, to say where the groups are named.")
+        raise InputError(phrase("groups_need_column"))
     return splits.by_class(examples.labelled, examples.classes, settings)
 
 
 def _idle_categories(examples: Examples, split: Split, settings: ClassifySettings) -> list[str]:
-    """Categories with no link to the label in the training rows: they would part neighbours."""
+    """Name categories with no link to the label in the training rows: they part neighbours."""
     if settings.columns or len(split.training) < _ROWS_TO_JUDGE_A_CATEGORY:
         return []
     idle, classes = [], examples.classes[split.training]
@@ -104,7 +104,8 @@ def _idle_categories(examples: Examples, split: Split, settings: ClassifySetting
         if feature.role == Role.CATEGORY:
             codes = [np.unique(each, return_inverse=True)[1] for each in (values, classes)]
             counts = cross_counts(codes[0], codes[1], (codes[0].max() + 1, codes[1].max() + 1))
-            idle += [feature.name] * bool(chi2_contingency(counts).pvalue > 0.05)
+            if chi2_contingency(counts).pvalue > 0.05:
+                idle.append(feature.name)
     return idle if len(idle) < len(examples.features) else []
 
 
@@ -115,10 +116,10 @@ def _answer(examples: Examples, split: Split, settings: ClassifySettings) -> _An
     predicted, confidence = np.full(len(examples.classes), -1), np.zeros(len(examples.classes))
     predicted[rows], confidence[rows] = votes.winner[ks.index(k)], votes.confidence[ks.index(k)]
     others = np.setdiff1d(np.arange(len(predicted)), examples.labelled)
-    with progress.stage("Classifying"):
-        for taught, asked in ((split.training, split.test), (examples.labelled, others)):
-            votes = predict(examples, taught, asked, [k], settings)
-            predicted[asked], confidence[asked] = votes.winner[0], votes.confidence[0]
+    with progress.stage(phrase("classifying")):
+        for train, test in ((split.training, split.test), (examples.labelled, others)):
+            votes = predict(examples, train, test, [k], settings)
+            predicted[test], confidence[test] = votes.winner[0], votes.confidence[0]
     by_k = dict(zip(ks, accuracy.tolist(), strict=True))
     return _Answers(k, by_k, len(rows), predicted, confidence)
 
@@ -126,13 +127,13 @@ def _answer(examples: Examples, split: Split, settings: ClassifySettings) -> _An
 def _cross_validate(
     examples: Examples, split: Split, settings: ClassifySettings
 ) -> tuple[list[int], Indices, Votes]:
-    """The values of k, the training rows that were tried, and the other folds' votes on each."""
+    """Return the values of k, the training rows that were tried, and the other folds' votes."""
     fewest = len(split.training) - np.bincount(split.fold).max()
     ks = sorted({k for k in CANDIDATE_KS if k <= fewest} | {settings.k or 1})
     tried = sample_rows(len(split.training), splits.most_scored(len(split.training)), settings.seed)
     rows, shape = split.training[tried], (len(ks), len(tried))
     votes = Votes(np.empty(shape, np.intp), np.empty(shape))
-    for fold in progress.track(range(split.fold.max() + 1), "Choosing k"):
+    for fold in progress.track(range(split.fold.max() + 1), phrase("choosing_k")):
         own = split.fold[tried] == fold
         found = predict(examples, split.training[split.fold != fold], rows[own], ks, settings)
         votes.winner[:, own], votes.confidence[:, own] = found.winner, found.confidence
@@ -151,10 +152,11 @@ def _result(
     frame, used = _frame(examples, split, answers), {each.name for each in examples.features}
     evaluation = _listed(frame[: len(own)], own, examples.named(Role.ID) or settings.id_column)
     checked = len(own) + np.flatnonzero(examples.classes[len(own) :] >= 0)
+    predictions = evaluation
+    if new is not None:
+        predictions = _listed(frame[len(own) :], new, _id_of(new, examples))
     return Classification(
-        predictions=evaluation
-        if new is None
-        else _listed(frame[len(own) :], new, _id_of(new, examples)),
+        predictions=predictions,
         evaluation=evaluation,
         k=answers.k,
         accuracy_by_k=answers.accuracy_by_k,
@@ -174,9 +176,9 @@ def _result(
     )
 
 
-def _score(examples: Examples, taught: Indices, asked: Indices, answers: _Answers) -> Score:
-    majority = int(np.bincount(examples.classes[taught]).argmax())
-    true, predicted = examples.classes[asked], answers.predicted[asked]
+def _score(examples: Examples, train: Indices, test: Indices, answers: _Answers) -> Score:
+    majority = int(np.bincount(examples.classes[train]).argmax())
+    true, predicted = examples.classes[test], answers.predicted[test]
     return Score.of(true, predicted, len(examples.class_names), majority)
 
 
@@ -188,7 +190,9 @@ def _frame(examples: Examples, split: Split, answers: _Answers) -> pl.DataFrame:
             "prediction": pl.Series([*examples.class_names, None]).gather(answers.predicted),
             "confidence": pl.Series(answers.confidence.round(6)).replace(0, None),
             "part": pl.Series(["unlabelled", "unused", "training", "test", "new"]).gather(part),
-            "status": pl.Series([UNMEASURED, OK]).gather(examples.measured.astype(np.intp)),
+            "status": pl.Series([Status.UNMEASURED, Status.OK]).gather(
+                examples.measured.astype(np.intp)
+            ),
         }
     )
 
@@ -213,7 +217,7 @@ def _tracks(
     answers: _Answers,
     settings: ClassifySettings,
 ) -> tuple[Track, ...]:
-    """Of the held-out wells and those to predict or, where there are no groups, of all rows."""
+    """Return tracks of the held-out wells and those to predict or, with no groups, of all rows."""
     if (column := depth_column(own, settings)) is None:
         return ()
     depths = np.full(len(examples.classes), np.nan)
@@ -228,18 +232,18 @@ def _tracks(
     return tuple(
         track
         for part in (slice(len(own)), slice(len(own), None))
-        for track in depth.tracks(
+        for track in depth_tracks(
             depths[part], wells[part], names, examples.classes[part], predicted[part]
         )
     )
 
 
 def _adjacent_share(examples: Examples, split: Split, settings: ClassifySettings) -> float:
-    """Rows that were measured one after another give each other away in a random split."""
+    """Return the share of test rows whose nearest training row is next to them in the file."""
     if len(examples.features) < 2 or len(split.test) < 50:  # one sorted column would do the same
         return 0.0
-    asked = split.test[sample_rows(len(split.test), 200)]
-    points, queries = embed(examples, split.training, asked, settings)
+    test = split.test[sample_rows(len(split.test), 200)]
+    points, queries = scaled_rows(examples, split.training, test, settings)
     queries = np.where(np.isnan(queries), np.median(points, axis=0), queries)
     _, nearest = searcher(points, queries, 1, settings.metric).kneighbors(queries, 1)
-    return float(np.mean(np.abs(split.training[nearest[:, 0]] - asked) <= 2))
+    return float(np.mean(np.abs(split.training[nearest[:, 0]] - test) <= 2))

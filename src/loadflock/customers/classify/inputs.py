@@ -20,12 +20,14 @@ from loadflock.customers.columns import (
     survey,
 )
 from loadflock.customers.reading import columns_named, read_categories, sample_text
-from loadflock.customers.segment.selection import drop_sparse
+from loadflock.customers.segment.selection import drop_sparse, with_role
 from loadflock.errors import InputError
+from loadflock.language import phrases_of
 from loadflock.tables.parsing.cells import tidy
 from loadflock.tables.table import Table, quoted
 from loadflock.tables.vocabulary import Words
 
+phrase = phrases_of("classify")
 MAX_CLASSES = 200
 MIN_LABELLED = 4
 MAX_CATEGORIES, MAX_CATEGORIES_IF_NAMED = 30, 200
@@ -44,6 +46,7 @@ class Examples:
     n_own: int  # how many rows are the table's own
 
     def named(self, role: Role) -> str | None:
+        """Return the first column that has this role."""
         return next((column.name for column in self.columns if column.role == role), None)
 
     @cached_property
@@ -60,37 +63,33 @@ class Examples:
         return np.flatnonzero(((self.classes >= 0) & self.measured)[: self.n_own])
 
     def without(self, names: list[str], role: Role) -> "Examples":
-        columns = [replace(c, role=role) if c.name in names else c for c in self.columns]
-        return replace(
-            self, columns=columns, features=[c for c in self.features if c.name not in names]
-        )
+        """Return the examples without these features, whose columns take `role`."""
+        features = [each for each in self.features if each.name not in names]
+        return replace(self, columns=with_role(self.columns, names, role), features=features)
 
 
 def with_labels(table: Table, labels: Table, settings: ClassifySettings) -> Table:
-    """`table` with the label column of another, matched by id."""
+    """Return `table` with the label column of another, matched by id."""
     name = labels.column(settings.label_column)
     own_id = find_id(table, settings.id_column)
     their_id = find_id(labels, own_id if own_id in labels.columns else None, taken=[name])
     if own_id is None or their_id is None:
         lacking = table if own_id is None else labels
-        raise InputError(
-            f"Labels are matched by id, and {lacking.name} has none. Pass --id-column."
-        )
+        raise InputError(phrase("no_id", name=lacking.name))
     known = (
         pl.DataFrame({"id": labels.ids(their_id), "label": labels.text(name)}).drop_nulls().unique()
     )
     if len(twice := known.filter(pl.col("id").is_duplicated()).sort("id")):
-        raise InputError(f"{labels.name} gives id {quoted(twice['id'][0])} two labels.")
+        raise InputError(phrase("two_labels", name=labels.name, id=quoted(twice["id"][0])))
     found = table.ids(own_id).replace_strict(known["id"], known["label"], default=None)
     if not found.count():
-        raise InputError(
-            f"No id in column {quoted(own_id)} of {table.name} has a label in {labels.name}, whose "
-            f"ids are in {quoted(their_id)}. Check --id-column."
-        )
+        ids = {"own_id": quoted(own_id), "their_id": quoted(their_id)}
+        raise InputError(phrase("no_id_in_common", name=table.name, labels=labels.name, **ids))
     return replace(table, frame=table.frame.with_columns(found.alias(name)))
 
 
 def read_examples(table: Table, new: Table | None, settings: ClassifySettings) -> Examples:
+    """Pick the features, and read them and the labels from both tables."""
     given = _given_roles(table, settings)
     label = table.column(settings.label_column)
     classes, names = read_categories(cells_of(label, table, new))
@@ -109,16 +108,13 @@ def read_examples(table: Table, new: Table | None, settings: ClassifySettings) -
         examples = examples.without(_unavailable(examples, new is not None), Role.UNAVAILABLE)
         examples = examples.without(_label_twins(examples), Role.LABEL_TWIN)
     if not examples.features:
-        raise InputError(
-            f"{table.name} has no column to classify by. It has {listing(examples.columns)}. "
-            "To use some of these, name them with --columns."
-        )
+        raise InputError(phrase("no_features", name=table.name, columns=listing(examples.columns)))
     _check_labels(examples, table, label)
     return examples
 
 
 def cells_of(name: str, table: Table, new: Table | None) -> pl.Series:
-    """A column of both tables as text; empty where the second lacks it."""
+    """Return a column of both tables as text; empty where the second lacks it."""
     cells = tidy(table.frame[name])
     if new is None:
         return cells
@@ -128,6 +124,7 @@ def cells_of(name: str, table: Table, new: Table | None) -> pl.Series:
 
 
 def namesake(name: str, table: Table) -> str | None:
+    """Return a table's column of this name, however it is spelt there."""
     return name if name in table.columns else next(iter(Words([name]).ranked(table.columns)), None)
 
 
@@ -141,13 +138,14 @@ def _given_roles(table: Table, settings: ClassifySettings) -> dict[str, Role]:
     if settings.group_column:
         given[table.column(settings.group_column)] = Role.GROUP
     if given.get(label) == Role.GROUP:
-        raise InputError("--group-column and --label-column must name different columns.")
+        raise InputError(phrase("group_is_label"))
     given[label] = Role.LABEL
     id_column = find_id(table, settings.id_column, taken=given)
     return given if id_column is None else {id_column: Role.ID} | given
 
 
 def depth_column(table: Table, settings: ClassifySettings) -> str | None:
+    """Return the column of depths, named or found."""
     if settings.depth_column:
         return table.column(settings.depth_column)
     return find_depth(table, settings.decimal)
@@ -156,25 +154,21 @@ def depth_column(table: Table, settings: ClassifySettings) -> str | None:
 def _feature(
     column: Column, table: Table, new: Table | None, settings: ClassifySettings
 ) -> Column | None:
-    """A column with its values in both tables. None for text that few rows share, such as names."""
+    """Return a column with its values in both tables; None for text that few rows share."""
     if column.values is None:
         codes, kinds = read_categories(cells_of(column.name, table, new))
         most = MAX_CATEGORIES_IF_NAMED if settings.columns else min(MAX_CATEGORIES, len(codes) / 2)
-        if settings.columns and len(kinds) > most:
-            raise InputError(
-                f"Column {quoted(column.name)} has {len(kinds):,} categories, and the limit "
-                f"is {most}."
-            )
-        return (
-            replace(column, values=np.where(codes < 0, np.nan, codes))
-            if len(kinds) <= most
-            else None
-        )
+        if len(kinds) <= most:
+            return replace(column, values=np.where(codes < 0, np.nan, codes))
+        if settings.columns:
+            name = quoted(column.name)
+            raise InputError(phrase("many_categories", column=name, count=len(kinds), most=most))
+        return None
     if new is None:
         return column
     more = np.full(len(new), np.nan)
-    if (name := namesake(column.name, new)) and len(sample_text(new, name)):
-        more = required_measure(new, name, settings.decimal)
+    if (theirs := namesake(column.name, new)) and len(sample_text(new, theirs)):
+        more = required_measure(new, theirs, settings.decimal)
     return replace(column, values=np.r_[column.values, more])
 
 
@@ -182,27 +176,17 @@ def _check_present(examples: Examples, table: Table, new: Table) -> None:
     lacking = [each.name for each in examples.features if not namesake(each.name, new)]
     # The assignments of an earlier run hold what the meters measured, which new customers lack.
     if lacking and not result_columns(table):
-        raise InputError(
-            f"{new.name} lacks {', '.join(map(quoted, lacking[:12]))}, which {table.name} has. "
-            "Add what is missing, or leave it out with --ignore."
-        )
+        names = [quoted(name) for name in lacking[:12]]
+        raise InputError(phrase("lacks_columns", new=new.name, columns=names, name=table.name))
     if examples.features and not examples.measured[len(table) :].any():
-        raise InputError(
-            f"{new.name} has no value in any feature of {table.name}. To classify by its own "
-            f"columns, give it as the table, with --labels {table.name}."
-        )
+        raise InputError(phrase("nothing_to_go_on", new=new.name, name=table.name))
 
 
 def _unavailable(examples: Examples, has_new: bool) -> list[str]:
-    """Features that the rows to predict lack. Testing with them would promise too much."""
+    """Name the features that the rows to predict lack. Testing with them would promise too much."""
     rows = np.arange(len(examples.classes))
     wanted = rows >= examples.n_own if has_new else examples.classes < 0
-    if (
-        not examples.features
-        or not wanted.any()
-        or wanted.all()
-        or (not has_new and wanted.sum() < 10)
-    ):
+    if not examples.features or wanted.all() or wanted.sum() < (1 if has_new else 10):
         return []
     known = np.mean(~np.isnan(examples.values[wanted]), axis=0)
     # Such as how sure the labeller was: always there with a label, and hardly ever without.
@@ -212,7 +196,7 @@ def _unavailable(examples: Examples, has_new: bool) -> list[str]:
 
 
 def _label_twins(examples: Examples) -> list[str]:
-    """Features that are the label by another name, unless rows to predict really have them."""
+    """Name the features that only repeat the label, unless rows to predict really have them."""
     if len(examples.features) < 2:
         return []
     known, twins = examples.classes >= 0, []
@@ -225,16 +209,10 @@ def _label_twins(examples: Examples) -> list[str]:
 
 
 def _check_labels(examples: Examples, table: Table, label: str) -> None:
-    classes, where = examples.classes[examples.labelled], f"{table.name}, column {quoted(label)}"
-    kinds = len(np.unique(classes))
+    classes = examples.classes[examples.labelled]
+    kinds, distinct = len(np.unique(classes)), len(examples.class_names)
+    facts = {"name": table.name, "column": quoted(label), "rows": len(classes)}
     if len(classes) < MIN_LABELLED or kinds < 2:
-        raise InputError(
-            f"{where}: classifying needs at least {MIN_LABELLED} labelled rows and 2 classes. "
-            f"Labelled rows with a feature: {len(classes):,}. Classes: {kinds}."
-        )
-    if len(examples.class_names) > MAX_CLASSES or kinds > max(0.5 * len(classes), 3):
-        raise InputError(
-            f"{where} has {len(examples.class_names):,} distinct values in {len(classes):,} rows, "
-            f"so it does not hold classes (the limit is {MAX_CLASSES}). Check --label-column, or "
-            "put its values in bands."
-        )
+        raise InputError(phrase("too_few_labels", least=MIN_LABELLED, kinds=kinds, **facts))
+    if distinct > MAX_CLASSES or kinds > max(0.5 * len(classes), 3):
+        raise InputError(phrase("not_classes", most=MAX_CLASSES, kinds=distinct, **facts))

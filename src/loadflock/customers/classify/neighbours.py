@@ -26,26 +26,22 @@ _TREE_BREAK_EVEN = {"euclidean": 0.08, "manhattan": 0.15, "chebyshev": 0.15}
 
 @dataclass(frozen=True)
 class Votes:
-    """Each is (values of k, rows)."""
+    """The outcome of voting. Each array is (values of k, rows)."""
 
     winner: Indices
     confidence: Floats  # the winner's share of the vote
 
 
 def predict(
-    examples: Examples,
-    taught: Indices,
-    asked: Indices,
-    ks: Sequence[int],
-    settings: ClassifySettings,
+    examples: Examples, train: Indices, test: Indices, ks: list[int], settings: ClassifySettings
 ) -> Votes:
-    """Classify the rows `asked` for each k, knowing nothing but the rows `taught`."""
-    points, queries = embed(examples, taught, asked, settings)
-    classes, shape = examples.classes[taught], (len(ks), len(asked))
+    """Classify the rows `test` for each k, knowing nothing but the rows `train`."""
+    points, queries = scaled_rows(examples, train, test, settings)
+    classes, shape = examples.classes[train], (len(ks), len(test))
     # A row of which nothing is known gets the commonest class.
     counts = np.bincount(classes)
     votes = Votes(np.full(shape, counts.argmax()), np.full(shape, counts.max() / len(classes)))
-    for rows, columns in _patterns(queries, examples.measured[asked]):
+    for rows, columns in _patterns(queries, examples.measured[test]):
         voters = _Voters(points[:, columns], classes, settings.metric)
         for start in range(0, len(rows), _QUERIES_AT_ONCE):
             part = rows[start : start + _QUERIES_AT_ONCE]
@@ -55,15 +51,16 @@ def predict(
     return votes
 
 
-def embed(
-    examples: Examples, taught: Indices, asked: Indices, settings: ClassifySettings
+def scaled_rows(
+    examples: Examples, train: Indices, test: Indices, settings: ClassifySettings
 ) -> tuple[Floats, Floats]:
-    """Both sets of rows, scaled by the first alone. Only the second keeps its gaps."""
-    scaling, parts = ClusterSettings(scaling=settings.scaling, logs=settings.logs), []
-    rows, sample = np.r_[taught, asked], taught[sample_rows(len(taught), 20_000)]
+    """Return both sets of rows, scaled by the first alone. Only the second keeps its gaps."""
+    scaling = ClusterSettings(scaling=settings.scaling, logs=settings.logs)
+    parts = []
+    rows, sample = np.r_[train, test], train[sample_rows(len(train), 20_000)]
     for feature in examples.features:
         assert feature.values is not None
-        values, own = feature.values[rows], feature.values[taught]
+        values, own = feature.values[rows], feature.values[train]
         if feature.role == Role.CATEGORY:
             # Two categories then lie as far apart as two typical values of a standardised measure.
             parts.append(values[:, None] == np.unique(own[~np.isnan(own)]))
@@ -71,11 +68,11 @@ def embed(
             scale = fit_scale(Feature(feature.name, Verbatim("")), feature.values[sample], scaling)
             parts.append(scale.standardise(values) * scale.weight)
     both = np.hstack(parts, dtype=float)
-    return fill_with_medians(both[: len(taught)]), both[len(taught) :]
+    return fill_with_medians(both[: len(train)]), both[len(train) :]
 
 
 def _patterns(queries: Floats, measured: Mask) -> Iterator[tuple[Indices, Mask]]:
-    """Rows that lack the same features, and the columns on which to compare them.
+    """Yield rows that lack the same features, and the columns on which to compare them.
 
     Each pattern costs a tree, so rows with rarer ones have their gaps filled instead.
     """
@@ -93,7 +90,7 @@ def _patterns(queries: Floats, measured: Mask) -> Iterator[tuple[Indices, Mask]]
 
 
 def _distinct(rows: np.ndarray) -> tuple[Indices, Indices]:
-    """A position for each distinct row, and each row's index among those."""
+    """Return a position for each distinct row, and each row's index among those."""
     hashes = pl.DataFrame(rows, orient="row").hash_rows().to_numpy()
     _, firsts, index = np.unique(hashes, return_index=True, return_inverse=True)
     # In order of appearance, so that nothing depends on the hash.
@@ -131,7 +128,7 @@ class _Voters:
 
 
 def searcher(points: Floats, queries: Floats, k: int, metric: Metric) -> NearestNeighbors:
-    """A KD-tree, unless a trial shows that it would look at most of the points anyway."""
+    """Return a KD-tree, unless a trial shows that it would look at most of the points anyway."""
     tree, trial = KDTree(points, metric=metric), queries[sample_rows(len(queries), 30)]
     tree.query(trial, k)
     looked_at = tree.get_n_calls() / len(trial) / len(points)

@@ -10,8 +10,10 @@ from loadflock.arrays import Indices, Mask
 from loadflock.customers.classify.settings import ClassifySettings
 from loadflock.customers.reading import read_categories
 from loadflock.errors import InputError
+from loadflock.language import phrases_of
 from loadflock.tables.table import quoted
 
+phrase = phrases_of("classify")
 MIN_GROUPS = 3
 _ALL_SCORED_UP_TO = 40_000
 _ENOUGH_SCORED = 10_000  # to fix an accuracy within a point
@@ -28,7 +30,7 @@ class Split:
 
 
 def most_scored(n_rows: int) -> int:
-    """How many rows to measure an accuracy on. Each costs a search among all the others."""
+    """Return how many rows to measure an accuracy on. Each costs a search among all the others."""
     return max(_ENOUGH_SCORED, _ALL_SCORED_UP_TO**2 // n_rows)
 
 
@@ -46,24 +48,21 @@ def by_class(rows: Indices, classes: Indices, settings: ClassifySettings) -> Spl
 
 
 def by_group(rows: Indices, cells: pl.Series, settings: ClassifySettings) -> Split:
-    """No group lies on both sides of any split. Rows that name no group count as one."""
+    """Split so that no group lies on both sides. Rows that name no group count as one."""
     codes, names = read_categories(cells.gather(rows))
     present = np.unique(codes)
     if len(present) < MIN_GROUPS:
-        raise InputError(
-            f"Splitting by {quoted(cells.name)} needs labelled rows in at least {MIN_GROUPS} "
-            f"groups, one to test on and two to choose k with, but there are {len(present)}."
-        )
+        facts = {"column": quoted(cells.name), "least": MIN_GROUPS, "count": len(present)}
+        raise InputError(phrase("too_few_groups", **facts))
     count = np.clip(round(settings.test_share * len(present)), 1, len(present) - 2)
     chosen = np.random.default_rng(settings.seed).permutation(present)[:count]
     held = _named(codes, names, settings) if settings.test_groups else np.isin(codes, chosen)
     left = len(np.unique(codes[~held]))
     if left < 2:
-        raise InputError("--test-groups must leave at least two groups to choose k with.")
+        raise InputError(phrase("leave_two_groups"))
     fold = np.empty(np.count_nonzero(~held), np.intp)
-    for turn, (_, own) in enumerate(
-        GroupKFold(min(settings.folds, left)).split(fold, groups=codes[~held])
-    ):
+    folds = GroupKFold(min(settings.folds, left)).split(fold, groups=codes[~held])
+    for turn, (_, own) in enumerate(folds):
         fold[own] = turn
     tested = tuple(names[code] for code in np.unique(codes[held]) if code >= 0)
     return Split(rows[~held], rows[held], fold, tested)
@@ -75,8 +74,6 @@ def _named(codes: Indices, names: list[str], settings: ClassifySettings) -> Mask
     known = {name.casefold(): code for code, name in enumerate(names)}
     for name in wanted:
         if name.casefold() not in known:
-            raise InputError(
-                f"--test-groups: no labelled row is in a group called {quoted(name)}. The groups "
-                f"include {', '.join(map(quoted, names[:12]))}."
-            )
+            some = [quoted(each) for each in names[:12]]
+            raise InputError(phrase("no_such_group", name=quoted(name), groups=some))
     return np.isin(codes, [known[name.casefold()] for name in wanted])

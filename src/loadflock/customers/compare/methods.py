@@ -19,7 +19,9 @@ from loadflock.arrays import Floats
 from loadflock.cluster.fcm import FuzzyCMeans
 from loadflock.cluster.pso import PSOFuzzyCMeans
 from loadflock.cluster.swarm.settings import Swarm
+from loadflock.language import Phrase, phrases_of
 
+phrase = phrases_of("compare")
 DEFAULT = "pso-fcm"
 METHODS = ("fcm-random", "fcm-kmeans", "fcm-restarts", "textbook-pso-fcm", DEFAULT, "own-swarm")
 
@@ -32,7 +34,9 @@ Fit = Callable[[int], Any]
 
 
 @dataclass(frozen=True)
-class Run:
+class TimedFit:
+    """One run of one method."""
+
     seed: int
     seconds: float
     objective: float
@@ -43,7 +47,7 @@ class Run:
 
 
 @dataclass(frozen=True)
-class Contest:
+class Experiment:
     """What every method is given."""
 
     rows: Floats
@@ -68,42 +72,43 @@ class Contest:
 
 
 def run_all(
-    contest: Contest, seeds: list[int], restarts: int | None, own_swarm: Swarm | None
-) -> tuple[dict[str, list[Run]], int]:
-    """Each method's runs, in the order of `METHODS`, and the starts that "fcm-restarts" made."""
+    experiment: Experiment, seeds: list[int], restarts: int | None, own_swarm: Swarm | None
+) -> tuple[dict[str, list[TimedFit]], int]:
+    """Return each method's runs, in the order of `METHODS`, and the starts of "fcm-restarts"."""
     fits: dict[str, Fit] = {
-        "fcm-random": partial(contest.fcm, init="random"),
-        "fcm-kmeans": contest.fcm_after_k_means,
-        DEFAULT: contest.pso,
-        **({"own-swarm": partial(contest.pso, swarm=own_swarm)} if own_swarm else {}),
+        "fcm-random": partial(experiment.fcm, init="random"),
+        "fcm-kmeans": experiment.fcm_after_k_means,
+        DEFAULT: experiment.pso,
     }
-    threads = threadpool_limits(1 if contest.rows.size < _THREADED_VALUES else None)
+    if own_swarm:
+        fits["own-swarm"] = partial(experiment.pso, swarm=own_swarm)
+    threads = threadpool_limits(1 if experiment.rows.size < _THREADED_VALUES else None)
     with threads, warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        with progress.stage("Warming up"):  # so that no time holds compiling or loading
-            contest.pso(seeds[0], Swarm.textbook(max_rounds=2))
+        with progress.stage(phrase("warming_up")):  # so that no time holds compiling or loading
+            experiment.pso(seeds[0], Swarm.textbook(max_rounds=2))
             for fit in fits.values():
                 fit(seeds[0])
-        runs = _timed_runs(fits, seeds, "Running FCM and the default")
+        runs = _timed_runs(fits, seeds, phrase("running_first"))
         budget_s = median(run.seconds for run in runs[DEFAULT])
-        restarts = restarts or _starts_within(budget_s, contest, seeds[:3])
+        restarts = restarts or _starts_within(budget_s, experiment, seeds[:3])
         fits = {
-            "fcm-restarts": partial(contest.fcm, n_init=restarts),
-            "textbook-pso-fcm": partial(contest.pso, swarm=Swarm.textbook()),
+            "fcm-restarts": partial(experiment.fcm, n_init=restarts),
+            "textbook-pso-fcm": partial(experiment.pso, swarm=Swarm.textbook()),
         }
-        runs |= _timed_runs(fits, seeds, "Running restarts and the textbook swarm")
+        runs |= _timed_runs(fits, seeds, phrase("running_rest"))
     return {method: runs[method] for method in METHODS if method in runs}, restarts
 
 
-def _timed_runs(fits: dict[str, Fit], seeds: list[int], stage: str) -> dict[str, list[Run]]:
-    """The methods take turns, so that other load on the machine falls on all alike."""
+def _timed_runs(fits: dict[str, Fit], seeds: list[int], stage: Phrase) -> dict[str, list[TimedFit]]:
+    """Run the methods by turns, so that other load on the machine falls on all alike."""
     turns = [[_timed(fit, seed) for fit in fits.values()] for seed in progress.track(seeds, stage)]
     return dict(zip(fits, map(list, zip(*turns, strict=True)), strict=True))
 
 
-def _timed(fit: Fit, seed: int) -> Run:
+def _timed(fit: Fit, seed: int) -> TimedFit:
     start = time.perf_counter()
     found = fit(seed)
-    return Run(
+    return TimedFit(
         seed,
         time.perf_counter() - start,
         found.objective_,
@@ -114,11 +119,11 @@ def _timed(fit: Fit, seed: int) -> Run:
     )
 
 
-def _starts_within(budget_s: float, contest: Contest, seeds: list[int]) -> int:
-    """Starts made in one call share their set-up, so their number is approached from below."""
+def _starts_within(budget_s: float, experiment: Experiment, seeds: list[int]) -> int:
+    """Find how many starts fit the time, from below: those of one call share their set-up."""
     starts = 2
     for _ in range(_CALIBRATIONS):
-        fit = partial(contest.fcm, n_init=starts)
+        fit = partial(experiment.fcm, n_init=starts)
         seconds = median(_timed(fit, seed).seconds for seed in seeds)
         if seconds >= budget_s:
             break

@@ -11,17 +11,21 @@ from pydantic import Field
 from loadflock.arrays import Floats
 from loadflock.customers.columns import ColumnUse, result_columns
 from loadflock.customers.segment.features import Customers, prepare
-from loadflock.customers.segment.groups import fit_with_outlying_groups
 from loadflock.customers.segment.settings import TableSettings
 from loadflock.errors import InputError
-from loadflock.language import Phrase
+from loadflock.language import Phrase, phrases_of
 from loadflock.segments.fitting import without_strays
 from loadflock.segments.model import ModelSource, SegmentModel, load_model
-from loadflock.segments.scaling import fill_with_medians, scale_rows
+from loadflock.segments.scaling import fill_with_medians
+from loadflock.segments.scoring import Scorer
+from loadflock.segments.settings import OWN_SETTINGS
 from loadflock.tables.table import Table
 
+phrase = phrases_of("compare")
 # Whoever sets one of these wants other features than a model's.
 _FEATURE_SETTINGS = {"columns", "ignore", "describe", "select", "pca", "scaling", "logs"}
+# Keys of [clustering] that have no bearing: the methods, and their one k, are fixed.
+NOT_COMPARED = {"method", "k_min", "k_max", *OWN_SETTINGS}
 
 
 class CompareSettings(TableSettings):
@@ -33,7 +37,9 @@ class CompareSettings(TableSettings):
 
 
 @dataclass(frozen=True)
-class Rows:
+class ComparedRows:
+    """Scaled rows, and how they came about."""
+
     values: Floats
     k: int
     m: float | None  # None leaves it to the default method
@@ -42,13 +48,16 @@ class Rows:
     kept_out: int = 0  # outliers
 
 
-def rows_to_compare(table: Any, model: ModelSource | None, settings: CompareSettings) -> Rows:
+def rows_to_compare(
+    table: Any, model: ModelSource | None, settings: CompareSettings
+) -> ComparedRows:
+    """Prepare an array, a table under a model, or a table as `cluster_table` would."""
     if isinstance(table, np.ndarray):
         return _as_it_stands(table, settings)
     source = settings.open(table)
     if model is not None:
         if changed := settings.model_fields_set & _FEATURE_SETTINGS:
-            raise InputError(f'A model fixes the features and their scales. Drop "{min(changed)}".')
+            raise InputError(phrase("model_fixes", name=min(changed)))
         return _under_model(source, load_model(model), settings, "model")
     if beside := _model_beside(table, source, settings):
         return _under_model(source, beside, settings, "beside")
@@ -57,21 +66,18 @@ def rows_to_compare(table: Any, model: ModelSource | None, settings: CompareSett
 
 def _needed_k(settings: CompareSettings) -> int:
     if settings.k is None:
-        raise InputError(
-            "Methods are compared at one number of segments. Pass --k N; "
-            "`loadflock cluster` suggests one."
-        )
+        raise InputError(phrase("needs_k"))
     return settings.k
 
 
-def _as_it_stands(array: Any, settings: CompareSettings) -> Rows:
+def _as_it_stands(array: Any, settings: CompareSettings) -> ComparedRows:
     if array.ndim != 2 or array.dtype.kind not in "iuf" or not np.isfinite(array).all():
-        raise InputError("An array must have two dimensions, and only finite numbers.")
-    return Rows(array.astype(float), _needed_k(settings), settings.m, Phrase("compare.note_array"))
+        raise InputError(phrase("bad_array"))
+    return ComparedRows(array.astype(float), _needed_k(settings), settings.m, phrase("note_array"))
 
 
 def _model_beside(table: Any, source: Table, settings: CompareSettings) -> SegmentModel | None:
-    """The model that made an assignments.csv knows which columns it fitted, and how scaled."""
+    """Load any model that made an assignments.csv: it knows the fitted columns and scales."""
     if not isinstance(table, str | PathLike) or settings.model_fields_set & _FEATURE_SETTINGS:
         return None
     path = Path(table).with_name("model.json")
@@ -79,29 +85,32 @@ def _model_beside(table: Any, source: Table, settings: CompareSettings) -> Segme
     return model if model and set(model.feature_names) <= set(source.columns) else None
 
 
-def _under_model(source: Table, model: SegmentModel, settings: CompareSettings, how: str) -> Rows:
+def _under_model(
+    source: Table, model: SegmentModel, settings: CompareSettings, how: str
+) -> ComparedRows:
     names, k = [source.column(name) for name in model.feature_names], len(model.segments)
     settings = settings.model_copy(update={"columns": tuple(names), "k": settings.k or k})
     customers = prepare(source, settings, limits={})
-    values = _scaled(customers, model, names)
+    values = _scaled(customers, model.scorer, names)
     picked = without_strays(values, settings) | (not settings.outliers)
     m = settings.m or (model.m if settings.k == k and model.geometry is None else None)
-    note = Phrase(f"compare.note_{how}")
-    return Rows(values[picked], _needed_k(settings), m, note, customers.uses, int((~picked).sum()))
+    note = phrase(f"note_{how}")
+    return ComparedRows(
+        values[picked], _needed_k(settings), m, note, customers.uses, int((~picked).sum())
+    )
 
 
-def _as_cluster_would(source: Table, settings: CompareSettings) -> Rows:
+def _as_cluster_would(source: Table, settings: CompareSettings) -> ComparedRows:
     k, customers = _needed_k(settings), prepare(source, settings)
-    plain = settings.model_copy(update={"method": "pso-fcm", "swarm": None})
+    plain = settings.model_copy(update={"swarm": None})
     # Only a fit tells whether the outliers are strays, or small groups that k asks for.
-    fitted = fit_with_outlying_groups(customers.table, plain, None)
-    values = _scaled(customers, fitted.model, fitted.model.feature_names)
-    rows = Rows(values, k, fitted.model.m, Phrase("compare.note_cluster"), customers.uses)
+    fitted = customers.fit(plain, None)
+    values = _scaled(customers, fitted.scorer, fitted.scorer.feature_names)
+    rows = ComparedRows(values, k, fitted.scorer.m, phrase("note_cluster"), customers.uses)
     if not fitted.fit.kept_out or (outliers := customers.table.outliers) is None:
         return rows
     return replace(rows, values=values[~outliers], kept_out=int(outliers.sum()))
 
 
-def _scaled(customers: Customers, model: SegmentModel, names: list[str]) -> Floats:
-    values = scale_rows(model.scales, customers.table.pick(customers.table.values, names))
-    return model.projection.flatten(values) if model.projection else fill_with_medians(values)
+def _scaled(customers: Customers, scorer: Scorer, names: list[str]) -> Floats:
+    return fill_with_medians(scorer.scaled(customers.table.pick(customers.table.values, names)))

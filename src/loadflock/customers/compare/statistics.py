@@ -12,10 +12,11 @@ from loadflock import progress
 from loadflock.arrays import Floats, Indices, cross_counts
 from loadflock.cluster.memberships import nearest_centres
 from loadflock.cluster.metrics import measure
-from loadflock.customers.compare.methods import DEFAULT, Contest, Run
+from loadflock.customers.compare.methods import DEFAULT, Experiment, TimedFit
+from loadflock.language import Phrase
 from loadflock.segments.methods import SILHOUETTE_SAMPLE
 
-Runs = Mapping[str, Sequence[Run]]
+Runs = Mapping[str, Sequence[TimedFit]]
 
 TIE = 0.001  # as a share of J
 QUANTITIES = ("objective", "silhouette", "davies_bouldin", "seconds")
@@ -23,18 +24,19 @@ QUANTITIES = ("objective", "silhouette", "davies_bouldin", "seconds")
 _CHANCE = 0.05
 
 
-def run_table(contest: Contest, runs: Runs) -> pl.DataFrame:
+def run_table(experiment: Experiment, runs: Runs) -> pl.DataFrame:
+    """Return a row per run, with its J over the best and its quality."""
     listed = [(method, run) for method, own in runs.items() for run in own]
     best = min((run for _, run in listed), key=lambda run: run.objective)
-    best_labels = nearest_centres(contest.rows, best.centres)
+    best_labels = nearest_centres(experiment.rows, best.centres)
     # J is zero where every row lies on a centre, and rounding is then all that differs.
-    unit = max(best.objective, 1e-9 * len(contest.rows) * contest.rows.var(axis=0).sum())
+    unit = max(best.objective, 1e-9 * len(experiment.rows) * experiment.rows.var(axis=0).sum())
     records, by_optimum = [], {}
-    for method, run in progress.track(listed, "Measuring the results"):
+    for method, run in progress.track(listed, Phrase("compare.measuring")):
         excess = (run.objective - best.objective) / unit
         # Measured once an optimum, or sampling would tell equal results apart.
         if (optimum := round(excess, 7)) not in by_optimum:
-            by_optimum[optimum] = _quality(contest, run, best_labels)
+            by_optimum[optimum] = _quality(experiment, run, best_labels)
         records.append(
             {"method": method, "seed": run.seed, "objective": run.objective, "excess": optimum}
             | by_optimum[optimum]
@@ -43,23 +45,26 @@ def run_table(contest: Contest, runs: Runs) -> pl.DataFrame:
     return pl.DataFrame(records).fill_nan(None)
 
 
-def _quality(contest: Contest, run: Run, best_labels: Any) -> dict[str, float]:
-    found = measure(contest.rows, run.centres, float(contest.m), sample_size=SILHOUETTE_SAMPLE)
-    labels = nearest_centres(contest.rows, run.centres)
+def _quality(experiment: Experiment, run: TimedFit, best_labels: Any) -> dict[str, float]:
+    found = measure(
+        experiment.rows, run.centres, float(experiment.m), sample_size=SILHOUETTE_SAMPLE
+    )
+    labels = nearest_centres(experiment.rows, run.centres)
     return {
         "silhouette": found.silhouette,
         "davies_bouldin": found.davies_bouldin,
-        "moved_share": moved_share(labels.astype(np.intp), best_labels, contest.k),
+        "moved_share": moved_share(labels.astype(np.intp), best_labels, experiment.k),
     }
 
 
 def moved_share(labels: Indices, others: Indices, k: int) -> float:
-    """The share of rows in another cluster, once the clusters are paired off as well as can be."""
+    """Return the share of rows in another cluster, once clusters are best paired off."""
     counts = cross_counts(labels, others, (k, k))
     return float(1 - counts[linear_sum_assignment(counts, maximize=True)].sum() / len(labels))
 
 
 def method_table(runs: pl.DataFrame) -> pl.DataFrame:
+    """Return a row per method, with its runs summarised and its verdict."""
     table = runs.group_by("method", maintain_order=True).agg(
         pl.len().alias("runs"),
         (pl.col("excess") <= TIE).sum().alias("reached_best"),
@@ -77,13 +82,15 @@ def method_table(runs: pl.DataFrame) -> pl.DataFrame:
 
 def _summaries(quantity: str) -> Iterator[pl.Expr]:
     values = pl.col(quantity)
-    best, worst = (values.min(), values.max())[:: -1 if quantity == "silhouette" else 1]
+    best, worst = values.min(), values.max()
+    if quantity == "silhouette":
+        best, worst = worst, best
     named = {"best": best, "mean": values.mean(), "worst": worst, "spread": values.std()}
     return (summary.alias(f"{quantity}_{name}") for name, summary in named.items())
 
 
 def verdict(excess: Floats, default_excess: Floats) -> str:
-    """A method against the default: "tie", "better", "worse", or "unclear" if chance may do it."""
+    """Judge a method against the default: "tie", "better", "worse", or "unclear" (by chance)."""
     gap = excess.mean() - default_excess.mean()
     if abs(gap) <= TIE:
         return "tie"
@@ -95,7 +102,7 @@ def verdict(excess: Floats, default_excess: Floats) -> str:
 
 
 def convergence_table(runs: Runs) -> pl.DataFrame:
-    """The mean J over the runs, step by step. A run that has stopped stays at its last value."""
+    """Return the mean J over the runs, step by step. A run that has stopped keeps its last."""
     frames = []
     for method, own in runs.items():
         stages = {"swarm": [r.swarm_history for r in own], "fcm": [r.history for r in own]}

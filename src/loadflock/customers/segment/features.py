@@ -1,11 +1,13 @@
 """From a customer table to a feature table."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from loadflock.arrays import Floats, Mask
+from loadflock.arrays import Floats, Indices, Kind, Mask, cross_counts
 from loadflock.customers.columns import (
     Column,
     ColumnUse,
@@ -15,30 +17,108 @@ from loadflock.customers.columns import (
     listing,
     survey,
 )
-from loadflock.customers.reading import columns_named, is_percentage, read_categories, read_ids
+from loadflock.customers.reading import (
+    beside,
+    columns_named,
+    is_percentage,
+    read_categories,
+    read_ids,
+    read_measure,
+)
 from loadflock.customers.segment import selection
-from loadflock.customers.segment.naming import label_of
-from loadflock.customers.segment.outliers import Limits, outside, screen
-from loadflock.customers.segment.settings import Screening, TableRecipe, TableSettings
+from loadflock.customers.segment.groups import fit_with_outlying_groups
+from loadflock.customers.segment.naming import label_of, name_customers, rfm_profiles
+from loadflock.customers.segment.outliers import outside, screen
+from loadflock.customers.segment.results import Agreement, Screened, TableSegmentation
+from loadflock.customers.segment.settings import Limits, Screening, TableRecipe, TableSettings
 from loadflock.errors import InputError
-from loadflock.segments.features import OK, UNMEASURED, Feature, FeatureTable, Kind
+from loadflock.language import Phrase, Verbatim, phrases_of
+from loadflock.language.status import Status
+from loadflock.segments.api import Population, Profiles
+from loadflock.segments.composition import MIN_CUSTOMERS_A_CATEGORY
+from loadflock.segments.features import Feature, FeatureTable
+from loadflock.segments.fitting import Fitted, Predecessor
+from loadflock.segments.model import SegmentModel
+from loadflock.segments.naming import SegmentLabel
 from loadflock.segments.scaling import fit_scale
 from loadflock.tables.table import Table, quoted
 
+phrase = phrases_of("tables")
 _SHARE_FEATURES = ("return_rate", "seasonality")
+_CLASSES_SHOWN = 20
 
 
 @dataclass(frozen=True)
-class Customers:
-    """A table made ready. Row for row, `ids` and `carried` match the input."""
+class Customers(Population[TableSegmentation]):
+    """A table made ready. Row for row, `ids` matches the input."""
 
-    table: FeatureTable
+    source: Table
+    settings: TableSettings
     recipe: TableRecipe
     ids: pl.Series
     measured: Mask  # which rows have a feature, and so a row in `table.values`
-    carried: pl.DataFrame  # the columns that are not features
-    uses: tuple[ColumnUse, ...]
-    beyond: Mask  # (measured rows, fitted features): outside the recipe's limits
+    columns: list[Column]
+
+    @property
+    def uses(self) -> tuple[ColumnUse, ...]:
+        """What became of each column."""
+        return tuple(ColumnUse.of(each, each.role == Role.MEASURE) for each in self.columns)
+
+    def values_for(self, model: SegmentModel) -> Floats:
+        values = [read_measure(self.source, n, self.settings.decimal) for n in model.feature_names]
+        return np.column_stack(values)[self.measured]
+
+    def fit(self, settings: TableSettings, previous: Predecessor | None) -> Fitted:
+        return fit_with_outlying_groups(self.table, settings, previous)
+
+    def name_segments(self, profiles: Profiles, labels: Indices, k: int) -> list[SegmentLabel]:
+        return name_customers(profiles, k)
+
+    def origin(self, fitted: Fitted) -> dict[str, Any]:
+        return {"source": "table", "recipe": self.recipe.model_dump(mode="json")}
+
+    def result(self, labels: Indices, **shared: Any) -> TableSegmentation:
+        k, agreement, money_share = len(shared["segments"]), None, None
+        if column := self.recipe.label_column:
+            agreement = _agreement(self.source.frame[column].filter(self.measured), labels, k)
+        if measures := rfm_profiles(shared["profiles"]):
+            money = self.table.pick(self.table.values, [measures["monetary"].feature.name])
+            totals = np.bincount(labels, np.nan_to_num(money[:, 0]), k)
+            money_share = totals / totals.sum() if totals.sum() > 0 else None
+        shared["assignments"] = self._with_other_columns(shared["assignments"])
+        shared["settings"] |= self.recipe.screening.model_dump()
+        return TableSegmentation(
+            **shared,
+            columns=self.uses,
+            outliers=np.bincount(labels[self.table.outliers], minlength=k),
+            screened=tuple(self._screened()),
+            agreement=agreement,
+            money_share=money_share,
+            remarks=tuple(self._remarks_on_ids()),
+        )
+
+    def _with_other_columns(self, scored: pl.DataFrame) -> pl.DataFrame:
+        flags = np.zeros(len(scored), bool)
+        flags[self.measured] = self.table.outliers
+        scored = scored.rename({"outlier": "outlier (feature)"}, strict=False)
+        listed = {self.recipe.id_column, *(feature.name for feature in self.table.features)}
+        dropped = [c.name for c in self.columns if c.name in listed or c.role == Role.RESULT]
+        return beside(scored.with_columns(self.ids, outlier=flags), self.source.frame.drop(dropped))
+
+    def _screened(self) -> Iterator[Screened]:
+        for feature, values in zip(self.table.fitted, self.table.values.T, strict=False):
+            if limits := self.recipe.limits.get(feature.name):
+                below, above = int((values < limits.low).sum()), int((values > limits.high).sum())
+                if below or above:
+                    yield Screened(feature, limits.low, limits.high, below, above)
+
+    def _remarks_on_ids(self) -> Iterator[Phrase]:
+        if self.recipe.id_column is None:
+            yield phrase("no_id")
+        if self.ids.has_nulls():
+            yield phrase("missing_ids", count=self.ids.null_count())
+        if repeats := self.ids.count() - self.ids.drop_nulls().n_unique():
+            yield phrase("repeated_ids", count=repeats)
 
 
 def prepare(
@@ -46,9 +126,7 @@ def prepare(
 ) -> Customers:
     """Pick the features and screen them. Given `limits`, those stand in for the screening."""
     if limits is None and len(source) < 2:
-        raise InputError(
-            f"{source.name} has one row. Add more, or use `assign` with a saved model."
-        )
+        raise InputError(phrase("one_row", name=source.name))
     given = _given_roles(source, settings)
     columns = _choose(source, survey(source, given, settings.decimal), settings)
     fitted = [column for column in columns if column.role == Role.MEASURE]
@@ -56,38 +134,25 @@ def prepare(
     values = selection.stacked(fitted + shown)
     measured = np.count_nonzero(~np.isnan(values[:, : len(fitted)]), axis=1) > 0
     if not measured.any():
-        raise InputError(f"{source.name} has no values in {quoted(fitted[0].name)} or the like.")
+        raise InputError(phrase("no_values", name=source.name, column=quoted(fitted[0].name)))
     features = tuple(_feature(source, column) for column in fitted + shown)
-    values, names = values if measured.all() else values[measured], [c.name for c in fitted]
+    values = values if measured.all() else values[measured]
     if limits is None:
-        limits = _screened(features[: len(fitted)], values[:, : len(fitted)], settings)
-    beyond = outside(limits, names, values[:, : len(fitted)])
+        limits = screen(features[: len(fitted)], values[:, : len(fitted)], settings)
+    beyond = outside(limits, [column.name for column in fitted], values[:, : len(fitted)])
+
     recipe = _recipe(given, settings, limits)
     ids = read_ids(source, recipe.id_column)
-    roster = pl.DataFrame({"id": row_keys(ids), "status": np.where(measured, OK, UNMEASURED)})
-    table = FeatureTable(
-        roster,
-        features,
-        values,
-        outliers=np.count_nonzero(beyond, axis=1) > 0,
-        attributes=_attributes(source, columns, roster["id"]),
-    )
-    in_features = {recipe.id_column, *(feature.name for feature in features)}
-    carried = [c.name for c in columns if c.name not in in_features and c.role != Role.RESULT]
-    uses = tuple(ColumnUse.of(column, column.role == Role.MEASURE) for column in columns)
-    return Customers(
-        table,
-        recipe,
-        ids,
-        measured,
-        source.frame.drop(set(source.columns) - set(carried)),
-        uses,
-        beyond,
-    )
+    status = np.where(measured, Status.OK, Status.UNMEASURED)
+    roster = pl.DataFrame({"id": row_keys(ids), "status": status})
+    outliers = np.count_nonzero(beyond, axis=1) > 0
+    attributes = _attributes(source, columns, roster["id"])
+    table = FeatureTable(roster, features, values, outliers=outliers, attributes=attributes)
+    return Customers(table, source, settings, recipe, ids, measured, columns)
 
 
 def row_keys(ids: pl.Series) -> pl.Series:
-    """A key of its own for each row. Between runs, an id's second row meets its second row."""
+    """Give each row a key of its own. Between runs, an id's second row meets its second row."""
     if not ids.has_nulls() and ids.n_unique() == len(ids):
         return ids
     id_, turn = pl.col("id").fill_null("?"), pl.int_range(pl.len()).over("id")
@@ -113,39 +178,29 @@ def _given_roles(source: Table, settings: TableSettings) -> dict[str, Role]:
 def _choose(source: Table, columns: list[Column], settings: TableSettings) -> list[Column]:
     if settings.columns:
         wanted = columns_named(source, settings.columns)
-        columns = [
-            replace(c, role=Role.DESCRIBED)
-            if c.role == Role.MEASURE and c.name not in wanted
-            else c
-            for c in columns
-        ]
+        others = {c.name for c in columns if c.role == Role.MEASURE} - set(wanted)
+        columns = selection.with_role(columns, others, Role.DESCRIBED)
     else:
         columns = selection.drop_sparse(selection.settle_flags(columns))
         # Unscaled columns are coordinates, and each counts as it stands.
         columns = columns if settings.scaling == "none" else selection.drop_redundant(columns)
     if not any(column.role == Role.MEASURE for column in columns):
-        raise InputError(
-            f"{source.name} has no column of measurements to cluster on. It has "
-            f"{listing(columns)}. If some of these are measurements, name them with --columns."
-        )
+        raise InputError(phrase("no_measures", name=source.name, columns=listing(columns)))
     return _best_by_anova(source, columns, settings) if settings.select else columns
 
 
 def _best_by_anova(source: Table, columns: list[Column], settings: TableSettings) -> list[Column]:
     classes, kinds = read_categories(source.frame[source.column(settings.label_column or "")])
     if not 1 < len(kinds) < (classes >= 0).sum():
-        raise InputError(
-            f"--select needs two or more classes that rows share, but "
-            f"{quoted(settings.label_column)} has {len(kinds):,} distinct values in "
-            f"{len(source):,} rows."
-        )
+        facts = {"column": quoted(settings.label_column), "kinds": len(kinds), "rows": len(source)}
+        raise InputError(phrase("select_needs_classes", **facts))
     scores = {}
     for column in columns:
         if column.role == Role.MEASURE and column.values is not None:
             scale = fit_scale(_feature(source, column), column.values, settings)
-            scores[column.name] = selection.anova_f(scale.straighten(column.values)[:, 0], classes)
+            scores[column.name] = selection.anova_f(scale.transform(column.values)[:, 0], classes)
     losers = sorted(scores, key=lambda name: -scores[name])[settings.select :]
-    return [replace(c, role=Role.UNSELECTED) if c.name in losers else c for c in columns]
+    return selection.with_role(columns, losers, Role.UNSELECTED)
 
 
 def _feature(source: Table, column: Column) -> Feature:
@@ -160,14 +215,6 @@ def _within_one(values: Floats | None) -> bool:
     return values is not None and not ((values < 0) | (values > 1)).any()
 
 
-def _screened(
-    features: tuple[Feature, ...], values: Floats, settings: TableSettings
-) -> dict[str, Limits]:
-    if not settings.outliers:
-        return {}
-    return screen(features, values, settings, settings.outlier_alpha, settings.outlier_share)
-
-
 def _recipe(
     given: dict[str, Role], settings: TableSettings, limits: dict[str, Limits]
 ) -> TableRecipe:
@@ -179,7 +226,7 @@ def _recipe(
         label_column=next(iter(named(Role.LABEL)), None),
         described=named(Role.DESCRIBED),
         ignored=named(Role.IGNORED),
-        screening=Screening(**settings.model_dump(include=set(Screening.model_fields))),
+        screening=Screening.picked_from(settings),
         limits=limits,
     )
 
@@ -191,3 +238,30 @@ def _attributes(source: Table, columns: list[Column], keys: pl.Series) -> pl.Dat
             codes, kinds = read_categories(source.frame[column.name])
             found.append(pl.Series(column.name, [*kinds, None], pl.String).gather(codes))
     return pl.DataFrame([keys, *found]) if found else None
+
+
+def _agreement(cells: pl.Series, labels: Indices, k: int) -> Agreement | None:
+    """Compare the segments with the classes in a column's `cells`, if it has any."""
+    from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
+
+    classes, names = read_categories(cells)
+    classes, labels = classes[classes >= 0], labels[classes >= 0]
+    if not len(classes):
+        return None
+    counts = cross_counts(labels, classes, (k, len(names)))
+    commonest = np.sort(np.argsort(-counts.sum(axis=0), kind="stable")[:_CLASSES_SHOWN])
+    # A class of one or two rows may be somebody's name.
+    shown = commonest[counts[:, commonest].sum(axis=0) >= MIN_CUSTOMERS_A_CATEGORY]
+    titles: list[Phrase] = [Verbatim(names[index][:60]) for index in shown]
+    table, others = counts[:, shown], np.delete(counts, shown, axis=1).sum(axis=1)
+    if others.any():
+        titles, table = [*titles, Phrase("segments.other")], np.c_[table, others]
+    return Agreement(
+        column=cells.name,
+        rows=len(classes),
+        adjusted_rand=float(adjusted_rand_score(classes, labels)),
+        mutual_information=float(normalized_mutual_info_score(classes, labels)),
+        purity=float(counts.max(axis=1).sum() / len(classes)),
+        classes=tuple(titles),
+        counts=table,
+    )

@@ -10,13 +10,10 @@ from functools import partial
 import numpy as np
 
 from loadflock.arrays import Floats, Indices, Mask, sample_by_segment, sample_rows
-from loadflock.customers.segment.naming import name_customers
 from loadflock.customers.segment.settings import TableSettings
-from loadflock.language import Phrase
 from loadflock.segments.choose_k import CLEAR_SEPARATION, WIDE_SEPARATION, separation
 from loadflock.segments.features import FeatureTable
-from loadflock.segments.fitting import Fitted, fit_model
-from loadflock.segments.matching import Predecessor
+from loadflock.segments.fitting import Fitted, Predecessor, fit_centres
 
 MIN_GROUP_ROWS = 30
 _CUT_SEPARATION = 1.45  # a little above that of a bell curve's two halves
@@ -28,7 +25,7 @@ def fit_with_outlying_groups(
     table: FeatureTable, settings: TableSettings, previous: Predecessor | None
 ) -> Fitted:
     """Fit segments without the outliers, then let in those that are groups."""
-    fit = partial(fit_model, namer=name_customers, previous=previous, pca=settings.pca)
+    fit = partial(fit_centres, previous=previous, pca=settings.pca)
     without, flagged = fit(table, settings), table.outliers
     if flagged is None or flagged.sum() < MIN_GROUP_ROWS:
         return without
@@ -43,18 +40,18 @@ def fit_with_outlying_groups(
     strays = flagged.copy()
     strays[np.concatenate(groups)] = False
     # On the same scales, so that the groups leave the other segments as they are.
-    more = settings.model_copy(update={"k": k + len(groups), "m": without.model.m})
-    whole = fit(replace(table, outliers=strays), more, scales=without.model.scales)
+    more = settings.model_copy(update={"k": k + len(groups), "m": without.scorer.m})
+    whole = fit(replace(table, outliers=strays), more, scales=without.scorer.scales)
     if _outlying(whole.scores.labels, flagged).sum() != len(groups):
         return without
-    reason = Phrase("tables.k_and_groups", reason=scan.reason, count=len(groups))
-    return replace(whole, fit=replace(whole.fit, scan=replace(scan, reason=reason)))
+    scan = replace(scan, outlying_groups=len(groups))
+    return replace(whole, fit=replace(whole.fit, scan=scan))
 
 
 def _sharing_k(
     table: FeatureTable, flagged: Mask, without: Fitted, fit: Callable[[FeatureTable], Fitted]
 ) -> Fitted:
-    """A given k goes to outliers too if the other rows would be cut where they have no gap."""
+    """Let outliers have some of a given k, if the other rows would be cut where no gap is."""
     if _separation(without, ~flagged) > _CUT_SEPARATION:
         return without
     whole = fit(replace(table, outliers=np.zeros_like(flagged)))
@@ -65,21 +62,21 @@ def _sharing_k(
 
 
 def _ordinary_k(without: Fitted, flagged: Mask, previous: Predecessor | None) -> int:
-    """A k that was kept from the previous model counts that model's outlying groups already."""
-    k, scan = len(without.model.segments), without.fit.scan
-    if previous and scan and scan.reason.key == "segments.k_previous":
+    """Return k without outlying groups. One that was kept from the previous model counts them."""
+    k, scan = len(without.numbers), without.fit.scan
+    if previous and scan and scan.reason == "previous":
         known = previous.labels >= 0
         return k - int(_outlying(previous.labels[known], flagged[known]).sum())
     return k
 
 
 def _outlying(labels: Indices, flagged: Mask) -> Mask:
-    """Which segments are mostly outliers."""
+    """Mark the segments that are mostly outliers."""
     return 2 * np.bincount(labels, flagged) > np.bincount(labels)
 
 
 def _groups(table: FeatureTable, flagged: Mask, without: Fitted) -> Iterator[Indices]:
-    """Clumps of outliers, not much wider than the other rows together and far from each segment."""
+    """Yield clumps of outliers that are compact, and far from each segment."""
     rows, labels = without.scores.rows, without.scores.labels
     ordinary = np.flatnonzero(~flagged)[sample_rows(int((~flagged).sum()), 10 * _SAMPLE_SIZE)]
     segments = [rows[ordinary[labels[ordinary] == each]] for each in np.unique(labels[ordinary])]
@@ -96,7 +93,7 @@ def _groups(table: FeatureTable, flagged: Mask, without: Fitted) -> Iterator[Ind
 
 
 def _clumps(rows: Floats, reach: float) -> Indices:
-    """Each row's clump, or -1. Found on a sample, since DBSCAN holds every pair within reach."""
+    """Return each row's clump, or -1. It takes a sample: DBSCAN holds every pair within reach."""
     from sklearn.cluster import DBSCAN
     from sklearn.metrics import pairwise_distances_argmin_min
 
@@ -113,7 +110,7 @@ def _radius(rows: Floats) -> float:
 
 
 def _share_a_code(values: Floats, ordinary: Floats) -> bool:
-    """Rows that all hold one unheard-of value, such as an age of 999, are errors and no group."""
+    """Tell whether rows all hold one unheard-of value, such as an age of 999: they are errors."""
     low, high = np.fmin.reduce(values), np.fmax.reduce(values)
     unheard_of = (low > np.fmax.reduce(ordinary)) | (high < np.fmin.reduce(ordinary))
     return bool(((low == high) & unheard_of).any())
@@ -126,6 +123,6 @@ def _far_apart(first: Floats, second: Floats) -> bool:
 
 def _separation(fitted: Fitted, among: Mask) -> float:
     rows, labels = fitted.scores.rows[among], fitted.scores.labels[among]
-    k = len(fitted.model.segments)
+    k = len(fitted.numbers)
     sample = np.concatenate(sample_by_segment(labels, k, 1000))
     return separation(rows[sample], labels[sample], k)

@@ -6,9 +6,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from loadflock.arrays import Indices
 from loadflock.language import Phrase, Verbatim
-from loadflock.segments.naming import Story, name_by_contrast
+from loadflock.segments.naming import SegmentLabel, name_by_contrast
 from loadflock.segments.results import FeatureProfile
 from loadflock.tables.vocabulary import Words, split_names
 
@@ -32,14 +31,14 @@ _MEDIAN, _TOP = 2, 4  # among a profile's percentiles
 
 
 def label_of(column: str, columns: Sequence[str]) -> tuple[Phrase, Phrase | None]:
-    """A column's label and meaning. Those of a table that `rfm` wrote have both, translated."""
+    """Return a column's label and, in a table that `rfm` wrote, its meaning."""
     if column in _MEASURES and set(_MEASURES) <= set(columns):
         return Phrase(f"rfm.{column}"), Phrase(f"rfm.{column}_means")
     return Verbatim(column.replace("_", " ").strip() or column), None
 
 
 def rfm_profiles(profiles: Sequence[FeatureProfile]) -> dict[str, FeatureProfile]:
-    """The profile of each RFM measure, or nothing if this is not an RFM table."""
+    """Return the profile of each RFM measure, or nothing if this is not an RFM table."""
     by_name = {profile.feature.name: profile for profile in profiles}
     found = {
         measure: by_name[columns[0]]
@@ -52,26 +51,22 @@ def rfm_profiles(profiles: Sequence[FeatureProfile]) -> dict[str, FeatureProfile
     return found if complete and found["recency_days"].overall[_TOP] > _HIGHEST_SCORE else {}
 
 
-def name_customers(profiles: Sequence[FeatureProfile], labels: Indices, k: int) -> list[Story]:
-    stories = name_by_contrast(
-        _without_units([each for each in profiles if each.weight]), labels, k
-    )
+def name_customers(profiles: Sequence[FeatureProfile], k: int) -> list[SegmentLabel]:
+    """Name each segment as a marketer would if this is an RFM table, or else by its contrasts."""
+    named = name_by_contrast(_without_units([each for each in profiles if each.weight]), k)
     if not (measures := rfm_profiles(profiles)):
-        return stories
+        return named
     kinds = [_Standing(measures, segment).kind() for segment in range(k)]
     for segment, kind in enumerate(kinds):
         if kind:
             namesakes = [other for other in range(k) if kinds[other] == kind]
-            stories[segment] = Story(
-                Phrase(f"rfm.name_{kind}"),
-                Phrase(f"rfm.advice_{kind}"),
-                _qualifiers(measures, segment, namesakes),
-            )
-    return stories
+            name, advice = Phrase(f"rfm.name_{kind}"), Phrase(f"rfm.advice_{kind}")
+            named[segment] = SegmentLabel(name, advice, _qualifiers(measures, segment, namesakes))
+    return named
 
 
 def _without_units(profiles: list[FeatureProfile]) -> list[FeatureProfile]:
-    """A name needs no "(cm)", unless the brackets are all that tells two columns apart."""
+    """Take "(cm)" off labels, unless the brackets are all that tells two columns apart."""
     short = [_BRACKETS.sub("", str(each.feature.label)) for each in profiles]
     return [
         replace(each, feature=replace(each.feature, label=Verbatim(name)))
@@ -99,7 +94,7 @@ class _Standing:
         return self.measures[name].effect[self.segment] if name in self.measures else np.nan
 
     def kind(self) -> str | None:
-        """The first name that the numbers bear out."""
+        """Return the first name that the numbers bear out."""
         idle, tenure = self.median("recency_days"), self.median("tenure_days")
         orders, spend = self.effect("frequency"), self.effect("monetary")
         quiet = self.effect("recency_days") > _CLEARLY and idle > self.overall("recency_days")
@@ -125,7 +120,7 @@ class _Standing:
 def _qualifiers(
     measures: dict[str, FeatureProfile], segment: int, namesakes: list[int]
 ) -> tuple[Phrase, ...]:
-    """How a segment differs from others of its name, the widest difference first."""
+    """Say how a segment differs from others of its name, the widest difference first."""
     effects = {name: np.nan_to_num(profile.effect) for name, profile in measures.items()}
     widest_first = sorted(effects, key=lambda name: -np.ptp(effects[name][namesakes]))
     above = {name: each[segment] > each[namesakes].mean() for name, each in effects.items()}

@@ -7,10 +7,9 @@ from scipy.special import stdtrit
 from scipy.stats import skew
 
 from loadflock.arrays import Floats, Mask, sample_rows
+from loadflock.customers.segment.settings import Limits, TableSettings
 from loadflock.segments.features import Feature
 from loadflock.segments.scaling import Scale, fit_scale
-from loadflock.segments.settings import ClusterSettings
-from loadflock.settings import Settings
 
 MIN_VALUES = 15  # below this, Rosner found the critical values too rough
 MAX_SHARE_IN_ALL = 0.2
@@ -20,15 +19,8 @@ _SLIGHT_SKEW, _STRONG_SKEW = 0.5, 2.0
 _MANY = 5
 
 
-class Limits(Settings):
-    """A value outside these, in real units, is an outlier."""
-
-    low: float
-    high: float
-
-
 def esd_statistics(ordered: Floats, n_tests: int) -> tuple[Floats, Mask]:
-    """Rosner's R for each test on sorted values, and whether that test removes the top value."""
+    """Return Rosner's R for each test on sorted values, and whether it removes the top value."""
     middle = len(ordered) // 2
     centred = ordered - ordered[middle]
     # Summed outward from the middle, so that a gross value costs the others no digits.
@@ -51,13 +43,13 @@ def esd_statistics(ordered: Floats, n_tests: int) -> tuple[Floats, Mask]:
 
 
 def critical_values(counts: Floats, alpha: float) -> Floats:
-    """Rosner's lambda, for tests on these numbers of values."""
+    """Return Rosner's lambda, for tests on these numbers of values."""
     t = stdtrit(counts - 2, alpha / (2 * counts))
     return (counts - 1) * np.abs(t) / np.sqrt((counts - 2 + t**2) * counts)
 
 
 def generalised_esd(ordered: Floats, n_tests: int, alpha: float) -> tuple[int, int]:
-    """How many sorted values are outliers at the bottom and at the top (Rosner 1983)."""
+    """Count the sorted values that are outliers at the bottom and at the top (Rosner 1983)."""
     statistics, from_top = esd_statistics(ordered, n_tests)
     counts = len(ordered) - np.arange(n_tests, dtype=float)
     # Critical values are slow to compute, and fall with the count.
@@ -69,24 +61,23 @@ def generalised_esd(ordered: Floats, n_tests: int, alpha: float) -> tuple[int, i
 
 
 def screen(
-    features: Sequence[Feature],
-    values: Floats,
-    settings: ClusterSettings,
-    alpha: float,
-    share: float,
+    features: Sequence[Feature], values: Floats, settings: TableSettings
 ) -> dict[str, Limits]:
-    """Each column's limits. Up to `share` of a column's values may lie outside them."""
+    """Return each column's limits. Up to `outlier_share` of its values may lie outside them."""
+    if not settings.outliers:
+        return {}
+    alpha, share = settings.outlier_alpha, settings.outlier_share
     limits = {}
     for feature, column in zip(features, values.T, strict=True):
         ordered = _without_spike(np.sort(column[~np.isnan(column)]))
         if len(ordered) >= MIN_VALUES and ordered[0] < ordered[-1]:
-            scale = _scale_to_test_on(feature, ordered, settings, alpha, share)
+            scale = _scale_to_test_on(feature, ordered, settings)
             limits[feature.name] = _widened(_limits(ordered, scale, alpha, share), column)
     return _sparing_most(limits, [feature.name for feature in features], values)
 
 
 def outside(limits: dict[str, Limits], names: Sequence[str], values: Floats) -> Mask:
-    """(rows, columns): which values are outliers."""
+    """Mark the values that are outliers, as (rows, columns)."""
     low, high = _bounds(limits, names)
     return (values < low) | (values > high)
 
@@ -97,7 +88,7 @@ def _bounds(limits: dict[str, Limits], names: Sequence[str]) -> Floats:
 
 
 def _without_spike(ordered: Floats) -> Floats:
-    """In a column that is mostly zeros, the other values are judged among themselves."""
+    """Drop a value that much of a column holds, such as 0, so the rest are judged alone."""
     for value in ordered[:: max(1, int(len(ordered) * _SPIKE_SHARE))]:
         first, stop = ordered.searchsorted(value), ordered.searchsorted(value, "right")
         if stop - first > _SPIKE_SHARE * len(ordered) and len(ordered) - stop + first >= MIN_VALUES:
@@ -105,37 +96,35 @@ def _without_spike(ordered: Floats) -> Floats:
     return ordered
 
 
-def _scale_to_test_on(
-    feature: Feature, ordered: Floats, settings: ClusterSettings, alpha: float, share: float
-) -> Scale:
-    """Logs where the bulk of the values is skewed, but not where the outliers alone skew them."""
-    plain, sample = (
-        Scale(name=feature.name, kind="number"),
-        ordered[sample_rows(len(ordered), 5000)],
-    )
+def _scale_to_test_on(feature: Feature, ordered: Floats, settings: TableSettings) -> Scale:
+    """Take logs where the bulk of the values is skewed, but not where outliers alone skew them."""
+    plain = Scale(name=feature.name, kind="number")
+    sample = ordered[sample_rows(len(ordered), 5000)]
     scale = fit_scale(Feature(feature.name, feature.label), sample, settings)
-    if not scale.knee:
+    if not scale.asinh_scale:
         return plain
-    low, high = generalised_esd(sample, max(1, int(share * len(sample))), alpha)
+    most = max(1, int(settings.outlier_share * len(sample)))
+    low, high = generalised_esd(sample, most, settings.outlier_alpha)
     bulk = sample[low : len(sample) - high]
     # A skewed column's tail runs on from the bulk. Many values beyond a wide gap are no tail.
     detached = high >= _MANY and sample[-high] - bulk[-1] > np.ptp(bulk) / 2
     if bulk[0] == bulk[-1] or (detached and skew(bulk) < _STRONG_SKEW):
         return plain
-    bent = abs(skew(scale.straighten(bulk)[:, 0]))
+    bent = abs(skew(scale.transform(bulk)[:, 0]))
     return scale if abs(skew(bulk)) > max(_SLIGHT_SKEW, bent) else plain
 
 
 def _limits(ordered: Floats, scale: Scale, alpha: float, share: float) -> Limits:
-    straight, most = scale.straighten(ordered)[:, 0], max(1, int(share * len(ordered)))
-    low, high = generalised_esd(straight, most + 1, alpha)
+    transformed = scale.transform(ordered)[:, 0]
+    most = max(1, int(share * len(ordered)))
+    low, high = generalised_esd(transformed, most + 1, alpha)
     if low + high > most:
         # The extremes go on past the cap, so they are a group. Look only for strays beyond it.
         enough = most >= MIN_VALUES
-        low = generalised_esd(straight[:most], most // 4, alpha)[0] if enough else 0
-        high = generalised_esd(straight[-most:], most // 4, alpha)[1] if enough else 0
+        low = generalised_esd(transformed[:most], most // 4, alpha)[0] if enough else 0
+        high = generalised_esd(transformed[-most:], most // 4, alpha)[1] if enough else 0
     first, last = low, len(ordered) - high - 1
-    kept = straight[first : last + 1]
+    kept = transformed[first : last + 1]
     reach = critical_values(np.array(len(kept) + 1.0), alpha) * kept.std(ddof=1)
     below, above = scale.real_units(kept.mean() + np.array([[-reach], [reach]]))
     # The limits serve for new rows too, and must divide these rows as the test did.
@@ -147,7 +136,7 @@ def _limits(ordered: Floats, scale: Scale, alpha: float, share: float) -> Limits
 
 
 def _widened(limits: Limits, column: Floats) -> Limits:
-    """The usual value is never an outlier, nor a rating or count a few steps from it."""
+    """Widen the limits to hold the usual value, and any rating or count a few steps from it."""
     known = column[~np.isnan(column)]
     steps = np.diff(np.unique(known[:5000]))
     reach = _MIN_STEPS * np.quantile(steps, 0.25, method="lower") if len(steps) > 1 else 0
@@ -156,7 +145,7 @@ def _widened(limits: Limits, column: Floats) -> Limits:
 
 
 def _sparing_most(limits: dict[str, Limits], names: list[str], values: Floats) -> dict[str, Limits]:
-    """Many columns, each with a few outliers, could between them flag most of the rows."""
+    """Widen all limits where many columns, each with a few outliers, would flag too many rows."""
     if outside(limits, names, values).any(axis=1).mean() <= MAX_SHARE_IN_ALL:
         return limits
     screened = values[:, [names.index(name) for name in limits]]

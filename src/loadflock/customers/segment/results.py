@@ -1,6 +1,6 @@
 """What `cluster` adds to a segmentation."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from loadflock.arrays import Floats, Indices
 from loadflock.customers.columns import ColumnUse
@@ -33,12 +33,39 @@ class Agreement:
     counts: Indices  # (segments, classes)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class TableSegmentation(Segmentation):
-    """`assignments` has a row per input row. It goes on with `outlier` and the other columns."""
+    """What `cluster_table` and `assign_table` return: a `Segmentation` of a table's rows.
 
-    columns: tuple[ColumnUse, ...] = field(repr=False)
-    outliers: Indices = field(repr=False)  # (segments,)
-    screened: tuple[Screened, ...] = field(repr=False)  # the features that have outliers
-    agreement: Agreement | None = field(repr=False)
-    money_share: Floats | None = field(repr=False)  # (segments,) of an RFM table, outliers included
+    `assignments` has a row per input row, and goes on with `outlier` and the table's other columns.
+
+    Attributes
+    ----------
+    columns : tuple
+        Each input column's `name`, its `role`, and whether it was `used`.
+    outliers : numpy.ndarray
+        How many each segment has.
+    screened : tuple
+        Each `feature` that has outliers, with its `low` and `high` limits.
+    agreement : Agreement or None
+        `adjusted_rand`, `mutual_information` and `purity` against `label_column`.
+    money_share : numpy.ndarray or None
+        Each segment's share of the spend, where the table is one of recency, frequency and money.
+
+    Examples
+    --------
+    >>> import loadflock
+    >>> from sklearn.datasets import load_wine
+    >>> wine = load_wine(as_frame=True).frame
+    >>> loadflock.cluster_table(wine, k=3, label_column="target").agreement.purity > 0.9
+    True
+    """
+
+    kind = "cluster"
+
+    columns: tuple[ColumnUse, ...]
+    outliers: Indices
+    screened: tuple[Screened, ...]
+    agreement: Agreement | None
+    money_share: Floats | None
+    remarks: tuple[Phrase, ...]

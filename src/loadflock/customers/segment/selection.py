@@ -1,6 +1,6 @@
 """Which of a table's measures are worth clustering on."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -16,13 +16,19 @@ _FEW_ROWS = 20
 
 
 def stacked(columns: Sequence[Column]) -> Floats:
+    """Return the columns' values side by side."""
     return np.column_stack([column.values for column in columns if column.values is not None])
 
 
-def settle_flags(columns: list[Column]) -> list[Column]:
-    """A 0/1 column would cut the customers in two, whatever else they did.
+def with_role(columns: list[Column], names: Collection[str], role: Role) -> list[Column]:
+    """Return the columns, with the named ones in another role."""
+    return [replace(column, role=role) if column.name in names else column for column in columns]
 
-    So flags only describe, unless they are most of what the table has.
+
+def settle_flags(columns: list[Column]) -> list[Column]:
+    """Make measures of flags, if they are most of what the table has.
+
+    Otherwise they only describe: a 0/1 column would cut the customers in two, whatever they did.
     """
     roles = [column.role for column in columns]
     if roles.count(Role.FLAG) <= 2 * roles.count(Role.MEASURE):
@@ -31,16 +37,14 @@ def settle_flags(columns: list[Column]) -> list[Column]:
 
 
 def drop_sparse(columns: list[Column]) -> list[Column]:
-    """A column that few rows fill says more about who was asked than about the customers."""
+    """Set aside measures that few rows fill: they tell who was asked, not what customers do."""
     known = {
         column.name: np.count_nonzero(~np.isnan(column.values))
         for column in columns
         if column.role == Role.MEASURE and column.values is not None
     }
     least = MIN_KNOWN_SHARE * max(known.values(), default=0)
-    return [
-        replace(c, role=Role.SPARSE) if known.get(c.name, least) < least else c for c in columns
-    ]
+    return with_role(columns, [name for name in known if known[name] < least], Role.SPARSE)
 
 
 def drop_redundant(columns: list[Column]) -> list[Column]:
@@ -50,7 +54,8 @@ def drop_redundant(columns: list[Column]) -> list[Column]:
         return columns
     values = stacked(measures)
     alike = _alike(values[sample_rows(len(values), _SAMPLE_SIZE)])
-    kept, twins = np.zeros(len(measures), bool), {}
+    kept = np.zeros(len(measures), bool)
+    twins = {}
     for index in np.argsort(np.isnan(values).sum(axis=0), kind="stable"):
         repeated = np.flatnonzero(alike[index] & kept)
         kept[index] = not len(repeated)
@@ -63,7 +68,7 @@ def drop_redundant(columns: list[Column]) -> list[Column]:
 
 
 def _alike(values: Floats) -> Mask:
-    """Ranks, because a few wild values, or two distant groups, make any columns correlate."""
+    """Mark the pairs of columns that rank the rows alike. Wild values make any pair correlate."""
     if len(values) < _FEW_ROWS:  # and then ranks agree by chance
         return np.abs(_correlations(values)) > 1 - 1e-9
     ranks = rankdata(values, axis=0, nan_policy="omit")
@@ -74,7 +79,7 @@ def _alike(values: Floats) -> Mask:
 
 
 def _correlations(values: Floats) -> Floats:
-    """Pearson's r over the rows that have both columns; NaN where it is undefined."""
+    """Return Pearson's r over the rows that have both columns; NaN where it is undefined."""
     known = (~np.isnan(values)).astype(float)
     filled = np.nan_to_num(values)
     centred = (filled - filled.sum(axis=0) / known.sum(axis=0).clip(1)) * known
@@ -86,7 +91,7 @@ def _correlations(values: Floats) -> Floats:
 
 
 def anova_f(values: Floats, classes: Indices) -> float:
-    """The one-way F statistic of a column, over the rows that have a value and a class."""
+    """Return the one-way F statistic of a column, over the rows that have a value and a class."""
     usable = ~np.isnan(values) & (classes >= 0)
     found, codes = np.unique(classes[usable], return_inverse=True)
     if not 1 < len(found) < len(codes):

@@ -1,18 +1,29 @@
 """The settings of `cluster`, and what a model of a table records of them."""
 
+from collections.abc import Sequence
 from typing import Any, Self
 
 from pydantic import Field, model_validator
 
-from loadflock.customers.reading import Names, TableOptions
-from loadflock.customers.segment.outliers import Limits
+from loadflock.customers.reading import Names
 from loadflock.errors import InputError
+from loadflock.language import Phrase
 from loadflock.segments.model import SegmentModel
-from loadflock.segments.settings import INHERITED, ClusterSettings, ScalingMethod
-from loadflock.settings import Settings
+from loadflock.segments.settings import ClusterSettings
+from loadflock.settings import Scaling, Settings
+from loadflock.table_options import TableOptions
+
+
+class Limits(Settings):
+    """A value outside these, in real units, is an outlier."""
+
+    low: float
+    high: float
 
 
 class Screening(Settings):
+    """What is done to the features before the fit. A model keeps these settings."""
+
     outliers: bool = True
     outlier_alpha: float = Field(default=0.05, gt=0, lt=1)
     outlier_share: float = Field(default=0.1, gt=0, le=0.4)  # the most of any one column
@@ -42,17 +53,14 @@ class FeatureChoice(TableOptions, Screening):
     @model_validator(mode="after")
     def _selection_has_labels(self) -> Self:
         if self.select and not self.label_column:
-            raise ValueError(
-                "select ranks columns by ANOVA, which needs known classes. Pass --label-column, "
-                "or read the ranking by effect size in the report"
-            )
+            raise InputError(Phrase("tables.select_needs_labels"))
         return self
 
 
 class TableSettings(FeatureChoice, ClusterSettings):
     """The keywords of `cluster_table`."""
 
-    scaling: ScalingMethod = "robust"
+    scaling: Scaling = "robust"
     # Real groups make the very columns that tell them apart correlate.
     weighting: bool = False
     # Lower than for homes: strays are screened out, and the best customers may well be few.
@@ -60,14 +68,14 @@ class TableSettings(FeatureChoice, ClusterSettings):
 
     @classmethod
     def following(
-        cls, model: SegmentModel | None, given: dict[str, Any], present: list[str] | None = None
+        cls, model: SegmentModel | None, given: dict[str, Any], present: Sequence[str] = ()
     ) -> Self:
-        """What was `given`, over the settings of `model` for the columns that are `present`."""
+        """Validate what was `given`, over the settings of `model` for the `present` columns."""
         inherited: dict[str, Any] = {}
         if model:
-            recipe, present = recipe_of(model), present or []
-            inherited = {key: value for key, value in model.fitted_with.items() if key in INHERITED}
-            inherited |= recipe.screening.model_dump() | {
+            recipe = model.parsed_recipe("table", TableRecipe)
+            inherited = model.inherited | recipe.screening.model_dump()
+            inherited |= {
                 "id_column": recipe.id_column if recipe.id_column in present else None,
                 "label_column": recipe.label_column if recipe.label_column in present else None,
                 "describe": [name for name in recipe.described if name in present],
@@ -75,12 +83,4 @@ class TableSettings(FeatureChoice, ClusterSettings):
             }
             if not any(given.get(key) for key in ("describe", "ignore", "select")):
                 inherited["columns"] = model.feature_names
-        return cls.parse(inherited | {k: value for k, value in given.items() if value is not None})
-
-
-def recipe_of(model: SegmentModel) -> TableRecipe:
-    if model.source != "table":
-        raise InputError(
-            "This model was fitted on meter readings, not on a table. Give one made by `cluster`."
-        )
-    return TableRecipe.parse(model.recipe, "The model is damaged: in its recipe")
+        return cls.parse(inherited | given)

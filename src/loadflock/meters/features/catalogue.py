@@ -6,12 +6,11 @@ from typing import Literal
 
 import numpy as np
 
-from loadflock.arrays import Floats
+from loadflock.arrays import Floats, Kind, ratio
 from loadflock.meters.calendar import SEASONS, DayType
-from loadflock.meters.features.periods import Periods, ratio, rebin
+from loadflock.meters.features.periods import Periods, rebin
 
 Measure = Callable[[Periods], Floats]
-Kind = Literal["number", "amount", "share", "clock", "curve"]
 Need = Literal["intervals", "weather", "export", "country", "tier_3"]
 
 MAX_DAYS_MISSING_FROM_MONTH = 2
@@ -68,7 +67,7 @@ def volatility(homes: Periods) -> Floats:
 
 def _share_of_months_above(homes: Periods, limit_kwh: float) -> Floats:
     """A month that lacks a day or two counts as complete, and is scaled up to its length."""
-    n_days, lengths = homes.by_month(None), homes.almanac.month_lengths
+    n_days, lengths = homes.by_month(None), homes.date_features.month_lengths
     complete = n_days >= (lengths // 3 if homes.thinned else lengths - MAX_DAYS_MISSING_FROM_MONTH)
     above = np.round(ratio(homes.by_month(homes.kwh) * lengths, n_days), 6) > limit_kwh
     return ratio((complete & above).sum(axis=1), complete.sum(axis=1))
@@ -88,13 +87,12 @@ def tier3_share(homes: Periods) -> Floats:
 
 def _degree_slope(homes: Periods, *, hot: bool) -> Floats:
     """One slope of a least-squares fit of daily kWh to hot and cold degrees together."""
-    temperature_c = homes.almanac.temperature_c[homes.day]
+    temperature_c = homes.date_features.temperature_c[homes.day]
     known = ~np.isnan(temperature_c)
     above = np.fmax(temperature_c - homes.settings.hot_above_c, 0)
     below = np.fmax(homes.settings.cold_below_c - temperature_c, 0)
-    own, other, kwh = (
-        (above, below, homes.kwh * known) if hot else (below, above, homes.kwh * known)
-    )
+    own, other = (above, below) if hot else (below, above)
+    kwh = homes.kwh * known
     n_days = homes.total(known)
 
     def covariance(a: Floats, b: Floats) -> Floats:
@@ -173,14 +171,14 @@ def night_share(homes: Periods) -> Floats:
 @_feature("amount", span="rest_days")
 def rest_day_ratio(homes: Periods) -> Floats:
     """Mean kWh on weekends and holidays over that on working days."""
-    working = homes.almanac.day_type[homes.day] == DayType.WORKING
+    working = homes.date_features.day_type[homes.day] == DayType.WORKING
     return ratio(homes.mean(homes.kwh, ~working, 2), homes.mean(homes.kwh, working, 2))
 
 
 @_feature("amount", "country", span="holidays")
 def holiday_ratio(homes: Periods) -> Floats:
     """Holidays' kWh over that of working days in the same months, so that season plays no part."""
-    day_type = homes.almanac.day_type[homes.day]
+    day_type = homes.date_features.day_type[homes.day]
     working = day_type == DayType.WORKING
     usual_kwh = ratio(homes.by_month(homes.kwh * working), homes.by_month(working))
     usual_kwh = usual_kwh.ravel()[homes.month]
@@ -189,7 +187,7 @@ def holiday_ratio(homes: Periods) -> Floats:
 
 
 def _season_ratio(homes: Periods, name: str) -> Floats:
-    season = homes.almanac.season[homes.day]
+    season = homes.date_features.season[homes.day]
     mild = (season == SEASONS.index("spring")) | (season == SEASONS.index("autumn"))
     return ratio(
         homes.mean(homes.kwh, season == SEASONS.index(name), MIN_SEASON_DAYS),

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from loadflock.arrays import Floats, Mask
+from loadflock.arrays import Floats, Mask, ratio, row_shares
 from loadflock.meters.calendar import Dates, month_of_year, window_weights
 from loadflock.meters.days import MINUTES_PER_DAY, Days, sum_by_group
 from loadflock.meters.features.settings import FeatureSettings
 
 
 @dataclass(frozen=True)
-class Almanac:
+class DateFeatures:
     """What is known of each date, worked out once so that rows need only look it up."""
 
     dates: Dates  # consecutive
@@ -25,12 +25,11 @@ class Almanac:
     temperature_c: Floats  # NaN where unknown
 
     @classmethod
-    def of(cls, dates: Dates, settings: FeatureSettings, temperature_c: Floats) -> "Almanac":
+    def of(cls, dates: Dates, settings: FeatureSettings, temperature_c: Floats) -> "DateFeatures":
         months = dates.astype("datetime64[M]").astype(np.int64)
         types, seasons = settings.day_types(dates), settings.seasons(dates)
-        return cls(
-            dates, types, seasons, month_of_year(dates) - 1, months - months[0], temperature_c
-        )
+        months_of_year = month_of_year(dates) - 1
+        return cls(dates, types, seasons, months_of_year, months - months[0], temperature_c)
 
     def positions(self, dates: Dates) -> NDArray[np.int64]:
         return (dates - self.dates[0]).view(np.int64)
@@ -39,11 +38,6 @@ class Almanac:
     def month_lengths(self) -> NDArray[np.int64]:
         starts = self.dates[0].astype("datetime64[M]") + np.arange(self.month[-1] + 2)
         return np.diff(starts.astype("datetime64[D]")).astype(np.int64)
-
-
-def ratio(top: Any, bottom: Any) -> Floats:
-    """NaN where `bottom` is not positive."""
-    return top / np.where(bottom > 0, bottom, np.nan)
 
 
 def rebin(kwh: Floats, slots: int) -> Floats:
@@ -65,7 +59,7 @@ class Periods:
     picked: Mask  # (rows of `days`,)
     period_of_row: NDArray[Any]  # (rows of `days`,)
     count: int
-    almanac: Almanac
+    date_features: DateFeatures
     settings: FeatureSettings
     thinned: bool = False  # every other week is left out on purpose
 
@@ -81,13 +75,15 @@ class Periods:
 
     @cached_property
     def day(self) -> NDArray[np.int64]:
-        """The position in the almanac."""
-        return self.almanac.positions(self.days.date[self.picked])
+        """The position among the dates."""
+        return self.date_features.positions(self.days.date[self.picked])
 
     @cached_property
     def month(self) -> NDArray[np.int64]:
         """An index into a flattened (periods, months) table."""
-        return self.period * len(self.almanac.month_lengths) + self.almanac.month[self.day]
+        return (
+            self.period * len(self.date_features.month_lengths) + self.date_features.month[self.day]
+        )
 
     @cached_property
     def hourly_kw(self) -> Floats:
@@ -107,7 +103,7 @@ class Periods:
 
     def by_month(self, values: NDArray[Any] | None) -> Floats:
         """(periods, months) totals."""
-        n_months = len(self.almanac.month_lengths)
+        n_months = len(self.date_features.month_lengths)
         totals = np.bincount(self.month, values, self.count * n_months)
         return totals.astype(np.float64).reshape(-1, n_months)
 
@@ -123,7 +119,7 @@ class Periods:
     def day_shares(self) -> Floats:
         """(periods, slots): each slot's share of the energy."""
         totals = sum_by_group(self.days.import_kwh, self.period_of_row, self.count, self.picked)
-        return ratio(totals, totals.sum(axis=1, keepdims=True))
+        return row_shares(totals)
 
     def window_share(self, window: str) -> Floats:
         # Not a matrix product: its last bits would depend on which homes share the bucket.

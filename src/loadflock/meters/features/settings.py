@@ -5,6 +5,8 @@ from typing import Annotated, Any
 
 from pydantic import Field, field_validator
 
+from loadflock.errors import InputError
+from loadflock.language import Phrase
 from loadflock.meters.calendar import Calendar, Window
 
 
@@ -31,7 +33,7 @@ class FeatureSettings(Calendar):
             names = re.findall(r"[^\s,，]+", names)
         if isinstance(names, list | tuple):
             if not names:
-                raise ValueError("name a set, such as basic, or some features")
+                raise InputError(Phrase("features.none_named"))
             return tuple(str(name).strip().lower().replace("-", "_") for name in names)
         return names
 
@@ -39,12 +41,12 @@ class FeatureSettings(Calendar):
     @classmethod
     def _rising(cls, limits: tuple[float, ...]) -> tuple[float, ...]:
         if list(limits) != sorted(set(limits)):
-            raise ValueError("each limit must be above the one before")
+            raise InputError(Phrase("features.limits_not_rising"))
         return limits
 
     @field_validator("shape_slots")
     @classmethod
     def _whole_minutes(cls, slots: int | None) -> int | None:
         if slots and 1440 % slots:
-            raise ValueError("the slots must divide a day into whole minutes, as 24, 48 and 96 do")
+            raise InputError(Phrase("features.odd_slots"))
         return slots

@@ -13,7 +13,7 @@ import numpy as np
 
 from loadflock import progress
 from loadflock.arrays import Floats, Indices
-from loadflock.errors import InputError
+from loadflock.language import Phrase
 
 Predict = Callable[[Floats], Floats]
 Learner = Callable[[Floats, Floats, np.ndarray, Indices], Predict]
@@ -65,15 +65,6 @@ class Refitted:
     regressor: Any
     every_days: int
 
-    def __post_init__(self) -> None:
-        if isinstance(self.regressor, type) or not all(
-            hasattr(self.regressor, method) for method in ("fit", "predict")
-        ):
-            raise InputError(
-                f"regressor = {self.regressor!r:.60} has no fit and predict. "
-                "Pass a scikit-learn regressor such as Ridge(), or ridge, forest or boosting."
-            )
-
     def __call__(self, X: Floats, y: Floats, use: np.ndarray, origins: Indices) -> Predict:
         from sklearn.base import clone
 
@@ -81,7 +72,7 @@ class Refitted:
         spans = list(map(slice, starts, [*starts[1:], len(origins)]))
         fits = [(series, span) for series in range(len(X)) for span in spans]
         models = []
-        for series, span in progress.track(fits, "Fitting the regressor"):
+        for series, span in progress.track(fits, Phrase("forecast.fitting")):
             days = np.flatnonzero(use[series, : origins[span.start] + 1])
             if len(days) >= _MIN_TRAINING_DAYS:
                 model = clone(self.regressor, safe=False)
@@ -98,6 +89,7 @@ class Refitted:
 
 
 def named_regressor(name: str, seed: int) -> Any:
+    """Return the scikit-learn regressor that "forest" or "boosting" stands for."""
     from sklearn.ensemble import ExtraTreesRegressor, GradientBoostingRegressor
 
     if name == "forest":

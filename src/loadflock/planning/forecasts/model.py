@@ -6,6 +6,8 @@ its own mean over the same days, so the model follows slow changes that it has n
 Days further ahead are forecast from the forecasts before them. Alone, that would carry a passing
 swing, such as the Spring Festival's, on for weeks. So it is drawn, day by day, to within a few
 percent of a steady forecast that knows only a slow level, the calendar and the weather.
+
+The simple methods that it has to beat are at the end.
 """
 
 from dataclasses import dataclass
@@ -16,7 +18,7 @@ import numpy as np
 from loadflock.arrays import Floats, Indices
 from loadflock.planning.forecasts.drivers import N_LINGERING, Drivers
 from loadflock.planning.forecasts.learners import DailyRidge, Learner
-from loadflock.planning.forecasts.series import Origins, Series, fill_from_past, smoothed
+from loadflock.planning.forecasts.series import WEEK, Origins, Series, fill_from_past, smoothed
 
 RIDGE = DailyRidge(drift=2e-5, outlier_at=2.0)
 # The weight of the newest day in the level. The forecasts of a slow and a quick level are averaged.
@@ -49,7 +51,7 @@ class _State:
         return type(self)(*(part[:, days] for part in load), *(part[days] for part in conditions))
 
     def features(self, rhythm: Floats, conditions: Floats, *, steady: bool) -> Floats:
-        """(series, days, terms) for a later day: the very next one, unless `steady`."""
+        """Return (series, days, terms) for a later day: the very next one, unless `steady`."""
         intercept = np.full((len(rhythm), 1), _INTERCEPT_WEIGHT)
         terms = [intercept, rhythm, conditions - self.usual_conditions]
         if not steady:
@@ -74,7 +76,7 @@ class _State:
 
 
 @dataclass(frozen=True)
-class Setting:
+class ForecastContext:
     """What the forecasts of all series share."""
 
     origins: Origins
@@ -82,38 +84,40 @@ class Setting:
     temperature_c: Floats  # (dates, 3)
     weather_known: np.ndarray  # (dates,)
     # Each is (origins, horizon, 3): first as observed, then as known today where that is less.
-    outlooks: tuple[Floats, ...]
+    weather_scenarios: tuple[Floats, ...]
     learner: Learner
     rates: tuple[float, ...]
 
 
-def forecast_paths(series: Series, setting: Setting) -> list[Floats]:
-    """(series, origins, horizon) in kWh or kW, for each of the outlooks."""
-    paths = np.mean([_log_paths(series, setting, rate) for rate in setting.rates], axis=0)
-    if (horizon := setting.origins.horizon) > 1:
-        steady = _log_paths(series, setting, _STEADY_RATE, steady=True)
-        paths += (1 - _FADE ** np.arange(horizon)) * (
-            paths.clip(steady - _LEEWAY, steady + _LEEWAY) - paths
-        )
-    return [series.in_units(path, setting.origins) for path in paths]
+def forecast_paths(series: Series, context: ForecastContext) -> list[Floats]:
+    """Forecast (series, origins, horizon) in kWh or kW, for each weather scenario."""
+    paths = np.mean([_log_paths(series, context, rate) for rate in context.rates], axis=0)
+    if (horizon := context.origins.horizon) > 1:
+        steady = _log_paths(series, context, _STEADY_RATE, steady=True)
+        pull = 1 - _FADE ** np.arange(horizon)
+        paths += pull * (paths.clip(steady - _LEEWAY, steady + _LEEWAY) - paths)
+    return [series.in_units(path, context.origins) for path in paths]
 
 
-def _log_paths(series: Series, setting: Setting, rate: float, *, steady: bool = False) -> Floats:
-    origins, drivers = setting.origins, setting.drivers
+def _log_paths(
+    series: Series, context: ForecastContext, rate: float, *, steady: bool = False
+) -> Floats:
+    origins, drivers = context.origins, context.drivers
     days = np.arange(series.values.shape[1])
-    conditions = drivers.conditions(days, setting.temperature_c[days])
-    history, eves = _history(series, conditions, rate), (days - 1).clip(0)
-    predict = setting.learner(
-        history.at(eves).features(drivers.rhythm[days], conditions, steady=steady),
-        series.values - history.level[:, eves],
-        series.trainable & setting.weather_known[days],
+    conditions = drivers.conditions(days, context.temperature_c[days])
+    history = _history(series, conditions, rate)
+    previous_day = (days - 1).clip(0)
+    predict = context.learner(
+        history.at(previous_day).features(drivers.rhythm[days], conditions, steady=steady),
+        series.values - history.level[:, previous_day],
+        series.trainable & context.weather_known[days],
         origins.days,
     )
-    paths = np.empty((len(setting.outlooks), len(series.values), *origins.targets.shape))
-    for path, outlook in zip(paths, setting.outlooks, strict=True):
+    paths = np.empty((len(context.weather_scenarios), len(series.values), *origins.targets.shape))
+    for path, scenario in zip(paths, context.weather_scenarios, strict=True):
         state = history.at(origins.days)
         for ahead, targets in enumerate(origins.targets.T):
-            expected = drivers.conditions(targets, outlook[:, ahead])
+            expected = drivers.conditions(targets, scenario[:, ahead])
             step = predict(state.features(drivers.rhythm[targets], expected, steady=steady))
             path[..., ahead] = state.level + step.clip(-_MAX_STEP, _MAX_STEP)
             if not steady:
@@ -131,3 +135,39 @@ def _history(series: Series, conditions: Floats, rate: float) -> _State:
         usual_conditions=smoothed(conditions[None], rate)[0],
         latest_conditions=conditions,
     )
+
+
+# Features this large leave the ridge penalty nothing to do, which makes it least squares.
+_UNPENALISED = 1000.0
+
+
+def last_week(series: Series, origins: Origins) -> Floats:
+    """Forecast the latest known day of the same weekday."""
+    weeks_back = np.arange(origins.horizon) // WEEK + 1
+    return series.in_units(series.filled[:, origins.targets - WEEK * weeks_back], origins)
+
+
+def linear(series: Series, context: ForecastContext) -> Floats:
+    """Forecast by least squares on the past week and the day's temperature, refitted daily."""
+    origins, first = context.origins, series.filled[:, :1]
+    load, days = np.exp(series.filled - first), np.arange(series.values.shape[1])
+    weeks = load[:, (days[:, None] - np.arange(WEEK)).clip(0)]  # the latest day first
+    week_before = weeks[:, (days - 1).clip(0)]
+    # The change since yesterday is fitted, so that a series too young to fit stays where it is.
+    predict = DailyRidge()(
+        _features(week_before, context.temperature_c[days]),
+        load - week_before[..., 0],
+        series.trainable & context.weather_known[days],
+        origins.days,
+    )
+    week, paths = weeks[:, origins.days], []
+    for temperature_c in np.moveaxis(context.weather_scenarios[0], 1, 0):
+        paths.append((week[..., 0] + predict(_features(week, temperature_c))).clip(1e-9))
+        week = np.concatenate([paths[-1][..., None], week[..., :-1]], axis=2)
+    return series.in_units(np.log(np.stack(paths, axis=2)) + first[..., None], origins)
+
+
+def _features(week: Floats, temperature_c: Floats) -> Floats:
+    shared = np.column_stack([np.ones(len(temperature_c)), temperature_c[:, 0] / 10])
+    shared = np.broadcast_to(shared, (len(week), *shared.shape))
+    return _UNPENALISED * np.concatenate([week - 1, shared], axis=2)

@@ -1,29 +1,32 @@
-"""The history that a forecast starts from, and the setting that all its series share."""
+"""The history that a forecast starts from, and the context that all its series share."""
 
-from dataclasses import dataclass
-from typing import Any, Literal
+from dataclasses import dataclass, replace
+from typing import Annotated, Any
 
 import numpy as np
 import polars as pl
-from pydantic import Field
+from pydantic import Field, field_validator
 
-from loadflock.errors import InputError
-from loadflock.language import Phrase
+from loadflock.errors import InputError, TooLittleData
+from loadflock.households.features import Source
+from loadflock.language import Phrase, phrases_of
 from loadflock.meters.calendar import Dates
-from loadflock.meters.days import DayTable
 from loadflock.planning import groups
 from loadflock.planning.fleet import Fleet, tally
-from loadflock.planning.forecasts.drivers import Drivers
+from loadflock.planning.forecasts.backtest import CALIBRATION_DAYS
+from loadflock.planning.forecasts.drivers import Drivers, Temperatures
 from loadflock.planning.forecasts.learners import Refitted, named_regressor
-from loadflock.planning.forecasts.model import RIDGE, RIDGE_RATES, SINGLE_RATE, Setting
-from loadflock.planning.forecasts.scoring import CALIBRATION_DAYS
+from loadflock.planning.forecasts.model import RIDGE, RIDGE_RATES, SINGLE_RATE, ForecastContext
 from loadflock.planning.forecasts.series import WEEK, Origins
-from loadflock.planning.forecasts.temperature import Temperatures
-from loadflock.planning.groups import Grouping, ModelSource, PlanningSettings
+from loadflock.planning.groups import Grouping, PlanningSettings
+from loadflock.segments.model import SegmentModel
+from loadflock.settings import AnyCase
 
+phrase = phrases_of("forecast")
 MIN_TRAINING_DAYS = 14
 MIN_DAYS = 21
 MAX_HORIZON = 30
+REGRESSORS = ("ridge", "forest", "boosting")
 
 _USUAL_TEST_DAYS = 92
 # A few meters that run on after all the others have ended do not move the forecast's start.
@@ -37,8 +40,18 @@ class ForecastSettings(PlanningSettings):
     horizon: int = Field(7, ge=1, le=MAX_HORIZON)
     test_days: int | None = Field(None, ge=1)  # None takes a third of the data, up to 92 days
     interval: float = Field(0.9, ge=0.5, le=0.98)
-    regressor: Literal["ridge", "forest", "boosting"] = "ridge"
+    regressor: Annotated[Any, AnyCase] = "ridge"
     refit_days: int = Field(28, ge=1)  # for other regressors than ridge
+
+    @field_validator("regressor")
+    @classmethod
+    def _can_fit(cls, given: Any) -> Any:
+        can_fit = (
+            hasattr(given, "fit") and hasattr(given, "predict") and not isinstance(given, type)
+        )
+        if not can_fit and given not in REGRESSORS:
+            raise InputError(phrase("no_regressor", names=REGRESSORS))
+        return given
 
 
 @dataclass(frozen=True)
@@ -55,18 +68,14 @@ class History:
 
 
 def measure_history(
-    days: DayTable,
-    dates: Dates,
-    model: ModelSource,
-    weather: pl.DataFrame | None,
-    options: ForecastSettings,
+    source: Source, dates: Dates, model: SegmentModel | None, options: ForecastSettings
 ) -> History:
+    """Add up the load by segment, and find the last complete day and the test period."""
     test_days = _test_days(len(dates), options.test_days)
     cutoff = dates[-test_days - 1].item()
-    versions = [groups.segments(days, model, weather, options, until=cutoff)]
-    if model is not None:
-        versions.append(groups.segments(days, model, weather, options))
-    tallies = tally(days, [version.grouping for version in versions])
+    tested, note = groups.segments(replace(source, until=cutoff), model, options)
+    groupings = [tested, groups.segments(source, model, options)[0]] if model else [tested]
+    tallies = tally(source.days, groupings)
     total = tallies[0].together().fleet()
     stragglers = total.homes[0] < _STRAGGLER_SHARE * total.homes.max()
     # An export may fill the rest of its month with zeros. Many homes never all use nothing.
@@ -77,36 +86,27 @@ def measure_history(
     n_dates = int(known[-1]) + 1 if len(known) else 0
     incomplete = len(dates) - n_dates
     if incomplete > (0 if options.test_days else test_days // 2):
-        return measure_history(days, dates[:n_dates], model, weather, options)
+        return measure_history(source, dates[:n_dates], model, options)
     fleets = [part.fleet() for part in tallies]
-    note = versions[0].note
-    if len(versions[0].grouping.groups) > 1:
-        note = Phrase("forecast.note_model" if model else "forecast.note_fitted", date=cutoff)
-    dates, grouping = dates[:n_dates], versions[-1].grouping
+    if len(tested.groups) > 1:
+        note = phrase("note_model" if model else "note_fitted", date=cutoff)
+    dates, grouping = dates[:n_dates], groupings[-1]
     return History(dates, test_days - incomplete, total, fleets[0], fleets[-1], grouping, note)
 
 
 def _test_days(n_dates: int, asked: int | None) -> int:
     if n_dates < MIN_DAYS:
-        raise InputError(
-            f"A forecast needs at least {MIN_DAYS} days of complete readings, "
-            f"and the data has {n_dates}. Give a longer period."
-        )
+        raise TooLittleData(phrase("too_short", least=MIN_DAYS, days=n_dates))
     if asked and asked > n_dates - MIN_TRAINING_DAYS:
-        raise InputError(
-            f"--test-days {asked} leaves too little of the {n_dates} days to learn from. "
-            f"Pass {n_dates - MIN_TRAINING_DAYS} or fewer."
-        )
+        most = n_dates - MIN_TRAINING_DAYS
+        raise InputError(phrase("test_too_long", asked=asked, days=n_dates, most=most))
     return asked or min(_USUAL_TEST_DAYS, n_dates // 3)
 
 
-def make_setting(
-    history: History,
-    dates: Dates,
-    weather: pl.DataFrame | None,
-    regressor: Any,
-    options: ForecastSettings,
-) -> Setting:
+def make_context(
+    history: History, dates: Dates, weather: pl.DataFrame | None, options: ForecastSettings
+) -> ForecastContext:
+    """Gather the origins, the calendar, the weather and the learner."""
     today = len(history.dates) - 1
     cutoff = today - history.test_days
     first = max(WEEK, cutoff - CALIBRATION_DAYS - MAX_HORIZON)
@@ -114,30 +114,26 @@ def make_setting(
     _check_training_days(history, weather, cutoff)
     temperatures = Temperatures.of(weather, dates)
     given = temperatures.known[today + 1 :]
-    outlooks = [np.ones_like(given)] + [given] * (not given.all())
-    if regressor is None and options.regressor != "ridge":
-        regressor = named_regressor(options.regressor, options.seed)
-    return Setting(
+    scenarios = [given] if given.all() else [np.ones_like(given), given]
+    regressor, is_ridge = options.regressor, options.regressor == "ridge"
+    if isinstance(regressor, str) and not is_ridge:
+        regressor = named_regressor(regressor, options.seed)
+    return ForecastContext(
         origins=origins,
         drivers=Drivers.of(dates, options),
         temperature_c=temperatures.observed,
         weather_known=temperatures.known,
-        outlooks=tuple(temperatures.ahead(origins, known) for known in outlooks),
-        learner=RIDGE if regressor is None else Refitted(regressor, options.refit_days),
-        rates=RIDGE_RATES if regressor is None else SINGLE_RATE,
+        weather_scenarios=tuple(temperatures.ahead(origins, known) for known in scenarios),
+        learner=RIDGE if is_ridge else Refitted(regressor, options.refit_days),
+        rates=RIDGE_RATES if is_ridge else SINGLE_RATE,
     )
 
 
 def _check_training_days(history: History, weather: pl.DataFrame | None, cutoff: int) -> None:
     dates = history.dates[: cutoff + 1][~np.isnan(history.total.kwh[0, : cutoff + 1])]
-    span = f"{history.dates[0]} to {history.dates[cutoff]}"
+    span = {"first": history.dates[0], "last": history.dates[cutoff]}
     if len(dates) < WEEK:
-        raise InputError(
-            f"Only {len(dates)} days from {span} have complete readings, too few to learn from. "
-            "Give a longer period, or fewer --test-days."
-        )
+        raise TooLittleData(phrase("too_few_to_learn", days=len(dates), **span))
     if weather is not None and np.isin(dates, weather["date"].to_numpy()).sum() < WEEK:
-        raise InputError(
-            f"The weather runs from {weather['date'].min()!s} to {weather['date'].max()!s}, but "
-            f"the forecast learns from the readings of {span}. Give weather for those days too."
-        )
+        known = {"start": weather["date"].min(), "end": weather["date"].max()}
+        raise InputError(phrase("weather_elsewhere", **known, **span))

@@ -5,8 +5,7 @@ from typing import Literal
 
 import polars as pl
 
-from loadflock.language import Phrase
-from loadflock.planning.groups import Group
+from loadflock.planning.groups import Group, PlanningResult
 
 Verdict = Literal["helped", "tie", "hurt", "untested"]
 
@@ -27,30 +26,67 @@ class Backtest:
     coverage: float  # a day ahead; NaN where the data is too short for intervals
 
 
-@dataclass(frozen=True)
-class Forecast:
-    # A row per day ahead: date, forecast_kwh, low_kwh, high_kwh, then from interval data peak_kw,
-    # peak_low_kw and peak_high_kw, then temperature_c and weather (given or typical).
-    total: pl.DataFrame = field(repr=False)
-    # The same for each segment or area, with `homes` and its own day-ahead `backtest_error` and
-    # `backtest_coverage`. None where there are no segments, or no areas.
-    by_segment: pl.DataFrame | None = field(repr=False)
-    by_area: pl.DataFrame | None = field(repr=False)
+@dataclass(frozen=True, repr=False)
+class Forecast(PlanningResult):
+    """What `forecast` returns.
+
+    Attributes
+    ----------
+    total : polars.DataFrame
+        A row per day ahead: `date`, `forecast_kwh`, `low_kwh`, `high_kwh`; from interval data
+        `peak_kw`, `peak_low_kw` and `peak_high_kw`; with weather `temperature_c`, and whether that
+        `weather` was given or typical.
+    by_segment, by_area : polars.DataFrame or None
+        The same for each segment or area, with its `homes` and its own day-ahead
+        `backtest_error` and `backtest_coverage`.
+    backtest : polars.DataFrame
+        A row per tested day: `actual_kwh`, `forecast_kwh`, then a column per baseline.
+    energy, peak : Backtest
+        Each method's day-ahead `errors`, the intervals' `coverage`, and `accuracy` by days ahead.
+        `peak` is None for daily data.
+    segmenting : {"helped", "tie", "hurt", "untested"}
+        The sum of the segments, against a direct forecast of the total.
+    homes : int
+        In service on the last day.
+    quality : tuple of Finding
+        How the files were read, and what was wrong with them.
+
+    Examples
+    --------
+    >>> import loadflock
+    >>> days = loadflock.read_meters(loadflock.demo_homes(40, 28).readings)
+    >>> list(loadflock.forecast(days, k=1).energy.errors)
+    ['forecast', 'last_week', 'classic', 'direct', 'linear']
+    """
+
+    kind = "forecast"
+
+    total: pl.DataFrame
+    coded_by_segment: pl.DataFrame | None
+    by_area: pl.DataFrame | None
     energy: Backtest
-    peak: Backtest | None  # None for daily data
-    segmenting: Verdict  # against a direct forecast of the total
+    peak: Backtest | None
+    segmenting: Verdict
     groups: tuple[Group, ...]  # those of `by_segment`
-    history: pl.DataFrame = field(repr=False)  # date, kwh, peak_kw: recent days, for today's homes
-    homes: int  # in service on the last day
+    history: pl.DataFrame  # date, kwh, peak_kw: recent days, for today's homes
+    homes: int
     interval: float
     regressor: str
     has_weather: bool
-    notes: tuple[Phrase, ...]
+
+    @property
+    def by_segment(self) -> pl.DataFrame | None:
+        """A row per segment and day ahead."""
+        return None if self.coded_by_segment is None else self.worded(self.coded_by_segment, "en")
 
     @property
     def backtest(self) -> pl.DataFrame:
+        """A row per tested day."""
         return self.energy.days
 
     @property
-    def uses_typical_weather(self) -> bool:
-        return self.has_weather and "typical" in self.total["weather"]
+    def beaten_by(self) -> str | None:
+        """The baseline, "last_week" or "classic", that was closer a day ahead, if one was."""
+        errors = self.energy.errors
+        best = min(("last_week", "classic"), key=errors.__getitem__)
+        return best if errors[best] < 0.98 * errors["forecast"] else None

@@ -26,13 +26,13 @@ class Origins:
 
     @property
     def targets(self) -> Indices:
-        """(origins, horizon)."""
+        """The days that are forecast, as (origins, horizon)."""
         return self.days[:, None] + np.arange(1, self.horizon + 1)
 
 
 @dataclass(frozen=True)
 class Series:
-    """Arrays are (series, dates)."""
+    """Some daily series. Arrays are (series, dates)."""
 
     values: Floats  # log(1 + value) - growth; NaN where unknown
     growth: Floats
@@ -41,7 +41,7 @@ class Series:
 
     @classmethod
     def of(cls, fleet: Fleet, n_dates: int, *, peak: bool = False) -> Self:
-        """Daily kWh, or the daily peak in kW."""
+        """Take a fleet's daily kWh, or the daily peak in kW."""
         kwh, shape, growth = (part[:, :n_dates] for part in (fleet.kwh, fleet.shape, fleet.growth))
         slots = shape.shape[2]
         value = kwh * shape.max(axis=2) * slots / 24 if peak else kwh
@@ -60,19 +60,19 @@ class Series:
         return known & (np.arange(known.shape[1]) >= known.argmax(axis=1)[:, None] + WEEK)
 
     def in_units(self, paths: Floats, origins: Origins) -> Floats:
-        """(series, origins, horizon) in kWh or kW, for the meters in service at each origin."""
+        """Return `paths` in kWh or kW, for the meters in service at each origin."""
         values = np.expm1(paths + self.growth[:, origins.days, None]).clip(0)
         return np.where(self.homes[:, origins.days, None] > 0, values, 0)
 
     def outcomes(self, origins: Origins) -> Floats:
-        """What came to pass, for the meters in service at each origin. NaN where unknown."""
+        """Return what came to pass for the meters in service at each origin; NaN if unknown."""
         values = np.pad(self.values, ((0, 0), (0, origins.horizon)), constant_values=np.nan)
         outcomes = self.in_units(values[:, origins.targets], origins)
         return np.where(self.homes[:, origins.days, None] > 0, outcomes, np.nan)
 
 
 def fill_from_past(values: Floats) -> Floats:
-    """Along axis 1, a gap takes the value of a week before, and the start takes the first value."""
+    """Fill gaps along axis 1 with the value of a week before, and the start with the first."""
     missing = np.isnan(values)
     first = np.take_along_axis(values, (~missing).argmax(axis=1, keepdims=True), axis=1)
     filled = np.where(missing.cumprod(axis=1) > 0, np.nan_to_num(first), values)
@@ -83,7 +83,7 @@ def fill_from_past(values: Floats) -> Floats:
 
 
 def smoothed(values: Floats, rate: float) -> Floats:
-    """The exponentially weighted mean along axis 1. scipy.signal would take longer to import."""
+    """Return the exponentially weighted mean along axis 1. scipy.signal is slow to import."""
     smooth = values.copy()
     for day in range(1, values.shape[1]):
         smooth[:, day] += (1 - rate) * (smooth[:, day - 1] - smooth[:, day])

@@ -1,21 +1,22 @@
 """Homes ranked by the load they could shed in peak hours. Potential, not measured response."""
 
-import warnings
-from collections.abc import Sequence
-from typing import Any, Literal
+from collections.abc import Iterator, Sequence
+from typing import Annotated, Any, Literal
 
 import numpy as np
 import polars as pl
 from pydantic import Field, field_validator
 
 from loadflock.arrays import Floats
-from loadflock.errors import InputError
-from loadflock.language import Phrase
+from loadflock.errors import InputError, warn
+from loadflock.households.features import Source
+from loadflock.language import Phrase, phrases_of
+from loadflock.language.status import Status, count_statuses
 from loadflock.meters.calendar import Dates, Window, month_of_year
 from loadflock.meters.days import DayTable
+from loadflock.meters.features.support import checked_weather
 from loadflock.planning import groups
-from loadflock.planning.groups import OUTSIDE, Grouping, ModelSource, PlanningSettings
-from loadflock.planning.targets.check import LaterCheck, check_later
+from loadflock.planning.groups import OUTSIDE, Grouping, PlanningSettings
 from loadflock.planning.targets.exclusions import Exclusions, read_exclusions
 from loadflock.planning.targets.peaks import (
     HOURS,
@@ -25,8 +26,11 @@ from loadflock.planning.targets.peaks import (
     hours_in,
     measure_homes,
 )
-from loadflock.planning.targets.results import Targets
+from loadflock.planning.targets.results import LaterCheck, Targets, check_later
+from loadflock.segments.model import ModelSource, load_model
+from loadflock.settings import AnyCase
 
+phrase = phrases_of("target")
 MIN_DAYS_TO_CHECK = 14
 
 # Of the peak days, a home must have been read on this share.
@@ -40,7 +44,7 @@ class TargetSettings(PlanningSettings):
     """The table [target] of a settings file."""
 
     target_kw: float | None = Field(None, gt=0)
-    by: Literal["system", "area"] = "system"
+    by: Annotated[Literal["system", "area"], AnyCase] = "system"
     peak_hours: int | None = Field(None, ge=1)  # None takes the highest 2% of hours, at least 10
     window: Window = "00:00-24:00"
     shed_share: float = Field(0.3, gt=0, le=1)  # of the load above base load: an assumption
@@ -49,14 +53,14 @@ class TargetSettings(PlanningSettings):
     @classmethod
     def _holds_an_hour(cls, window: str) -> str:
         if not hours_in(window).any():
-            raise ValueError("peaks are found by the clock hour, so the window must be longer")
+            raise InputError(phrase("window_too_short"))
         return window
 
 
 def rank_targets(
     days: DayTable,
     *,
-    model: ModelSource = None,
+    model: ModelSource | None = None,
     weather: Any = None,
     exclude: Exclusions = None,
     **settings: Any,
@@ -66,64 +70,66 @@ def rank_targets(
     `exclude` holds ids, or names a file of them. `weather` serves a model whose features need it.
     Settings: `target_kw`, `by`, `peak_hours`, `window`, `shed_share`, `k` and `seed`.
     """
-    options, dates = TargetSettings.under(model, settings), groups.all_dates(days)
+    model = None if model is None else load_model(model)
+    options = TargetSettings.under(model, settings)
+    source = Source(days, checked_weather(days, weather))
+    dates = days.dates
     excluded, n_unknown = read_exclusions(exclude).match(days.meters["id"])
     networks = _networks(days, options)
-    segmented = groups.segments(days, model, weather, options)
+    grouping, how_grouped = groups.segments(source, model, options)
     peaks = find_peak_hours(days, networks, _spans(dates), options.peak_hours, options.window)
     measures = measure_homes(days, networks, peaks)
     measures[:, :3] *= options.shed_share
     roster = _roster(days, networks, excluded, _seen(networks, peaks[0], measures[0]))
-    roster = roster.hstack(segmented.grouping.segment_of_homes())
+    roster = roster.hstack(grouping.segment_of_homes())
     ranked = _ranked(roster.hstack(pl.DataFrame(measures[0].T, MEASURES, orient="row")), options)
-    by_segment, segment_groups = _by_segment(ranked, segmented.grouping)
-    hours, by_area = _hour_table(dates, networks, peaks[0]), options.by == "area"
+    by_segment, segment_groups = _by_segment(ranked, grouping)
+    by_reason = ranked.group_by("reason").agg(**_totals()).sort(-pl.col("potential_kw"), "reason")
+    hours = _hour_table(dates, networks, peaks[0])
+    months = month_of_year(hours["start"].to_numpy()) - 1
+    by_area, ok = options.by == "area", roster["status"] == Status.OK
     return Targets(
-        homes=ranked if by_area else ranked.drop("area"),
-        left_out=roster.filter(pl.col("status") != "ok").select("id", "status"),
-        by_segment=by_segment,
-        by_reason=ranked.group_by("reason")
-        .agg(**_totals())
-        .sort(-pl.col("potential_kw"), "reason"),
+        coded_homes=ranked if by_area else ranked.drop("area"),
+        left_out=roster.filter(~ok).select("id", "status"),
+        coded_by_segment=by_segment,
+        coded_by_reason=by_reason,
         by_area=_by_area(ranked, networks, peaks[0]) if by_area else None,
         groups=segment_groups,
         peak_hours=hours if by_area else hours.drop("area"),
         hours_by_clock=peaks[0].is_peak.sum(axis=(0, 1)) / len(hours),
-        hours_by_month=np.bincount(month_of_year(hours["start"].to_numpy()) - 1, None, 12)
-        / len(hours),
+        hours_by_month=np.bincount(months, minlength=12) / len(hours),
         peak_load_kw=float(np.nansum(peaks[0].mean_kw)),
         target_kw=options.target_kw,
         shed_share=options.shed_share,
-        check=_check(dates, networks, peaks, measures, (roster["status"] == "ok").to_numpy()),
+        check=_check(dates, networks, peaks, measures, ok.to_numpy()),
         first_date=dates[0].item(),
         last_date=dates[-1].item(),
-        notes=(*_notes(days, n_unknown), segmented.note),
+        segment_names=grouping.names,
+        remarks=(*_remarks(days, n_unknown), how_grouped),
+        quality=days.findings,
     )
 
 
 def _networks(days: DayTable, options: TargetSettings) -> Grouping:
-    """The groups of homes that share a peak."""
+    """Return the groups of homes that share a peak."""
     if days.slots_per_day < HOURS:
-        step = "daily totals" if days.slots_per_day == 1 else f"{days.interval_minutes}-minute data"
-        raise InputError(
-            f"Peak hours cannot be told from {step}. Give readings at least once an hour."
-        )
+        why = "from_daily_totals" if days.slots_per_day == 1 else "from_coarse_data"
+        raise InputError(phrase(why, minutes=days.interval_minutes))
     if options.by == "system":
         return groups.everyone(days)
     if days.customers is None:
-        raise InputError(
-            "Ranking by area needs each home's transformer area. "
-            "Pass --customers with a table of ids and areas."
-        )
+        raise InputError(phrase("areas_needed"))
     if (areas := groups.areas(days)) is None:
-        raise InputError(groups.NO_AREA_COLUMN)
+        raise InputError(Phrase("planning.no_area_column"))
     return areas
 
 
 def _spans(dates: Dates) -> list[slice]:
-    """All dates, then the first two thirds and the last third if there are enough."""
+    """Return all dates, then the first two thirds and the last third if there are enough."""
     end, split = len(dates), len(dates) - len(dates) // 3
-    return [slice(0, end)] + [slice(0, split), slice(split, end)] * (end >= MIN_DAYS_TO_CHECK)
+    if end < MIN_DAYS_TO_CHECK:
+        return [slice(0, end)]
+    return [slice(0, end), slice(0, split), slice(split, end)]
 
 
 def _seen(networks: Grouping, peak: PeakHours, measures: Floats) -> np.ndarray:
@@ -134,46 +140,39 @@ def _seen(networks: Grouping, peak: PeakHours, measures: Floats) -> np.ndarray:
 def _roster(
     days: DayTable, networks: Grouping, excluded: pl.Series, seen: np.ndarray
 ) -> pl.DataFrame:
-    status = pl.col("status").cast(pl.String)
-    names = pl.Series([str(group.name) for group in networks.groups], dtype=pl.String)
-    roster = days.meters.select(
-        "id",
-        status=pl.when(excluded)
-        .then(pl.lit("excluded"))
-        .when(status.is_in(["no_readings", "vacant", "closed"]))
-        .then(status)
-        .when(pl.col("interval_minutes") > 60)
-        .then(pl.lit("coarse_interval"))
-        .when(pl.Series(networks.position == OUTSIDE))
-        .then(pl.lit("no_area"))
-        .when(pl.Series(~seen))
-        .then(pl.lit("too_few_peak_days"))
-        .otherwise(pl.lit("ok")),
-        area=names[networks.position.clip(0)],
-    )
-    if "ok" not in roster["status"]:
-        counts = roster["status"].value_counts().sort("status").iter_rows()
-        raise InputError(
-            f"No home can be ranked ({', '.join(f'{why}: {n}' for why, n in counts)}). "
-            "Check the exclusion list, and run `loadflock inspect` on the files."
-        )
-    return roster
+    read = days.meters["status"].cast(pl.String)
+    causes = {
+        Status.EXCLUDED: excluded,
+        **{status: read == status for status in (Status.NO_READINGS, Status.VACANT, Status.CLOSED)},
+        Status.COARSE_INTERVAL: days.meters["interval_minutes"].fill_null(0) > 60,
+        Status.NO_AREA: networks.position == OUTSIDE,
+        Status.TOO_FEW_PEAK_DAYS: ~seen,
+    }
+    status = np.select([np.asarray(each) for each in causes.values()], list(causes), Status.OK)
+    if Status.OK not in status:
+        counts = [f"{why}: {n}" for why, n in count_statuses(status).items()]
+        raise InputError(phrase("nobody", counts=counts))
+    return days.meters.select("id", status=status, area=_names(networks)[networks.position.clip(0)])
+
+
+def _names(networks: Grouping) -> pl.Series:
+    return pl.Series([str(group.name) for group in networks.groups], dtype=pl.String)
 
 
 def _ranked(homes: pl.DataFrame, options: TargetSettings) -> pl.DataFrame:
     potential = pl.col("potential_kw")
     reason = (
         pl.when(potential < _LITTLE_KW * options.shed_share)
-        .then(pl.lit(str(Phrase("target.reason_little"))))
+        .then(pl.lit("little"))
         .when(pl.col("low_kw") < _IRREGULAR_BELOW * potential)
-        .then(pl.lit(str(Phrase("target.reason_irregular"))))
+        .then(pl.lit("irregular"))
         .when(pl.col("peak_kw") > _PEAKY_ABOVE * pl.col("mean_kw"))
-        .then(pl.lit(str(Phrase("target.reason_peaky"))))
-        .otherwise(pl.lit(str(Phrase("target.reason_steady"))))
+        .then(pl.lit("peaky"))
+        .otherwise(pl.lit("steady"))
     )
     cumulative = potential.cum_sum().over("area").round(4)
     still_short = (cumulative - potential).round(4) < (options.target_kw or np.inf)
-    homes = homes.filter(status="ok").rename({"flexible_kw": "potential_kw"})
+    homes = homes.filter(status=Status.OK).rename({"flexible_kw": "potential_kw"})
     homes = homes.with_columns(pl.col(pl.Float64).round(4))
     return homes.sort("area", -potential, "id").select(
         "id",
@@ -215,16 +214,14 @@ def _by_segment(
 
 
 def _by_area(ranked: pl.DataFrame, areas: Grouping, peak: PeakHours) -> pl.DataFrame:
-    names = [str(group.name) for group in areas.groups]
-    load = pl.DataFrame({"area": names, "peak_load_kw": peak.mean_kw.round(4)})
+    load = pl.DataFrame({"area": _names(areas), "peak_load_kw": peak.mean_kw.round(4)})
     return load.join(ranked.group_by("area").agg(**_totals()), on="area", maintain_order="left")
 
 
 def _hour_table(dates: Dates, networks: Grouping, peak: PeakHours) -> pl.DataFrame:
     group, day, hour = np.nonzero(peak.is_peak)
-    names = pl.Series([str(group.name) for group in networks.groups])
     start = (dates[day] + hour.astype("timedelta64[h]")).astype("datetime64[ms]")
-    return pl.DataFrame({"area": names[group], "start": start})
+    return pl.DataFrame({"area": _names(networks)[group], "start": start})
 
 
 def _check(
@@ -234,15 +231,14 @@ def _check(
         return None
     both = ok & _seen(networks, peaks[1], measures[1]) & _seen(networks, peaks[2], measures[2])
     earlier, later = (dict(zip(MEASURES, span[:, both], strict=True)) for span in measures[1:])
-    first_later = dates[peaks[2].span.start].item()
-    return check_later(
-        earlier["flexible_kw"], earlier["mean_kw"], later["flexible_kw"], first_later
-    )
+    start = dates[peaks[2].span.start].item()
+    return check_later(earlier["flexible_kw"], earlier["mean_kw"], later["flexible_kw"], start)
 
 
-def _notes(days: DayTable, n_unknown: int) -> list[Phrase]:
-    notes = [Phrase("planning.import_only")] * bool(days.books.export_kwh)
+def _remarks(days: DayTable, n_unknown: int) -> Iterator[Phrase]:
+    if days.books.export_kwh:
+        yield Phrase("planning.import_only")
     if n_unknown:
-        notes.append(Phrase("target.note_unknown_ids", count=n_unknown))
-        warnings.warn(str(notes[-1]), stacklevel=3)
-    return notes
+        unknown = phrase("note_unknown_ids", count=n_unknown)
+        warn(unknown)
+        yield unknown

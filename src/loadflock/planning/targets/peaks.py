@@ -7,11 +7,11 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from loadflock.arrays import Floats
+from loadflock.arrays import Floats, ratio
+from loadflock.language import Phrase
 from loadflock.meters.calendar import window_weights
 from loadflock.meters.days import Days, DayTable
-from loadflock.meters.features.periods import ratio, rebin
-from loadflock.planning.clock_change import for_peaks
+from loadflock.meters.features.periods import rebin
 from loadflock.planning.fleet import groups_at_once, tally
 from loadflock.planning.groups import OUTSIDE, Grouping
 
@@ -33,14 +33,14 @@ class PeakHours:
 
 
 def hours_in(window: str) -> NDArray[np.bool_]:
-    """The clock hours of which at least half lies in `window`."""
+    """Mark the clock hours of which at least half lies in `window`."""
     return window_weights(window, HOURS) >= 0.5
 
 
 def find_peak_hours(
     days: DayTable, grouping: Grouping, spans: Sequence[slice], count: int | None, window: str
 ) -> list[PeakHours]:
-    """`count` hours over the whole data, and fewer in proportion in a shorter span."""
+    """Find each group's peak hours: `count` over the whole data, and in proportion in a span."""
     found: list[list[PeakHours]] = []
     for batch in grouping.batches(groups_at_once(days)):
         fleet = tally(days, [batch])[0].fleet()
@@ -75,11 +75,11 @@ def _highest(kw: Floats, comparable_kw: Floats, span: slice, count: int | None) 
 
 
 def measure_homes(days: DayTable, grouping: Grouping, peaks: Sequence[PeakHours]) -> Floats:
-    """(peaks, MEASURES, homes), in the order of `days.meters`."""
+    """Measure the homes as (peaks, MEASURES, homes), in the order of `days.meters`."""
     measures = np.full((len(peaks), len(MEASURES), len(grouping.ids)), np.nan)
     measures[:, -1] = 0
     work = partial(_measure_bucket, grouping, days.first_date, peaks)
-    for ids, values in days.map(work, "Measuring load in peak hours"):
+    for ids, values in days.map(work, Phrase("target.measuring")):
         measures[..., np.searchsorted(grouping.ids, ids)] = values
     return measures
 
@@ -88,13 +88,12 @@ def _measure_bucket(
     grouping: Grouping, first_date: np.datetime64, peaks: Sequence[PeakHours], days: Days
 ) -> tuple[NDArray[np.object_], Floats]:
     day, group = (days.date - first_date).astype(np.intp), grouping.of_meters(days)[days.meter]
-    kw = for_peaks(rebin(days.import_kwh, HOURS), days)
+    kw = rebin(days.without_repeated_hour(days.import_kwh), HOURS)
     lowest_kw = kw.min(axis=1)
     measures = []
     for peak in peaks:
-        within = (
-            days.usable & (group != OUTSIDE) & (day >= peak.span.start) & (day < peak.span.stop)
-        )
+        in_span = (day >= peak.span.start) & (day < peak.span.stop)
+        within = days.usable & (group != OUTSIDE) & in_span
         rows = np.flatnonzero(within)
         (base_kw,) = _quantiles(days, rows, lowest_kw[rows], [0.5])
         rows = rows[np.asarray(peak.is_peak.any(axis=2))[group[rows], day[rows] - peak.span.start]]
@@ -102,24 +101,18 @@ def _measure_bucket(
         hours = at_peak.sum(axis=1)
         flexible_kwh = ((kw[rows] - base_kw[meter, None]).clip(0) * at_peak).sum(axis=1)
         total_kwh = (kw[rows] * at_peak).sum(axis=1)
-        sums = [
+        flexible, total, n_hours, n_days = (
             np.bincount(meter, v, len(days.ids)) for v in (flexible_kwh, total_kwh, hours, None)
-        ]
-        measures.append(
-            [
-                ratio(sums[0], sums[2]),
-                *_quantiles(days, rows, flexible_kwh / hours, [0.1, 0.9]),
-                ratio(sums[1], sums[2]),
-                base_kw,
-                days.mean_by_meter(days.daily_kwh, within) / HOURS,
-                sums[3],
-            ]
         )
+        low_kw, high_kw = _quantiles(days, rows, flexible_kwh / hours, [0.1, 0.9])
+        flexible_kw, peak_kw = ratio(flexible, n_hours), ratio(total, n_hours)
+        mean_kw = days.mean_by_meter(days.daily_kwh, within) / HOURS
+        measures.append([flexible_kw, low_kw, high_kw, peak_kw, base_kw, mean_kw, n_days])
     return days.ids, np.array(measures, dtype=np.float64)
 
 
 def _quantiles(days: Days, rows: np.ndarray, values: Floats, levels: Sequence[float]) -> Floats:
-    """(levels, meters) of the `values` that belong to `rows`; NaN for a meter with none."""
+    """Return (levels, meters) quantiles of the `values` of `rows`; NaN for a meter with none."""
     meter = days.meter[rows]
     counts = np.bincount(meter, minlength=len(days.ids))
     table = np.full((len(counts), counts.max() + 1), np.nan)

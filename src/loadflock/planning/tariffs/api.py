@@ -3,45 +3,35 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 import polars as pl
-from pydantic import Field, field_validator
+from pydantic import AfterValidator, Field
 
 from loadflock.arrays import Floats, Mask
 from loadflock.errors import InputError
-from loadflock.language import Phrase
+from loadflock.households.features import Source
+from loadflock.language import LANGUAGES, Phrase, Verbatim, phrases_of
+from loadflock.language.status import Status
 from loadflock.meters.days import MINUTES_PER_DAY, DayTable
-from loadflock.planning.groups import (
-    Group,
-    Grouping,
-    ModelSource,
-    PlanningSettings,
-    all_dates,
-    segments,
-)
-from loadflock.planning.tariffs.currency import shared_currency
-from loadflock.planning.tariffs.ledger import Ledger, Scenario, bill_everyone
-from loadflock.planning.tariffs.loading import TariffSource, load_tariff
-from loadflock.planning.tariffs.outcomes import Bills, plan_column
-from loadflock.planning.tariffs.rates import Rates
-from loadflock.planning.tariffs.response import price_response
-from loadflock.planning.tariffs.results import Peak, Shifting, TariffComparison
-from loadflock.planning.tariffs.tariff import Tariff
+from loadflock.meters.features.support import checked_weather
+from loadflock.planning.groups import Group, Grouping, PlanningSettings, all_homes, segments
+from loadflock.planning.tariffs.billing import Ledger, Scenario, bill_everyone
+from loadflock.planning.tariffs.rates import Rates, price_response
+from loadflock.planning.tariffs.results import Bills, Peak, Shifting, TariffComparison, plan_column
+from loadflock.planning.tariffs.tariff import Tariff, TariffSource, load_tariff, shared_currency
+from loadflock.segments.model import ModelSource, load_model
 
+phrase = phrases_of("tariff")
 MAX_PROPOSALS = 30
 
 
 class TariffSettings(PlanningSettings):
     """The table [tariff] of a settings file."""
 
-    elasticity: float = Field(0.1, ge=-2, le=2)
-
-    @field_validator("elasticity")
-    @classmethod
-    def _either_sign(cls, elasticity: float) -> float:
-        return abs(elasticity)  # studies quote it with either sign
+    # Studies quote it with either sign.
+    elasticity: Annotated[float, Field(ge=-2, le=2), AfterValidator(abs)] = 0.1
 
 
 def compare_tariffs(
@@ -49,7 +39,7 @@ def compare_tariffs(
     current: TariffSource,
     proposed: TariffSource | Sequence[TariffSource],
     *,
-    model: ModelSource = None,
+    model: ModelSource | None = None,
     weather: Any = None,
     **settings: Any,
 ) -> TariffComparison:
@@ -58,52 +48,56 @@ def compare_tariffs(
     Results are shown by the segments of `model`, or else by segments fitted here. `weather` serves
     a model whose features need it. Settings: `elasticity`, `country`, `k` and `seed`.
     """
-    options, tariffs = TariffSettings.under(model, settings), load_plans(current, proposed)
-    dates = all_dates(days)
-    rates = [Rates.of(t, dates, days.slots_per_day, options.country) for t in tariffs]
+    model = None if model is None else load_model(model)
+    options = TariffSettings.under(model, settings)
+    tariffs = load_plans(current, proposed)
+    source = Source(days, checked_weather(days, weather))
+    rates = [Rates.of(t, days.dates, days.slots_per_day, options.country) for t in tariffs]
     scenarios, shifted_at = _scenarios(rates, options.elasticity)
-    segmented = segments(days, model, weather, options)
+    grouping, how_grouped = segments(source, model, options)
     ledger = bill_everyone(days, scenarios)
     kwh, _, _, months = ledger.totals.T
     too_coarse = _too_coarse(days, rates)
     billed = (months > 0) & ~too_coarse
     if not billed.any():
-        raise InputError("No home has readings that can be billed. Run `loadflock inspect`.")
+        raise InputError(phrase("nobody_billed"))
 
     bills, names = Bills(ledger.parts[billed, : len(rates)], months[billed]), _names(tariffs)
     shifted = {n: _shifting(days, ledger, at, billed, bills) for n, at in shifted_at.items()}
-    members = _members(segmented.grouping, billed)
+    members = _members(grouping, billed)
     return TariffComparison(
         plans=tuple(bills.plan(n, t, names[n], shifted.get(n)) for n, t in enumerate(tariffs)),
-        bills=_bill_table(ledger, bills, billed, too_coarse, names, segmented.grouping),
-        by_segment=bills.by_group(members, names),
+        coded_bills=_bill_table(ledger, bills, billed, too_coarse, grouping),
+        coded_by_segment=bills.by_group(members),
         groups=tuple(group for group, _ in members),
         homes=int(billed.sum()),
         kwh=float(kwh[billed].sum()),
         currency=shared_currency(tariff.currency for tariff in tariffs),
-        first_date=dates[0].item(),
-        last_date=dates[-1].item(),
+        first_date=days.dates[0].item(),
+        last_date=days.dates[-1].item(),
         elasticity=options.elasticity,
         peak=_peak(days, ledger.load_kwh[0]) if days.slots_per_day > 1 else None,
         peak_day_kw=_peak_day_kw(ledger, 0),
-        notes=(*_notes(days, rates, ledger, billed, too_coarse, options), segmented.note),
+        segment_names=grouping.names,
+        remarks=(*_remarks(days, rates, ledger, billed, too_coarse, options), how_grouped),
+        quality=days.findings,
     )
 
 
 def load_plans(
     current: TariffSource, proposed: TariffSource | Sequence[TariffSource]
 ) -> list[Tariff]:
-    """The current tariff, then the proposed ones, checked against each other."""
+    """Load the current tariff, then the proposed ones, checked against each other."""
     others = [proposed] if isinstance(proposed, Tariff | str | Path | Mapping) else list(proposed)
     if not 1 <= len(others) <= MAX_PROPOSALS:
-        raise InputError(f"Give 1 to {MAX_PROPOSALS} proposed tariffs, not {len(others)}.")
+        raise InputError(phrase("proposals_wanted", most=MAX_PROPOSALS, count=len(others)))
     tariffs = [load_tariff(source) for source in (current, *others)]
     shared_currency(tariff.currency for tariff in tariffs)
     return tariffs
 
 
 def _scenarios(rates: Sequence[Rates], elasticity: float) -> tuple[list[Scenario], dict[int, int]]:
-    """Every plan with no response, then those that would move load, and where these stand."""
+    """List every plan with no response, then those that would move load, and where these are."""
     scenarios: list[Scenario] = [(plan, None) for plan in rates]
     shifted_at = {}
     for number, plan in enumerate(rates):
@@ -114,32 +108,32 @@ def _scenarios(rates: Sequence[Rates], elasticity: float) -> tuple[list[Scenario
 
 
 def _too_coarse(days: DayTable, rates: Sequence[Rates]) -> Mask:
-    """Homes with daily totals only, among others that have the intervals that a plan needs."""
+    """Mark homes with daily totals only, if a plan needs the intervals that others have."""
     daily = days.meters["interval_minutes"].fill_null(0) >= MINUTES_PER_DAY
     return daily.to_numpy() & any(plan.needs_intervals for plan in rates)
 
 
-def _names(tariffs: Sequence[Tariff]) -> list[Phrase]:
-    """Distinct names: a proposal is often a copy of the current file with other prices."""
-    roles = [Phrase("tariff.current")]
-    roles += [Phrase("tariff.proposal", number=n) for n in range(1, len(tariffs))]
+def _names(tariffs: Sequence[Tariff]) -> list[Verbatim]:
+    """Give the plans distinct names: a proposal is often a copy of the current file."""
+    roles = [phrase("current")]
+    roles += [phrase("proposal", number=n) for n in range(1, len(tariffs))]
     names = [tariff.label(role) for tariff, role in zip(tariffs, roles, strict=True)]
-    if all(len({name.render(lang) for name in names}) == len(names) for lang in ("en", "zh")):
-        return names
-    pairs = zip(names, roles, strict=True)
-    return [Phrase("tariff.name_and_role", name=name, role=role) for name, role in pairs]
+    if any(len({name.render(lang) for name in names}) < len(names) for lang in LANGUAGES):
+        pairs = zip(names, roles, strict=True)
+        names = [phrase("name_and_role", name=name, role=role) for name, role in pairs]
+    return [Verbatim.of(name) for name in names]
 
 
 def _members(grouping: Grouping, billed: Mask) -> list[tuple[Group, Mask]]:
-    """Each segment that has billed homes, then all of them."""
+    """Return each segment that has billed homes, then all of them, with the members."""
     members = [(group, grouping.position[billed] == n) for n, group in enumerate(grouping.groups)]
     members = [member for member in members if member[1].any() and len(members) > 1]
-    members.append((Group(Phrase("planning.all_homes"), 0), billed[billed]))
+    members.append((all_homes(0), billed[billed]))
     return [(replace(group, homes=int(inside.sum())), inside) for group, inside in members]
 
 
 def _peak(days: DayTable, load_kwh: Floats) -> Peak:
-    start = all_dates(days)[0] + np.timedelta64(int(load_kwh.argmax()) * days.interval_minutes, "m")
+    start = days.dates[0] + np.timedelta64(int(load_kwh.argmax()) * days.interval_minutes, "m")
     return Peak(float(load_kwh.max()) * days.slots_per_day / 24, start.item())
 
 
@@ -163,37 +157,33 @@ def _shifting(
 
 
 def _bill_table(
-    ledger: Ledger,
-    bills: Bills,
-    billed: Mask,
-    too_coarse: Mask,
-    names: Sequence[Phrase],
-    grouping: Grouping,
+    ledger: Ledger, bills: Bills, billed: Mask, too_coarse: Mask, grouping: Grouping
 ) -> pl.DataFrame:
     kwh, export_kwh, days_billed, _ = ledger.totals[billed].T
     figures = pl.DataFrame(
         {
             "kwh": kwh,
-            **{plan_column(n): bills.total[:, n] for n in range(len(names))},
+            **{plan_column(n): total for n, total in enumerate(bills.total.T)},
             "change": bills.change[:, 1],
             "change_percent": bills.change_percent[:, 1],
             "change_per_month": bills.change_per_month[:, 1],
             "export_kwh": export_kwh,
             "days_billed": days_billed,
+            "cheapest_plan": bills.cheapest,
         },
         nan_to_null=True,
-    ).select(pl.all().round(6))
-    figures = figures.with_columns(cheapest_plan=pl.Series(list(map(str, names)))[bills.cheapest])
-    status = np.where(billed, "ok", np.where(too_coarse, "coarse_interval", "no_readings"))
-    homes = grouping.segment_of_homes().with_columns(
-        id=pl.Series(ledger.ids, dtype=pl.String), status=status
+    ).with_columns(pl.col(pl.Float64).round(6))
+    status = np.select(
+        [billed, too_coarse], [Status.OK, Status.COARSE_INTERVAL], Status.NO_READINGS
     )
+    ids = pl.Series(ledger.ids, dtype=pl.String)
+    homes = grouping.segment_of_homes().with_columns(id=ids, status=status)
     figures = figures.with_columns(homes["id"].filter(billed))
     table = homes.join(figures, on="id", how="left", maintain_order="left")
     return table.select("id", *figures.drop("id").columns, *homes.drop("id").columns)
 
 
-def _notes(
+def _remarks(
     days: DayTable,
     rates: Sequence[Rates],
     ledger: Ledger,
@@ -203,7 +193,7 @@ def _notes(
 ) -> list[Phrase]:
     tariffs = [plan.tariff for plan in rates]
     _, export_kwh, days_billed, _ = ledger.totals[billed].T
-    coverage = days_billed.mean() / len(all_dates(days))
+    coverage = days_billed.mean() / len(days.dates)
     abnormal = int(days.meters["abnormal_days"].sum())
     unread = int((~billed & ~too_coarse).sum())
     asks_workdays = any(
@@ -216,14 +206,14 @@ def _notes(
     coarsest = max([minutes, *days.meters["interval_minutes"].filter(billed).drop_nulls().unique()])
     whole_limits = [t.label() for t in tariffs if t.tiers and not t.tiers.prorate]
     notes = [
-        (whole_limits, Phrase("tariff.note_whole_limits", names=whole_limits)),
-        (True, Phrase("tariff.note_coverage", share=np.floor(coverage * 1000) / 1000)),
-        (abnormal, Phrase("tariff.note_abnormal", days=abnormal)),
-        (unread, Phrase("tariff.note_unread", homes=unread)),
-        (too_coarse.any(), Phrase("tariff.note_coarse", homes=int(too_coarse.sum()))),
-        (export_kwh.any(), Phrase("tariff.note_export", kwh=export_kwh.sum())),
-        (any(r.splits_intervals for r in rates), Phrase("tariff.note_split", minutes=minutes)),
-        (0 < shortest < coarsest, Phrase("tariff.note_demand", minutes=coarsest, asked=shortest)),
+        (whole_limits, phrase("note_whole_limits", names=whole_limits)),
+        (True, phrase("note_coverage", share=np.floor(coverage * 1000) / 1000)),
+        (abnormal, phrase("note_abnormal", days=abnormal)),
+        (unread, phrase("note_unread", homes=unread)),
+        (too_coarse.any(), phrase("note_coarse", homes=int(too_coarse.sum()))),
+        (export_kwh.any(), phrase("note_export", kwh=export_kwh.sum())),
+        (any(r.splits_intervals for r in rates), phrase("note_split", minutes=minutes)),
+        (0 < shortest < coarsest, phrase("note_demand", minutes=coarsest, asked=shortest)),
         (asks_workdays, Phrase("planning.no_country")),
     ]
     return [note for applies, note in notes if applies]

@@ -1,16 +1,16 @@
-"""A tariff laid over the dates and slots of some data."""
+"""A tariff laid over the dates and slots of some data, and how load might respond to it."""
 
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
-from loadflock.arrays import Floats, Indices
+from loadflock.arrays import Floats, Indices, ratio
 from loadflock.errors import InputError
+from loadflock.language import Phrase
 from loadflock.meters.calendar import Calendar, Dates, month_of_year
 from loadflock.meters.days import MINUTES_PER_DAY
-from loadflock.planning.tariffs.schedule import day_kinds
-from loadflock.planning.tariffs.tariff import Tariff, Tiers
+from loadflock.planning.tariffs.tariff import Tariff, Tiers, day_kinds
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class DayPatterns:
         return self.patterns[self.of_date]
 
     def dot(self, kwh: Floats, day: Indices) -> Floats:
-        """Each row of `kwh` times its date's pattern, summed."""
+        """Return each row of `kwh` times its date's pattern, summed."""
         return (kwh @ self.patterns.T)[np.arange(len(day)), self.of_date[day]]
 
 
@@ -58,6 +58,8 @@ class DemandRate:
 
 @dataclass(frozen=True)
 class Rates:
+    """One tariff's prices for each date and slot."""
+
     tariff: Tariff
     prices: DayPatterns
     export_credits: DayPatterns
@@ -75,11 +77,8 @@ class Rates:
         minutes = np.vstack([prices, credits])
         needs_intervals = bool(tariff.demand or np.ptp(minutes, axis=1).any())
         if needs_intervals and slots == 1:
-            why = "has a demand charge" if tariff.demand else "has prices that change by the hour"
-            raise InputError(
-                f'The tariff "{tariff.label()}" {why}, but the data holds only daily totals. '
-                "Give interval readings, or a flat or tiered tariff."
-            )
+            why = "demand_needs_intervals" if tariff.demand else "hours_need_intervals"
+            raise InputError(Phrase(f"tariff.{why}", name=tariff.label()))
 
         def lay(by_minute: np.ndarray, n_slots: int) -> Floats:
             return by_minute.reshape(len(by_minute), n_slots, -1).mean(axis=2)[kinds]
@@ -88,9 +87,7 @@ class Rates:
         for charge in tariff.demand:
             intervals = int(np.gcd(slots, MINUTES_PER_DAY // charge.interval_minutes))
             counted = lay(charge.applies(tariff.seasons), intervals) >= 0.5
-            demand.append(
-                DemandRate(charge.price_per_kw, DayPatterns.of(counted.astype(np.float64)))
-            )
+            demand.append(DemandRate(charge.price_per_kw, DayPatterns.of(counted.astype(float))))
         periods = _tier_periods(tariff.tiers, dates)
         return cls(
             tariff,
@@ -121,3 +118,25 @@ def _tier_limits_kwh(tariff: Tariff, periods: BillingPeriods) -> Floats:
     for season, own in tariff.tiers.season_limits_kwh.items() if tariff.tiers else ():
         limits[np.isin(month_of_year(periods.starts), tariff.seasons[season])] = own
     return limits
+
+
+# Without a floor, a free hour would draw the whole day's load at any elasticity.
+_LOWEST_PRICE_SHARE = 0.05
+
+
+def price_response(current: Rates, proposed: Rates, elasticity: float) -> DayPatterns | None:
+    """Return the factor on each slot's load, before the day is scaled back to its total.
+
+    It follows from a constant elasticity of substitution between a day's hours.
+    None where the proposal makes no hour dearer than it makes the others.
+    """
+    change = _relative_prices(proposed) / _relative_prices(current)
+    if elasticity == 0 or np.allclose(change, change[:, :1]):
+        return None
+    return DayPatterns.of(change**-elasticity)
+
+
+def _relative_prices(rates: Rates) -> np.ndarray:
+    prices = rates.first_tier_prices
+    dearest = prices.max(axis=1, keepdims=True)
+    return np.maximum(np.nan_to_num(ratio(prices, dearest), nan=1), _LOWEST_PRICE_SHARE)

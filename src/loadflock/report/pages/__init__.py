@@ -1,1 +1,1 @@
-"""One module for each kind of result: its page and its files."""
+"""One module for each kind of result, with its `REPORT`: findings, notes, page and files."""

@@ -1,29 +1,47 @@
-"""The section that says what became of each column of a customer table."""
+"""Saying what became of each column of a customer table."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
-from loadflock.customers.columns import ColumnUse
-from loadflock.customers.wording import role_phrase
-from loadflock.language import Phrase
+from loadflock.customers.columns import ColumnUse, Role
+from loadflock.language import Phrase, phrases_of
 from loadflock.report.page import Column, Section, Table
 
-_MOST_SHOWN = 100
+phrase = phrases_of("tables")
+_MOST_LISTED, _MOST_SHOWN = 16, 100
+# The user needs no telling that these were left out.
+_EXPECTED = (Role.ID, Role.LABEL, Role.GROUP, Role.RESULT)
+
+
+def _listed(items: Sequence[Phrase | str]) -> Phrase:
+    if len(items) <= _MOST_LISTED:
+        return Phrase("segments.listed", parts=items)
+    return phrase("and_more", parts=items[:_MOST_LISTED], more=len(items) - _MOST_LISTED)
+
+
+def _role(use: ColumnUse) -> Phrase:
+    return phrase(f"role_{use.role}", twin=use.twin)
+
+
+def column_findings(uses: Sequence[ColumnUse]) -> Iterator[Phrase]:
+    """Say which columns were used, which were not and why, and what was missing."""
+    used = [use for use in uses if use.used]
+    sentence = phrase("used", columns=_listed([use.name for use in used]))
+    others = [use for use in uses if not use.used and use.role not in _EXPECTED]
+    if others:
+        reasons = [phrase("because", name=use.name, why=_role(use)) for use in others]
+        sentence = phrase("not_used", used=sentence, columns=_listed(reasons))
+    yield sentence
+    if gaps := [use for use in used if use.missing]:
+        counts = [phrase("because", name=use.name, why=f"{use.missing:,}") for use in gaps]
+        total = sum(use.missing or 0 for use in gaps)
+        yield phrase("missing", total=total, columns=_listed(counts))
 
 
 def columns_section(uses: Sequence[ColumnUse]) -> Section:
-    rows = [
-        [
-            use.name,
-            role_phrase(use),
-            Phrase(f"segment_report.{'yes' if use.used else 'no'}"),
-            use.missing,
-        ]
-        for use in sorted(uses, key=lambda use: not use.used)[:_MOST_SHOWN]
-    ]
-    titles = [Phrase(f"tables.{name}") for name in ("column", "holds", "in_fit")]
-    table = Table(
-        [*titles, Column(Phrase("tables.missing_count"))],
-        rows,
-        caption=Phrase("tables.columns_caption"),
-    )
-    return Section(Phrase("tables.section_columns"), [table] if rows else [])
+    """Return the section that lists each column with its role."""
+    shown = sorted(uses, key=lambda use: not use.used)[:_MOST_SHOWN]
+    answers = {True: Phrase("segment_report.yes"), False: Phrase("segment_report.no")}
+    rows = [[use.name, _role(use), answers[use.used], use.missing] for use in shown]
+    titles: list[Column | Phrase] = [phrase(name) for name in ("column", "holds", "in_fit")]
+    table = Table([*titles, Column(phrase("missing_count"))], rows, "", phrase("columns_caption"))
+    return Section(phrase("section_columns"), [table] if rows else [])

@@ -6,14 +6,15 @@ import numpy as np
 import polars as pl
 
 from loadflock.customers.columns import Role
+from loadflock.customers.compare.api import MethodComparison
 from loadflock.customers.compare.methods import DEFAULT, METHODS
-from loadflock.customers.compare.results import MethodComparison
 from loadflock.customers.compare.statistics import QUANTITIES, TIE
 from loadflock.language import Language, Phrase, phrases_of
+from loadflock.language.numbers import number, percent
 from loadflock.report.charts import Chart, axis, line, points
 from loadflock.report.page import Block, Bullets, Column, KeyFigure, Page, Row, Section, Table
 from loadflock.report.pages.columns import columns_section
-from loadflock.report.text import number, percent
+from loadflock.report.record import Report, with_workbook
 from loadflock.report.theme import GREY, colour
 
 FILES = ("comparison.csv", "runs.csv", "convergence.csv", "results.xlsx")
@@ -24,32 +25,30 @@ _SUMMARIES = ("best", "mean", "worst", "spread")
 _FLOOR = TIE / 100
 
 
-_say = phrases_of("compare")
+phrase = phrases_of("compare")
 
 
 def _name(method: str) -> Phrase:
-    return _say(method.replace("-", "_"))
+    return phrase(method.replace("-", "_"))
 
 
-def files(result: MethodComparison, lang: Language) -> dict[str, Any]:
+def _files(result: MethodComparison, lang: Language) -> dict[str, Any]:
     tables = {"comparison": result.methods, "runs": result.runs, "convergence": result.convergence}
-    sheets = [(_say(f"sheet_{name}"), frame) for name, frame in tables.items()]
-    return {f"{name}.csv": frame for name, frame in tables.items()} | {"results.xlsx": sheets}
+    return with_workbook(*((f"{n}.csv", phrase(f"sheet_{n}"), each) for n, each in tables.items()))
 
 
-def page(result: MethodComparison) -> Page:
+def _page(result: MethodComparison) -> Page:
     sizes = {"rows": result.rows, "features": result.features, "k": result.k, "m": result.m}
     return Page(
-        title=_say("title"),
-        subtitle=_say("subtitle", runs=result.methods["runs"][0], **sizes),
-        findings=_findings(result),
+        title=phrase("title"),
+        subtitle=phrase("subtitle", runs=result.methods["runs"][0], **sizes),
         key_figures=_key_figures(result),
         overview=[_overview_table(result), _runs_chart(result)],
         sections=[
-            Section(_say("convergence"), [Row([_fcm_chart(result), _swarm_chart(result)])]),
-            Section(_say("measures"), _measures(result)),
+            Section(phrase("convergence"), [Row([_fcm_chart(result), _swarm_chart(result)])]),
+            Section(phrase("measures"), _measures(result)),
             columns_section([use for use in result.columns if use.role != Role.RESULT]),
-            Section(_say("method"), [Bullets(_method(result))]),
+            Section(phrase("method"), [Bullets(_method(result))]),
         ],
     )
 
@@ -60,8 +59,8 @@ def _row(result: MethodComparison, method: str) -> dict[str, Any]:
 
 def _duration(seconds: float) -> Phrase:
     if seconds < 1:
-        return _say("milliseconds", n=number(1000 * seconds))
-    return _say("seconds_taken", n=number(seconds))
+        return phrase("milliseconds", n=number(1000 * seconds))
+    return phrase("seconds_taken", n=number(seconds))
 
 
 def _key_figures(result: MethodComparison) -> list[KeyFigure]:
@@ -71,7 +70,7 @@ def _key_figures(result: MethodComparison) -> list[KeyFigure]:
         KeyFigure(
             f"{row['reached_best']} / {row['runs']}",
             _name(row["method"]),
-            _say("key_detail", time=_duration(row["seconds_mean"])),
+            phrase("key_detail", time=_duration(row["seconds_mean"])),
         )
         for row in rows
     ]
@@ -80,32 +79,33 @@ def _key_figures(result: MethodComparison) -> list[KeyFigure]:
 def _findings(result: MethodComparison) -> list[Phrase]:
     default = _row(result, DEFAULT)
     if (result.methods["reached_best"] == default["runs"]).all():
-        return [_say("found_all_tie", tie=TIE), *_quickest(result)]
-    found = [_say("found_default", n=default["reached_best"], runs=default["runs"], tie=TIE)]
+        return [phrase("found_all_tie", tie=TIE), *_quickest(result)]
+    found = [phrase("found_default", n=default["reached_best"], runs=default["runs"], tie=TIE)]
     for verdict in ("better", "tie", "unclear", "worse"):
         rivals = result.methods.filter(versus_default=verdict).to_dicts()
         if scores := [_score(row) for row in rivals]:
-            found.append(_say(f"found_{verdict}", methods=scores))
+            found.append(phrase(f"found_{verdict}", methods=scores))
     worst = result.runs.sort("excess", "moved_share").row(-1, named=True)
     facts = {"excess": number(worst["excess"], ".1%"), "moved": percent(worst["moved_share"])}
-    return [*found, _say("found_worst", method=_name(worst["method"]), **facts), *_quickest(result)]
+    return [
+        *found,
+        phrase("found_worst", method=_name(worst["method"]), **facts),
+        *_quickest(result),
+    ]
 
 
 def _score(row: dict[str, Any]) -> Phrase:
-    return _say("score", method=_name(row["method"]), n=row["reached_best"], runs=row["runs"])
+    return phrase("score", method=_name(row["method"]), n=row["reached_best"], runs=row["runs"])
 
 
 def _quickest(result: MethodComparison) -> list[Phrase]:
     sure = result.methods.filter(pl.col("reached_best") == pl.col("runs")).sort("seconds_mean")
     if sure.is_empty():
-        return [_say("found_none_sure")]
+        return [phrase("found_none_sure")]
     method, seconds = sure["method", "seconds_mean"].row(0)
-    times = {
-        "time": _duration(seconds),
-        "default": _duration(_row(result, DEFAULT)["seconds_mean"]),
-    }
+    default = _duration(_row(result, DEFAULT)["seconds_mean"])
     key = "found_default_quickest" if method == DEFAULT else "found_quickest"
-    return [_say(key, method=_name(method), **times)]
+    return [phrase(key, method=_name(method), time=_duration(seconds), default=default)]
 
 
 def _by_method(
@@ -113,7 +113,7 @@ def _by_method(
 ) -> Table:
     methods = result.methods["method"].to_list()
     return Table(
-        [_say("method_column"), *columns],
+        [phrase("method_column"), *columns],
         [[_name(method), *row] for method, row in zip(methods, cells, strict=True)],
         colours=[_COLOURS[method] for method in methods],
         highlight=methods.index(DEFAULT),
@@ -129,16 +129,19 @@ def _overview_table(result: MethodComparison) -> Table:
             row["excess_mean"],
             row["moved_share_worst"],
             1000 * row["seconds_mean"],
-            row["versus_default"] and _say(row["versus_default"]),
+            row["versus_default"] and phrase(row["versus_default"]),
         ]
         for row in result.methods.to_dicts()
     ]
-    columns = [Column(_say(name), spec) for name, spec in formats.items()]
-    return _by_method(result, [*columns, _say("versus")], cells, caption=_say("overview_caption"))
+    columns = [Column(phrase(name), spec) for name, spec in formats.items()]
+    return _by_method(
+        result, [*columns, phrase("versus")], cells, caption=phrase("overview_caption")
+    )
 
 
 def _runs_chart(result: MethodComparison) -> Chart:
-    methods, traces = result.methods["method"].to_list(), []
+    methods = result.methods["method"].to_list()
+    traces = []
     for place, method in enumerate(methods):
         excess = result.runs.filter(method=method)["excess"].to_numpy()
         apart = place + np.linspace(-0.3, 0.3, len(excess))  # so that equal runs all show
@@ -147,11 +150,11 @@ def _runs_chart(result: MethodComparison) -> Chart:
     ticks: dict[str, Any] = {"tickvals": range(len(methods)), "ticktext": [*map(_name, methods)]}
     return Chart(
         "runs",
-        _say("runs_title"),
+        phrase("runs_title"),
         traces,
-        x=axis(_say("excess_axis"), ".1%", range=[-0.02 * widest, 1.03 * widest], showgrid=True),
+        x=axis(phrase("excess_axis"), ".1%", range=[-0.02 * widest, 1.03 * widest], showgrid=True),
         y=axis(zeroline=False, showgrid=False, range=[len(methods) - 0.5, -0.5], **ticks),
-        caption=_say("runs_caption"),
+        caption=phrase("runs_caption"),
         height=70 + 40 * len(methods),
     )
 
@@ -170,11 +173,11 @@ def _fcm_chart(result: MethodComparison) -> Chart:
     excess = (pl.col("objective") / (result.best_objective or 1) - 1).clip(_FLOOR, 1e3)
     return Chart(
         "convergence",
-        _say("fcm_title"),
+        phrase("fcm_title"),
         _curves(result, "fcm", excess),
-        x=axis(_say("passes"), "d", type="log", dtick="D2"),
-        y=axis(_say("excess_axis"), ".3~%", type="log", dtick=1),
-        caption=_say("fcm_caption", floor=_FLOOR),
+        x=axis(phrase("passes"), "d", type="log", dtick="D2"),
+        y=axis(phrase("excess_axis"), ".3~%", type="log", dtick=1),
+        caption=phrase("fcm_caption", floor=_FLOOR),
         height=360,
     )
 
@@ -182,11 +185,11 @@ def _fcm_chart(result: MethodComparison) -> Chart:
 def _swarm_chart(result: MethodComparison) -> Chart:
     return Chart(
         "swarm_convergence",
-        _say("swarm_title"),
+        phrase("swarm_title"),
         _curves(result, "swarm", pl.col("objective")),
-        x=axis(_say("rounds"), "d"),
+        x=axis(phrase("rounds"), "d"),
         y=axis("J"),
-        caption=_say("swarm_caption"),
+        caption=phrase("swarm_caption"),
         height=360,
     )
 
@@ -198,10 +201,10 @@ def _measures(result: MethodComparison) -> list[Block]:
     return [
         _by_method(
             result,
-            [Column(_say(summary), spec) for summary in _SUMMARIES],
+            [Column(phrase(summary), spec) for summary in _SUMMARIES],
             result.methods[[f"{quantity}_{summary}" for summary in _SUMMARIES]].rows(),  # type: ignore[arg-type]
-            title=_say(quantity),
-            caption=_say(f"{quantity}_caption"),
+            title=phrase(quantity),
+            caption=phrase(f"{quantity}_caption"),
         )
         for quantity, spec in specs.items()
     ]
@@ -210,9 +213,12 @@ def _measures(result: MethodComparison) -> list[Block]:
 def _method(result: MethodComparison) -> list[Phrase]:
     restarts = "how_equal_time" if result.equal_time else "how_restarts"
     return [
-        *result.notes,
-        _say("how_fcm"),
-        _say(restarts, starts=result.restarts),
-        _say("how_swarms"),
-        _say("how_verdict", tie=TIE),
+        *result.remarks,
+        phrase("how_fcm"),
+        phrase(restarts, starts=result.restarts),
+        phrase("how_swarms"),
+        phrase("how_verdict", tie=TIE),
     ]
+
+
+REPORT = Report(FILES, _files, _findings, lambda result: result.remarks, _page)

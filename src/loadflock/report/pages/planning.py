@@ -1,37 +1,39 @@
 """What the tariff, target and forecast reports share."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from datetime import date
 
-import polars as pl
-
-from loadflock.language import Language, Phrase
-from loadflock.planning.groups import Group
+from loadflock.language import Phrase, phrases_of
+from loadflock.planning.groups import EVERYONE, Group, PlanningResult
 from loadflock.report.page import Bullets, Section
 from loadflock.report.theme import GREY, INK, colour
 
+phrase = phrases_of("planning")
+
 
 def homes(count: int) -> Phrase:
-    return Phrase("planning.one_home") if count == 1 else Phrase("planning.some_homes", count=count)
+    """Say a number of homes."""
+    return phrase("some_homes", count=count)
 
 
 def subtitle(count: int, first: date, last: date) -> Phrase:
-    return Phrase("planning.subtitle", homes=homes(count), first=first, last=last)
+    """Say how many homes, and which period."""
+    return phrase("subtitle", homes=homes(count), first=first, last=last)
 
 
 def group_colour(group: Group) -> str:
+    """Return a segment's own colour, or a neutral one for any other group."""
     if group.colour is not None:
         return colour(group.colour + 1)
-    return INK if group.name.key == "planning.all_homes" else GREY
+    return INK if group.code == EVERYONE else GREY
 
 
-def method_section(sentences: Sequence[Phrase]) -> Section:
-    return Section(Phrase("planning.method"), [Bullets(sentences)])
+def method_section(result: PlanningResult, method: Sequence[Phrase]) -> Section:
+    """Return the last section: the method, then the result's notes."""
+    sentences = [*method, *result.report().all_notes(result)]
+    return Section(phrase("method"), [Bullets(sentences)])
 
 
-def translated(frame: pl.DataFrame, lang: Language, **columns: Iterable[Phrase]) -> pl.DataFrame:
-    """Results hold English text. This puts the given phrases of each column into `lang`."""
-    return frame.with_columns(
-        pl.col(column).replace({str(phrase): phrase.render(lang) for phrase in phrases})
-        for column, phrases in columns.items()
-    )
+def remarks(result: PlanningResult) -> Sequence[Phrase]:
+    """Return what the job assumed or left out."""
+    return result.remarks

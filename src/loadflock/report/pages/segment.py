@@ -1,129 +1,190 @@
-"""The files and page of a segmentation: of homes or of any table, newly fitted or scored."""
+"""The report of a segmentation of homes, newly fitted or scored."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
+from dataclasses import asdict
 from typing import Any
 
-import polars as pl
+import numpy as np
 
-from loadflock.households.results import HouseholdSegmentation
-from loadflock.language import Language
-from loadflock.report.page import Block, Page, Section
-from loadflock.report.pages.segmentation import cards, changes, features, load, method, overview
-from loadflock.report.pages.segmentation.labels import phrase
-from loadflock.report.saving import MODEL
-from loadflock.report.text import percent
-from loadflock.segments.results import Segmentation
+from loadflock.households.recipe import recipe_of
+from loadflock.households.results import HouseholdSegmentation, Load
+from loadflock.language import Language, Phrase, Text, phrases_of
+from loadflock.language.numbers import clock_text, number, percent
+from loadflock.meters.features import support
+from loadflock.report.page import Block, Cells, Column, KeyFigure, Page, Table, table_of
+from loadflock.report.pages.segmentation import cards, changes, features, findings, load, method
+from loadflock.report.pages.segmentation.files import FILES, files
+from loadflock.report.pages.segmentation.labels import colour, counts, label, phrase, sections
+from loadflock.report.record import Report
 
-FILES = ("assignments.csv", "segments.csv", "migration.csv", MODEL, "summary.json", "results.xlsx")
-
-MAX_SHEET_CELLS = 10_000_000
-
-_FIXED_COLUMNS = (
-    "id",
-    "status",
-    "segment",
-    "membership_N",
-    "second_segment",
-    "margin",
-    "distance",
-    "far",
-)
+of_homes = phrases_of("homes")
+_NOTABLE_EXCESS = 1.15
+_MIN_DEGREES_APART = 8
 
 
-def files(result: Segmentation, lang: Language) -> dict[str, Any]:
-    lists = {"segments": result.segment_table_in(lang), "assignments": result.assignments_in(lang)}
-    if result.migration or result.fit is None:
-        lists["migration"] = result.migration_table(lang)
-    sheets = [
-        (phrase(f"sheet_{name}"), _for_excel(name, frame, lang)) for name, frame in lists.items()
-    ]
-    if result.fit and result.fit.scan:
-        sheets.append((phrase("sheet_scan"), result.fit.scan.table))
-    sheets.append((phrase("sheet_columns"), _glossary(result, lang)))
-    return {f"{name}.csv": frame for name, frame in lists.items()} | {
-        **({MODEL: result.model.to_json()} if result.fit else {}),
-        "summary.json": result.summary(lang),
-        "results.xlsx": sheets,
+def _files(result: HouseholdSegmentation, lang: Language) -> dict[str, Any]:
+    dates, peak = result.load.dates, result.load.peak
+    summary = {
+        "first_date": str(dates[0]),
+        "last_date": str(dates[-1]),
+        "energy": asdict(result.books),
+        "system_peak": {"date": str(peak.date), "hour": result.load.peak_hour, "kw": peak.kw},
+        "data_quality": [{"code": each.code, "sentence": each.sentence} for each in result.quality],
     }
+    return files(result, lang, summary)
 
 
-def _for_excel(name: str, frame: pl.DataFrame, lang: Language) -> pl.DataFrame:
-    """A sheet past this size is slow to write and slower to open, so it points to the CSV file."""
-    if frame.height * frame.width <= MAX_SHEET_CELLS:
-        return frame
-    note = phrase("sheet_too_large", rows=frame.height, file=f"{name}.csv").render(lang)
-    return pl.DataFrame({phrase(f"sheet_{name}").render(lang): [note]})
+def _findings(result: HouseholdSegmentation) -> Iterator[Phrase]:
+    yield findings.headline(result)
+    yield from findings.on_changes(result)
+    yield from _on_shares(result, result.load)
+    yield _on_peak(result.load)
+    yield from _on_weather(result, result.load)
+    yield from findings.on_separation(result)
+    if result.mixing.far_count:
+        yield Phrase("segments.far", count=result.mixing.far_count, noun=result.noun)
 
 
-def _glossary(result: Segmentation, lang: Language) -> pl.DataFrame:
-    """Headings are the same in both languages, so that programs can read them. This says them."""
-    meanings = [(name, phrase(f"column_{name}")) for name in _FIXED_COLUMNS]
-    for feature in (profile.feature for profile in result.profiles):
-        explained = phrase("labelled", label=feature.label, meaning=feature.meaning)
-        meanings.append((feature.name, explained if feature.meaning else feature.label))
-    headings = [phrase(name).render(lang) for name in ("column", "meaning")]
-    rows = [(name, meaning.render(lang)) for name, meaning in meanings]
-    return pl.DataFrame(rows, headings, orient="row")
+def _on_shares(result: HouseholdSegmentation, load: Load) -> Iterator[Phrase]:
+    """Say at most one sentence a segment, first on the one that weighs most on the peak."""
+    homes = np.array([segment.share for segment in result.segments])
+    of_energy, of_peak = (int(np.argmax(x - homes)) for x in (load.energy_share, load.peak_share))
+    about = {int(homes.argmax()): findings.on_largest(result)}
+    for index, key, shares in (
+        (of_energy, "energy", load.energy_share),
+        # The bulk of the homes is no place to start.
+        (of_peak, "start_with" if homes[of_peak] <= 0.5 else "energy", load.peak_share),
+    ):
+        if shares[index] >= _NOTABLE_EXCESS * homes[index] > 0:
+            about[index] = of_homes(
+                key,
+                name=result.segments[index].name,
+                advice=result.segments[index].advice,
+                homes=homes[index],
+                energy=load.energy_share[index],
+                peak=load.peak_share[index],
+                of=of_homes("of_peak" if load.curves else "of_highest_day"),
+            )
+    return (about[index] for index in sorted(about, key=lambda index: index != of_peak))
 
 
-def page(result: Segmentation) -> Page:
-    if isinstance(result, HouseholdSegmentation):
-        return _household_page(result)
-    segment_cards: list[Block] = [
-        cards.card(
-            result,
-            index,
-            phrase("table_card", count=segment.size, share=percent(segment.share)),
-            [cards.differences(result, index)],
+def _on_peak(load: Load) -> Phrase:
+    if load.slots_per_day == 1:
+        return of_homes("peak_day", kwh=load.peak.kw * 24, date=load.peak.date)
+    time = clock_text(load.peak_hour)
+    return of_homes("peak_at", kw=load.peak.kw, date=load.peak.date, time=time)
+
+
+def _on_weather(result: HouseholdSegmentation, load: Load) -> Iterator[Phrase]:
+    """Compare the end of the temperature range at which use is highest with the mildest days."""
+    if load.temperature is None:
+        return
+    sizes = np.array([segment.size for segment in result.segments])
+    kwh = np.where(sizes[:, None] > 0, load.temperature.daily_kwh * sizes[:, None], 0)
+    known = np.isfinite(kwh).all(axis=0)
+    kwh, degrees = kwh[:, known], load.temperature.temperature_c[known]
+    if not len(degrees):
+        return
+    total = kwh.sum(axis=0)
+    mild, end = total.argmin(), 0 if total[0] > total[-1] else -1
+    apart = abs(degrees[end] - degrees[mild])
+    if apart >= _MIN_DEGREES_APART and total[end] >= _NOTABLE_EXCESS * total[mild] > 0:
+        extra = (kwh[:, end] - kwh[:, mild]).clip(0)
+        yield of_homes(
+            "hottest_days" if end else "coldest_days",
+            degrees=round(degrees[end]),
+            mild=round(degrees[mild]),
+            rise=total[end] / total[mild] - 1,
+            name=result.segments[extra.argmax()].name,
+            share=extra.max() / extra.sum(),
         )
-        for index, segment in enumerate(result.segments)
-    ]
-    return Page(
-        phrase("table_title" if result.fit else "table_assign_title"),
-        phrase("table_subtitle", rows=result.assignments.height, features=len(result.model.scales)),
-        result.findings,
-        overview.table_figures(result),
-        [overview.table_shares(result)],
-        _sections(result, segment_cards, []),
-    )
 
 
-def _household_page(result: HouseholdSegmentation) -> Page:
-    segment_cards: list[Block] = []
-    for index, segment in enumerate(result.segments):
-        subtitle = phrase(
-            "household_card",
-            count=segment.size,
-            homes=percent(segment.share),
-            energy=percent(result.load.energy_share[index]),
-            peak=percent(result.load.peak_share[index]),
-        )
-        charts = load.card_charts(result, index) if segment.size else []
-        segment_cards.append(cards.card(result, index, subtitle, charts))
-    system = [load.peak_day(result), load.daily_energy(result)] if result.load.curves else []
+def _notes(result: HouseholdSegmentation) -> Iterator[Phrase]:
+    yield from result.remarks
+    yield from findings.notes_on_features(result)
+    if result.fit and result.fit.kept_out:
+        yield Phrase("segments.kept_out", n=result.fit.kept_out, noun=result.noun)
+    if result.fit and (floor := result.model.baseline.moved_share) is not None:
+        yield Phrase("segments.noise", floor=floor, noun=result.noun)
+
+
+def _page(result: HouseholdSegmentation) -> Page:
+    dates, slots = result.load.dates, result.load.slots_per_day
+    step = phrase("daily_data") if slots == 1 else phrase("interval_data", minutes=1440 // slots)
     return Page(
         phrase("household_title" if result.fit else "household_assign_title"),
-        overview.household_subtitle(result),
-        result.findings,
-        overview.household_figures(result),
-        [overview.household_shares(result), load.typical_days(result)],
-        _sections(result, segment_cards, system),
+        phrase("period", first=dates[0], last=dates[-1], days=len(dates), step=step),
+        [*counts(result, phrase("homes_placed")), *_load_figures(result.load)],
+        [_shares(result), load.typical_days(result)],
+        sections(
+            # What changed is the point of a repeat run, so it comes first.
+            changes=changes.change_blocks(result),
+            segments=[_card(result, index) for index in range(len(result.segments))],
+            system=[load.peak_day(result), load.daily_energy(result)] if slots > 1 else [],
+            features=features.feature_blocks(result),
+            separation=features.separation_blocks(result),
+            make_up=features.make_up_blocks(result),
+            quality=method.quality_blocks(result, _books(result)),
+            choice=method.choice_blocks(result),
+            method=method.fit_blocks(result, _feature_settings(result)),
+        ),
     )
 
 
-def _sections(
-    result: Segmentation, segment_cards: list[Block], system: Sequence[Block]
-) -> list[Section]:
-    # What changed is the point of a repeat run, so it comes first.
-    blocks = {
-        "changes": changes.change_blocks(result),
-        "segments": segment_cards,
-        "system": system,
-        "features": features.feature_blocks(result),
-        "separation": features.separation_blocks(result),
-        "make_up": features.make_up_blocks(result),
-        "quality": method.quality_blocks(result),
-        "choice": method.choice_blocks(result.fit.scan if result.fit else None),
-        "method": method.fit_blocks(result),
-    }
-    return [Section(phrase(f"section_{name}"), content) for name, content in blocks.items()]
+def _load_figures(load: Load) -> list[KeyFigure]:
+    energy = KeyFigure(number(load.total_kwh, "kWh"), phrase("energy_used"), phrase("energy_means"))
+    kw, date = load.peak.kw, str(load.peak.date)
+    if load.slots_per_day == 1:
+        return [energy, KeyFigure(number(kw * 24, "kWh"), phrase("highest_day"), date)]
+    moment = f"{date} {clock_text(load.peak_hour)}"
+    return [energy, KeyFigure(number(kw, "kW"), phrase("system_peak"), moment)]
+
+
+def _shares(result: HouseholdSegmentation) -> Table:
+    segments, load = result.segments, result.load
+    daily_kwh = next(p.centres for p in result.profiles if p.feature.name == "mean_daily_kwh")
+    of_peak = "share_of_peak" if load.curves else "share_of_highest_day"
+    columns: list[Any] = [
+        (phrase("segment"), map(label, segments)),
+        (Column(phrase("homes")), [each.size for each in segments]),
+        (Column(phrase("kwh_a_day")), daily_kwh),
+        (Column(phrase("share_of_homes"), ".0%", bar=True), [each.share for each in segments]),
+        (Column(phrase("share_of_energy"), ".0%", bar=True), load.energy_share),
+        (Column(phrase(of_peak), ".0%", bar=True), load.peak_share),
+    ]
+    return table_of(columns, colours=[*map(colour, segments)])
+
+
+def _card(result: HouseholdSegmentation, index: int) -> Block:
+    segment = result.segments[index]
+    energy, peak = percent(result.load.energy_share[index]), percent(result.load.peak_share[index])
+    shares = {"homes": percent(segment.share), "energy": energy, "peak": peak}
+    subtitle = phrase("household_card", count=segment.size, **shares)
+    return cards.card(result, index, subtitle, load.card_charts)
+
+
+def _books(result: HouseholdSegmentation) -> Table:
+    names = ["measured_kwh", "used_kwh", "dropped_kwh", "filled_kwh"]
+    names += ["export_kwh"] if result.books.export_kwh else []
+    rows = [[phrase(name), getattr(result.books, name)] for name in names]
+    return Table([phrase("energy"), Column("kWh", ",.0f")], rows, phrase("books"))
+
+
+def _feature_settings(result: HouseholdSegmentation) -> list[Cells]:
+    recipe = recipe_of(result.model)
+    settings, used = recipe.settings, set(recipe.features)
+    labels = [support.label(name) for name in recipe.features]
+    values: dict[str, Text] = {"features": Phrase("segments.listed", parts=labels)}
+    if result.load.slots_per_day > 1:
+        values |= {"peak_window": settings.peak_window, "valley_window": settings.valley_window}
+    if used & {"tier2_share", "tier3_share"}:
+        values["tier_limits"] = " / ".join(f"{limit:g}" for limit in settings.tier_limits_kwh)
+    if used & {"cooling_slope", "heating_slope"}:
+        values["degrees"] = f"{settings.cold_below_c:g} / {settings.hot_above_c:g}"
+    values["holidays"] = settings.country or of_homes("no_holidays")
+    values["hemisphere"] = of_homes("south" if settings.southern else "north")
+    return [(of_homes(f"setting_{name}"), value) for name, value in values.items()]
+
+
+REPORT = Report(FILES, _files, _findings, _notes, _page)

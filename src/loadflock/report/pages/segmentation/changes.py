@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from loadflock.report.charts import Chart, Trace, axis, bars
+from loadflock.arrays import row_shares
+from loadflock.language import Text
+from loadflock.language.numbers import number, percent
+from loadflock.report.charts import Chart, Trace, axis, bars, column_axis, matrix, row_axis
 from loadflock.report.page import Block, KeyFigure, KeyFigures, Note, Row
-from loadflock.report.pages.segmentation.features import matrix, row_shares
-from loadflock.report.pages.segmentation.labels import colour, column_axis, label, phrase, row_axis
-from loadflock.report.text import Text, number, percent
+from loadflock.report.pages.segmentation.labels import colour, label, phrase
 from loadflock.report.theme import GREY
 from loadflock.segments.results import Drift, Migration, Segmentation
 
@@ -20,6 +21,7 @@ _LABELLED: Trace = {
 
 
 def change_blocks(result: Segmentation) -> list[Block]:
+    """Return the blocks on drift and migration, where there is any."""
     blocks: list[Block] = []
     if drift := result.drift:
         blocks += [
@@ -94,7 +96,7 @@ def _migration(result: Segmentation, migration: Migration) -> Chart:
     return Chart(
         "migration",
         phrase("migration"),
-        [matrix(shade, cells, zmin=0, zmax=1)],
+        [matrix(shade, cells)],
         column_axis([*map(label, result.segments), phrase("leavers")], phrase("now")),
         row_axis([*before, phrase("joiners")], phrase("before")),
         caption=phrase("migration_caption"),

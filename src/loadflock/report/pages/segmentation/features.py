@@ -4,45 +4,41 @@ from typing import Any
 
 import numpy as np
 
-from loadflock.arrays import Floats
-from loadflock.report.charts import Axis, Chart, Trace, axis, bars, compact, heatmap, points
-from loadflock.report.page import Block, Row
-from loadflock.report.pages.segmentation.labels import (
-    colour,
+from loadflock.arrays import Floats, row_shares
+from loadflock.language import Phrase, Text
+from loadflock.language.numbers import percent
+from loadflock.report.charts import (
+    Axis,
+    Chart,
+    Trace,
+    Wrapped,
+    axis,
+    bars,
     column_axis,
-    label,
-    numbered_marks,
-    phrase,
+    compact,
+    matrix,
+    points,
     row_axis,
 )
-from loadflock.report.text import Text, Wrapped, percent
-from loadflock.report.theme import DIVERGING, GREY, INK, faded
+from loadflock.report.page import Block, Row
+from loadflock.report.pages.segmentation.labels import colour, label, numbered_marks, phrase
+from loadflock.report.theme import DIVERGING, GREY, faded
 from loadflock.segments.results import FeatureProfile, MakeUp, Segmentation
+from loadflock.segments.scaling import feature_of_column
 
 _MAX_ROWS, _MAX_DISTRIBUTIONS, _MAX_ATTRIBUTES = 30, 12, 12
 _ROW_PX = 34
+_CAMERA = {"eye": {"x": 1.3, "y": -1.55, "z": 0.75}, "center": {"z": -0.15}}
 _STRONG_EFFECT = 2  # standard deviations, at which a cell's colour is full
 _ASSOCIATIONS = ((0.3, "strong_link"), (0.1, "some_link"), (-np.inf, "no_link"))  # Cramér's V
-_NO_HOVER = {"hovertemplate": None, "hoverinfo": "skip"}
 
 
-def matrix(shade: Floats, cells: Any, **more: Any) -> Trace:
-    """A heatmap whose cells are coloured by one thing and say another."""
-    rows, columns = shade.shape
-    written = {"text": cells, "texttemplate": "%{text}", "textfont": {"size": 12, "color": INK}}
-    return heatmap(range(columns), range(rows), shade, **more) | written | _NO_HOVER
-
-
-def share_matrix(shares: Floats) -> Trace:
-    return matrix(shares, [[percent(share) for share in row] for row in shares], zmin=0, zmax=1)
-
-
-def row_shares(counts: Floats) -> Floats:
-    with np.errstate(invalid="ignore"):
-        return counts / counts.sum(axis=1, keepdims=True)
+def _share_matrix(shares: Floats) -> Trace:
+    return matrix(shares, [[percent(share) for share in row] for row in shares])
 
 
 def feature_blocks(result: Segmentation) -> list[Block]:
+    """Return the centres and distributions, the most telling features first."""
     ranked = sorted(result.profiles, key=lambda profile: -np.nan_to_num(profile.explained))
     if not ranked:
         return []
@@ -110,17 +106,13 @@ def _feature_axis(profile: FeatureProfile, quantiles: Floats) -> Axis:
         hours = range(-24, 49, 6)
         return axis(tickvals=hours, ticktext=[profile.feature.format(h) for h in hours], **grid)
     if profile.logarithmic and low > 0 and high > 20 * low:
-        return axis(
-            type="log",
-            tickformat=",~r",
-            dtick="D2" if high < 300 * low else 1,
-            minorloglabels="complete",
-            **grid,
-        )
+        dtick = "D2" if high < 300 * low else 1
+        return axis(type="log", tickformat=",~r", dtick=dtick, minorloglabels="complete", **grid)
     return axis(**grid)
 
 
 def separation_blocks(result: Segmentation) -> list[Block]:
+    """Return the scatters, and the charts of how mixed the memberships are."""
     mixing = result.mixing
     shares = {"borderline": percent(mixing.borderline_share), "far": percent(mixing.far_share)}
     deep = result.scatter.points.shape[1] >= 3
@@ -132,7 +124,7 @@ def separation_blocks(result: Segmentation) -> list[Block]:
 
 
 def _clouds(result: Segmentation, n_axes: int) -> list[Trace]:
-    """The sample by segment, then the numbered centres."""
+    """Draw the sample by segment, then the numbered centres."""
     scatter = result.scatter
     # With a single feature, the height of a point is its membership.
     sample = np.c_[scatter.points, scatter.membership]
@@ -146,14 +138,11 @@ def _clouds(result: Segmentation, n_axes: int) -> list[Trace]:
         rows = sample[scatter.segment == index]
         cloud = points(rows[:, 0], rows[:, 1], label(segment), colour(segment), size=7 - n_axes)
         traces.append(placed(cloud | {"hoverinfo": "name"}, rows))
-    return [
-        *traces,
-        placed(numbered_marks(result, centres[:, 0], centres[:, 1], 20), centres),
-    ]
+    return [*traces, placed(numbered_marks(result, centres[:, 0], centres[:, 1], 20), centres)]
 
 
 def _view(result: Segmentation, index: int) -> list[float] | None:
-    """An axis range that a few extreme points cannot stretch."""
+    """Return an axis range that a few extreme points cannot stretch."""
     if index >= result.scatter.points.shape[1]:
         return None
     values, centres = result.scatter.points[:, index], result.scatter.centres[:, index]
@@ -164,44 +153,48 @@ def _view(result: Segmentation, index: int) -> list[float] | None:
     return [low - (room / 20 or 1), high + (room / 20 or 1)]
 
 
+def _axis_titles(result: Segmentation) -> list[Phrase]:
+    """Title each principal axis by the features that drive it, and its share of the variance."""
+    labels, scales = {each.name: each.label for each in result.features}, result.model.scales
+    owner = feature_of_column(scales)
+    titles = []
+    for loadings, share in zip(result.scatter.loadings.T, result.scatter.explained, strict=True):
+        sizes, signs = np.bincount(owner, loadings**2), np.bincount(owner, loadings)
+        parts = []
+        for index in np.argsort(-sizes, kind="stable")[:2]:
+            if sizes[index] > sizes.max() / 2:
+                way = "rising" if signs[index] > 0 else "falling"
+                way = "listed" if scales[index].kind == "clock" else way
+                parts.append(Phrase(f"segments.{way}", parts=labels[scales[index].name]))
+        titles.append(Phrase("segments.axis", features=parts, share=share))
+    return titles
+
+
 def _scatter_2d(result: Segmentation) -> Chart:
-    x_title, y_title, *_ = *result.scatter.axes, phrase("highest_membership")
+    x_title, y_title, *_ = *_axis_titles(result), phrase("highest_membership")
+    lined: Axis = {"zeroline": False, "showgrid": False, "showline": True}
     return Chart(
         "scatter_2d",
         phrase("scatter_2d"),
         _clouds(result, 2),
         axis(Wrapped(x_title, 70), zeroline=False, range=_view(result, 0)),
-        axis(
-            Wrapped(y_title, 52),
-            zeroline=False,
-            showgrid=False,
-            showline=True,
-            range=_view(result, 1),
-        ),
+        axis(Wrapped(y_title, 52), **lined, range=_view(result, 1)),
         caption=phrase("scatter_caption", count=len(result.scatter.points)),
         height=460,
     )
 
 
 def _scatter_3d(result: Segmentation) -> Chart:
-    scene: dict[str, Any] = {
-        f"{name}axis": axis(
-            phrase("axis_number", number=number),
-            showticklabels=False,
-            range=_view(result, number - 1),
-        )
-        for number, name in enumerate("xyz", 1)
-    }
-    scene |= {
-        "aspectmode": "cube",
-        "camera": {"eye": {"x": 1.3, "y": -1.55, "z": 0.75}, "center": {"z": -0.15}},
-    }
+    scene: dict[str, Any] = {"aspectmode": "cube", "camera": _CAMERA}
+    for index, name in enumerate(("xaxis", "yaxis", "zaxis")):
+        title = phrase("axis_number", number=index + 1)
+        scene[name] = axis(title, showticklabels=False, range=_view(result, index))
     return Chart(
         "scatter_3d",
         phrase("scatter_3d"),
         _clouds(result, 3),
         layout={"scene": scene, "margin": dict.fromkeys("lrtb", 0)},
-        caption=phrase("scatter_3d_caption", third=result.scatter.axes[2]),
+        caption=phrase("scatter_3d_caption", third=_axis_titles(result)[2]),
         height=460,
         legend_nearby=True,
     )
@@ -234,7 +227,7 @@ def _overlap(result: Segmentation) -> Chart:
     return Chart(
         "overlap",
         phrase("overlap"),
-        [share_matrix(result.mixing.mean_membership)],
+        [_share_matrix(result.mixing.mean_membership)],
         column_axis([str(segment.number) for segment in result.segments]) | {"tickangle": 0},
         row_axis([label(segment) for segment in result.segments], width=24),
         caption=phrase("overlap_caption"),
@@ -243,6 +236,7 @@ def _overlap(result: Segmentation) -> Chart:
 
 
 def make_up_blocks(result: Segmentation) -> list[Block]:
+    """Return a chart of the segments by each customer attribute."""
     return [_make_up(result, each) for each in result.make_up[:_MAX_ATTRIBUTES]]
 
 
@@ -254,7 +248,7 @@ def _make_up(result: Segmentation, make_up: MakeUp) -> Chart:
     return Chart(
         f"make_up_{make_up.attribute}",
         phrase("make_up_by", attribute=make_up.attribute),
-        [share_matrix(shares) | {"zmax": np.nanmax(shares, initial=0.1)}],
+        [_share_matrix(shares) | {"zmax": np.nanmax(shares, initial=0.1)}],
         column_axis(make_up.categories),
         row_axis(names),
         caption=phrase("make_up_caption", link=phrase(link), association=strength),

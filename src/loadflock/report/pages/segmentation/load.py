@@ -5,27 +5,22 @@ from typing import Any
 
 import numpy as np
 
-from loadflock.arrays import Floats
-from loadflock.households.results import Curves, HouseholdSegmentation, Load
+from loadflock.arrays import Floats, ratio
+from loadflock.households.results import Curves, HouseholdSegmentation
 from loadflock.language import Phrase
-from loadflock.language.numbers import clock_text
+from loadflock.language.numbers import number
 from loadflock.report import charts
 from loadflock.report.charts import Chart, Trace, axis, band, hour_axis, line, slot_hours
 from loadflock.report.page import Block, Row
 from loadflock.report.pages.segmentation.labels import colour, label, numbered_marks, phrase
-from loadflock.report.text import number
 from loadflock.report.theme import GREY, INK, faded
 
 _GRID_COLUMNS = 4
 _CELL_HOURS, _CELL_HEIGHT = 28, 1.55  # a day and the tallest curve, each with a gap after it
 _OTHERS = "#C5CDD6"
+_SMALL_FONT = {"size": 10, "color": "#52606D"}
+_PEAK_LABELS: Trace = {"mode": "text", "textposition": "top right", "textfont": _SMALL_FONT}
 _DAY_HOVER = {"hovertemplate": "%{y:.2f}<extra>%{fullData.name}</extra>"}
-
-
-def peak_time(load: Load) -> str:
-    if load.slots_per_day == 1:
-        return str(load.peak.date)
-    return f"{load.peak.date} {clock_text(load.peak.slot * 24 / load.slots_per_day)}"
 
 
 def _lines(result: HouseholdSegmentation, x: Any, rows: Floats, **style: Any) -> list[Trace]:
@@ -41,13 +36,12 @@ def _from_zero(title: Phrase, **more: Any) -> charts.Axis:
 
 
 def typical_days(result: HouseholdSegmentation) -> Block:
-    """For the first screen, where the table above is the legend."""
+    """Draw each segment's mean day for the first screen, where the table above is the legend."""
     if not result.load.curves:
         return daily_energy(result)
     mean_kw = result.load.curves[0].mean_kw
     hours = slot_hours(mean_kw.shape[1])
-    with np.errstate(invalid="ignore"):
-        shapes = mean_kw / mean_kw.mean(axis=1, keepdims=True)
+    shapes = ratio(mean_kw, mean_kw.mean(axis=1, keepdims=True))
 
     def chart(name: str, rows: Floats, unit: str) -> Chart:
         traces = _lines(result, hours, rows, width=2.5, **_DAY_HOVER)
@@ -61,24 +55,22 @@ def typical_days(result: HouseholdSegmentation) -> Block:
 
 
 def _numbers_on_curves(result: HouseholdSegmentation, hours: Floats, rows: Floats) -> Trace:
-    """Each segment's number where its curve is furthest from the rest, so colour is not needed."""
+    """Number each curve where it is furthest from the rest, so that colour is not needed."""
     gaps = np.nan_to_num(np.abs(rows[:, None] - rows[None]), nan=np.inf)
     gaps[np.diag_indices(len(rows))] = np.inf
     slots = np.where((hours > 1) & (hours < 23), gaps.min(axis=1), -1).argmax(axis=1)
     return numbered_marks(result, hours[slots], rows[range(len(rows)), slots], size=16)
 
 
-def peak_day(result: HouseholdSegmentation) -> Chart | None:
+def peak_day(result: HouseholdSegmentation) -> Chart:
+    """Draw the day of the system peak, stacked by segment."""
     load = result.load
-    if load.slots_per_day == 1:
-        return None
     hours = slot_hours(load.slots_per_day)
     layers = _lines(result, hours, load.peak.load_kw, width=0.5, stackgroup="load")
     for layer in layers:
         layer |= {"fillcolor": faded(layer["line"]["color"], 0.85), "hoverinfo": "y+name"}
-    total_kw = load.peak.load_kw[:, load.peak.slot].sum()
-    text = phrase("peak_marker", kw=number(total_kw))
-    arrow = {"x": hours[load.peak.slot], "y": total_kw, "text": text, "ax": 0, "ay": -22}
+    text = phrase("peak_marker", kw=number(load.peak.kw))
+    arrow = {"x": hours[load.peak.slot], "y": load.peak.kw, "text": text, "ax": 0, "ay": -22}
     return Chart(
         "peak_day",
         phrase("peak_day", date=str(load.peak.date)),
@@ -92,13 +84,14 @@ def peak_day(result: HouseholdSegmentation) -> Chart | None:
 
 
 def daily_energy(result: HouseholdSegmentation) -> Chart:
+    """Draw each segment's daily use through the period."""
     traces = _lines(result, result.load.dates, result.load.daily_kwh, width=1.5)
     y = _from_zero(phrase("kwh_per_home_day"))
     return Chart("daily_energy", phrase("daily_energy"), traces, charts.date_axis(), y, height=320)
 
 
 def card_charts(result: HouseholdSegmentation, index: int) -> list[Block]:
-    """Seasons above; real homes and the response to temperature (or else the year) below."""
+    """Draw a card's seasons, then real homes and the response to temperature or the year."""
     context = _temperature(result, index) or _through_the_period(result, index)
     if not result.load.curves:
         return [Row([_week(result, index), context])]
@@ -118,7 +111,7 @@ def _week(result: HouseholdSegmentation, index: int) -> Chart:
 
 
 def _seasons(result: HouseholdSegmentation, index: int) -> Chart:
-    """A panel per season, on one scale."""
+    """Draw a panel per season, on one scale."""
     segment, curves = result.segments[index], result.load.curves
     split = [each for each in curves if "all" not in (each.season, each.day_type)] or curves[:1]
     seasons = list(dict.fromkeys(each.season for each in split))
@@ -172,38 +165,25 @@ def _each_in_legend_once(traces: list[Trace]) -> list[Trace]:
 
 
 def _real_homes(result: HouseholdSegmentation, index: int) -> Chart | None:
-    """A grid of small curves. They share one pair of axes, which draws far faster than panels."""
+    """Draw a grid of small curves on one pair of axes, which is far faster than panels."""
     segment, homes_kw = result.segments[index], result.load.example_kw[index]
     if not len(homes_kw):
         return None
     peaks_kw = np.nanmax(homes_kw, axis=1, initial=0)
     rows, columns = np.divmod(np.arange(len(homes_kw)), _GRID_COLUMNS)
     lefts, floors = columns * _CELL_HOURS, -rows * _CELL_HEIGHT
-    with np.errstate(invalid="ignore"):
-        heights = np.nan_to_num(homes_kw / peaks_kw[:, None])
+    heights = np.nan_to_num(ratio(homes_kw, peaks_kw[:, None]))
     # Each outline starts and ends on its floor, and a NaN parts it from the next.
     x = np.r_[0, 0, slot_hours(homes_kw.shape[1]), 24, 24, np.nan] + lefts[:, None]
     y = np.pad(np.pad(heights, ((0, 0), (1, 1)), "edge"), ((0, 0), (1, 2))) + floors[:, None]
-    shade: Trace = {
-        "fill": "toself",
-        "fillcolor": faded(colour(segment), 0.25),
-        "hoverinfo": "skip",
-    }
-    labels: Trace = {
-        "mode": "text",
-        "textposition": "top right",
-        "textfont": {"size": 10, "color": "#52606D"},
-    }
-    labels |= {
-        "text": [f"{peak:.2g} kW" if peak < 10 else f"{peak:,.0f} kW" for peak in peaks_kw],
-        "hoverinfo": "skip",
-    }
+    shade: Trace = {"fill": "toself", "fillcolor": faded(colour(segment), 0.25)}
+    texts = [f"{peak:.2g} kW" if peak < 10 else f"{peak:,.0f} kW" for peak in peaks_kw]
     return Chart(
         f"segment_{segment.number}_homes",
         phrase("real_homes", count=len(homes_kw)),
         [
-            line(x.ravel(), y.ravel(), "", colour(segment), width=1.2, **shade),
-            line(lefts, floors + 1.0, "", INK, **labels),
+            line(x.ravel(), y.ravel(), "", colour(segment), width=1.2, hoverinfo="skip", **shade),
+            line(lefts, floors + 1.0, "", INK, text=texts, hoverinfo="skip", **_PEAK_LABELS),
         ],
         _grid_hours(),
         {"visible": False, "fixedrange": True, "range": [floors[-1] - 0.05, _CELL_HEIGHT - 0.1]},

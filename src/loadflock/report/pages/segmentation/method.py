@@ -1,13 +1,17 @@
 """For the analyst: data quality, the choice of k, convergence and settings."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from loadflock.households.results import HouseholdSegmentation
+from loadflock.language import Text
+from loadflock.language.status import status_phrase
 from loadflock.report.charts import Chart, axis, line, marker_line
 from loadflock.report.page import Block, Bullets, Cells, Column, Row, Table
+from loadflock.report.pages.segmentation.findings import reason_for_k, settings_shown
 from loadflock.report.pages.segmentation.labels import phrase
 from loadflock.report.theme import GREY, PALETTE
-from loadflock.segments.results import Fit, KScan, Segmentation, status_phrase
+from loadflock.segments.results import Fit, KScan, Segmentation
 
 # The measures of a clustering, each with its format.
 _SCANNED = {
@@ -27,33 +31,19 @@ _CHARTED = tuple(name for name in _SCANNED if name != "smallest_share")
 _MEASURED = (*_CHARTED, "fuzzy_silhouette", "partition_coefficient", "partition_entropy")
 
 
-def quality_blocks(result: Segmentation) -> list[Block]:
-    total = sum(result.status_counts.values())
-    statuses = Table(
-        [phrase("status"), Column(phrase("count")), Column(phrase("share"), ".0%")],
-        [
-            [status_phrase(status), count, count / total]
-            for status, count in result.status_counts.items()
-        ],
-        phrase("statuses"),
-        phrase("statuses_caption"),
-    )
-    books, sentences = None, list(result.notes)
-    if isinstance(result, HouseholdSegmentation):
-        books = _books(result)
-        sentences = [finding.sentence for finding in result.quality] + sentences
+def quality_blocks(result: Segmentation, books: Table | None = None) -> list[Block]:
+    """Return who was left out and why, any table of `books`, and the result's notes."""
+    counts, sentences = result.status_counts, result.report().all_notes(result)
+    rows: list[Cells] = [[status_phrase(s), n, n / sum(counts.values())] for s, n in counts.items()]
+    columns: list[Column | Text] = [phrase("status"), Column(phrase("count"))]
+    columns.append(Column(phrase("share"), ".0%"))
+    statuses = Table(columns, rows, phrase("statuses"), phrase("statuses_caption"))
     return [Row([statuses, books]), Bullets(sentences) if sentences else None]
 
 
-def _books(result: HouseholdSegmentation) -> Table:
-    names = ["measured_kwh", "used_kwh", "dropped_kwh", "filled_kwh"]
-    names += ["export_kwh"] if result.books.export_kwh else []
-    rows = [[phrase(name), getattr(result.books, name)] for name in names]
-    return Table([phrase("energy"), Column("kWh", ",.0f")], rows, phrase("books"))
-
-
-def choice_blocks(scan: KScan | None) -> list[Block]:
-    if scan is None:
+def choice_blocks(result: Segmentation) -> list[Block]:
+    """Return the reason for the number of segments, and each measure against k."""
+    if not result.fit or not (scan := result.fit.scan):
         return []
     table = scan.table
     names = [name for name in _SCANNED if name in table and table[name].is_finite().any()]
@@ -63,7 +53,7 @@ def choice_blocks(scan: KScan | None) -> list[Block]:
     ]
     numbers = [Column(phrase(name), _SCANNED[name]) for name in names]
     return [
-        scan.reason,
+        reason_for_k(scan, result.noun),
         Row([_scan_chart(scan, name) for name in names if name in _CHARTED], columns=4),
         Table(
             ["k", *numbers, Column(phrase("eligible"))],
@@ -88,10 +78,10 @@ def _scan_chart(scan: KScan, name: str) -> Chart:
     )
 
 
-def fit_blocks(result: Segmentation) -> list[Block]:
-    settings = Table(
-        [phrase("setting"), phrase("value")], result.settings_shown, phrase("settings")
-    )
+def fit_blocks(result: Segmentation, first_settings: Sequence[Cells] = ()) -> list[Block]:
+    """Return convergence, measures, settings and weights."""
+    rows = [*first_settings, *settings_shown(result)]
+    settings = Table([phrase("setting"), phrase("value")], rows, phrase("settings"))
     if result.fit is None:
         return [phrase("frozen"), settings, _weights(result)]
     return [
@@ -103,7 +93,8 @@ def fit_blocks(result: Segmentation) -> list[Block]:
 
 
 def _convergence(fit: Fit) -> Chart | None:
-    traces, done = [], 0
+    traces = []
+    done = 0
     stages = {"swarm_rounds": fit.swarm_history, "passes": fit.objective_history}
     for (name, history), shade in zip(stages.items(), (GREY, PALETTE[0]), strict=True):
         if len(history):

@@ -1,6 +1,6 @@
 """Recency, frequency, money and their companions, for each customer of a sales ledger."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import date
 from math import pi
 from typing import Any
@@ -10,6 +10,8 @@ import polars as pl
 from loadflock import progress
 from loadflock.customers.transactions import TransactionOptions, find_columns, read_lines
 from loadflock.errors import InputError
+from loadflock.language import Phrase
+from loadflock.language.results import Result
 
 DAYS_PER_YEAR = 365.25
 
@@ -20,16 +22,40 @@ class RfmSettings(TransactionOptions):
     as_of: date | None = None  # None is the last date in the data
 
 
-@dataclass(frozen=True)
-class Rfm:
-    # id, recency_days, frequency, monetary, tenure_days, return_rate, seasonality
+@dataclass(frozen=True, repr=False)
+class Rfm(Result):
+    """What `rfm` returns. It serves as the table of `cluster_table` and `assign_table`.
+
+    Attributes
+    ----------
+    customers : polars.DataFrame
+        A row each: `id`, `recency_days`, `frequency`, `monetary`, `tenure_days`, `return_rate`
+        and `seasonality`.
+    books : polars.DataFrame
+        The `lines` and `amount` of each `kind` of line. They add up to the whole input.
+    columns : dict
+        The input's column for each purpose.
+    first_date, as_of : datetime.date
+        The period that was counted.
+    credit_lines : int
+        Lines on cancellation invoices, with or without a customer.
+
+    Examples
+    --------
+    >>> import loadflock, polars as pl
+    >>> sales = pl.DataFrame({"customer": ["A", "B"], "date": "2025-01-05", "amount": [60, 15]})
+    >>> loadflock.rfm(sales).books.rows()
+    [('purchase', 2, 75.0)]
+    """
+
+    kind = "rfm"
+
     customers: pl.DataFrame
-    # kind, lines, amount. Every line is of one kind, so these add up to the whole input.
     books: pl.DataFrame
-    columns: dict[str, str] = field(repr=False)  # the input's column for each purpose
+    columns: dict[str, str]
     first_date: date
     as_of: date
-    credit_lines: int  # on cancellation invoices, with or without a customer
+    credit_lines: int
 
 
 def rfm(transactions: Any, **settings: Any) -> Rfm:
@@ -40,18 +66,16 @@ def rfm(transactions: Any, **settings: Any) -> Rfm:
     not say.
     """
     parsed = RfmSettings.parse(settings)
-    with progress.stage("Reading the sales"):
+    with progress.stage(Phrase("rfm.reading")):
         table = parsed.open(transactions)
         columns = find_columns(table, parsed)
         lines = read_lines(table, columns, parsed).with_columns(day=pl.col("moment").dt.date())
     as_of = parsed.as_of or lines.select(pl.col("day").max()).item()
     lines = lines.with_columns(kind=_kind(as_of))
     if not (lines["kind"] == "purchase").any():
-        until = f" up to {as_of}" if parsed.as_of else ""
-        raise InputError(
-            f"{table.name} has no purchase{until}: no line has a customer, a date and a positive "
-            f"amount. These columns were read: {', '.join(columns.values())}."
-        )
+        until = Phrase("rfm.up_to", date=as_of) if parsed.as_of else ""
+        facts = {"name": table.name, "until": until, "columns": list(columns.values())}
+        raise InputError(Phrase("rfm.no_purchases", **facts))
     books = lines.group_by("kind").agg(lines=pl.len(), amount=_total(pl.col("amount")))
     known = lines.filter(~pl.col("kind").is_in(["no_customer", "later"]))
     first_date = known.select(pl.col("day").min()).item()
@@ -112,7 +136,7 @@ def _customers(lines: pl.DataFrame, as_of: date) -> pl.DataFrame:
 
 
 def _seasonality(day: pl.Expr, as_of: date) -> pl.Expr:
-    """How closely days gather in one part of the year, beyond what chance would give.
+    """Measure how closely days gather in one part of the year, beyond what chance would give.
 
     That is Rayleigh's squared resultant length, less its mean for as many days drawn evenly from
     the customer's tenure. So neither a single order nor being new looks seasonal.

@@ -10,9 +10,10 @@ import polars as pl
 from numpy.typing import NDArray
 
 from loadflock.arrays import Floats, Mask
-from loadflock.meters.days import DayFlag, Days, DayTable, sum_by_group
+from loadflock.language import Phrase
+from loadflock.meters.days import Days, DayTable, sum_by_group
 from loadflock.meters.features.catalogue import CATALOGUE
-from loadflock.meters.features.periods import Almanac, Periods
+from loadflock.meters.features.periods import DateFeatures, Periods
 from loadflock.meters.features.settings import FeatureSettings
 
 Values = dict[str, Floats]
@@ -25,7 +26,7 @@ MIN_DAYS_FOR_ALTERNATE_WEEKS = 21
 class Request:
     names: tuple[str, ...]
     settings: FeatureSettings
-    almanac: Almanac  # days after its last are ignored
+    date_features: DateFeatures  # days after its last are ignored
     left_out: frozenset[str] = frozenset()
     min_days: int = 1
     # A sample of homes is measured again on parts of its days, to show how far features wander.
@@ -35,7 +36,7 @@ class Request:
 
 
 @dataclass(frozen=True)
-class Survey:
+class HomeFeatures:
     """The homes that used energy on some complete day, sorted by id."""
 
     ids: pl.Series
@@ -61,11 +62,14 @@ class _Part:
     load_kwh: Floats
 
 
-def survey(days: DayTable, request: Request) -> Survey:
+def compute_features(days: DayTable, request: Request) -> HomeFeatures:
+    """Measure the requested features of every home, in one pass over the day table."""
     # Twice the share needed, so that the sample does not depend on how many meters are left out.
     sampled_share = 2 * request.sample_size / len(days.meters)
-    parts, load_kwh = [], np.zeros((len(request.almanac.dates), days.slots_per_day))
-    for part in days.map(partial(_survey_bucket, request, sampled_share), "Measuring features"):
+    parts, load_kwh = [], np.zeros((len(request.date_features.dates), days.slots_per_day))
+    for part in days.map(
+        partial(_measure_bucket, request, sampled_share), Phrase("features.measuring")
+    ):
         load_kwh += part.load_kwh
         parts.append(replace(part, load_kwh=load_kwh))
     ids = pl.Series("id", [id_ for part in parts for id_ in part.ids[part.kept]], dtype=pl.String)
@@ -74,7 +78,7 @@ def survey(days: DayTable, request: Request) -> Survey:
     draw = np.concatenate([part.draw for part in parts])
     drawn = np.flatnonzero(draw < 1)
     best = np.lexsort((row_of[drawn], draw[drawn]))[: request.sample_size]
-    return Survey(
+    return HomeFeatures(
         ids=ids.gather(order),
         values=_joined([part.values for part in parts], order),
         days_by_month=np.concatenate([part.days_by_month for part in parts])[order],
@@ -100,45 +104,41 @@ def _rows_by_bucket(parts: list[_Part], row_of: NDArray[np.intp]) -> dict[str, N
     return rows_by_bucket
 
 
-def _survey_bucket(request: Request, sampled_share: float, days: Days) -> _Part:
-    almanac, n_meters = request.almanac, len(days.ids)
+def _measure_bucket(request: Request, sampled_share: float, days: Days) -> _Part:
+    date_features, n_meters = request.date_features, len(days.ids)
     wanted = np.array([id_ not in request.left_out for id_ in days.ids], dtype=bool)
-    picked = days.usable & wanted[days.meter] & (days.date <= almanac.dates[-1])
-    homes = Periods(days, picked, days.meter, n_meters, almanac, request.settings)
+    picked = days.usable & wanted[days.meter] & (days.date <= date_features.dates[-1])
+    homes = Periods(days, picked, days.meter, n_meters, date_features, request.settings)
     kept = (homes.mean_kwh > 0) & (homes.n_days >= request.min_days)
-    month = homes.period * MONTHS + almanac.month_of_year[homes.day]
+    month = homes.period * MONTHS + date_features.month_of_year[homes.day]
     days_by_month = np.bincount(month, minlength=n_meters * MONTHS).reshape(-1, MONTHS)
     draw = _draws(days.ids) / sampled_share if request.repeated else np.ones(n_meters)
     sampled = kept & (draw < 1)
-    # An hour that the clocks repeat would make a false peak.
-    steady = picked & (days.flags & DayFlag.CLOCK_CHANGE.value == 0)
+    day, curves = date_features.positions(days.date), days.without_repeated_hour(days.import_kwh)
+    thinned = replace(homes, thinned=True)
+    halves = _on_parts(thinned, sampled, _alternate_weeks(homes), 2, request.repeated)
+    monthly = request.repeated if request.by_month else ()
     return _Part(
         ids=days.ids,
         kept=kept,
         values={name: CATALOGUE[name].measure(homes)[kept] for name in request.names},
         days_by_month=days_by_month[kept].astype(np.int32),
         draw=draw[kept],
-        halves=_on_parts(
-            replace(homes, thinned=True), sampled, _alternate_weeks(homes), 2, request.repeated
-        ),
-        months=_on_parts(
-            homes, sampled, month % MONTHS, MONTHS, request.repeated * request.by_month
-        ),
-        load_kwh=sum_by_group(
-            days.import_kwh, almanac.positions(days.date), len(almanac.dates), steady
-        ),
+        halves=halves,
+        months=_on_parts(homes, sampled, month % MONTHS, MONTHS, monthly),
+        load_kwh=sum_by_group(curves, day, len(date_features.dates), picked),
     )
 
 
 def _draws(ids: NDArray[np.object_]) -> Floats:
-    """A number from 0 to 1 that looks random and depends on the id alone."""
+    """Return for each id a number from 0 to 1 that looks random and depends on it alone."""
     sums = np.array([crc32(id_.encode()) for id_ in ids], dtype=np.uint64)
     return (sums * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(11)) / 2**53
 
 
 def _alternate_weeks(homes: Periods) -> NDArray[np.int64]:
-    """0 or 1 for each day, changing with each week that a home has, or each day if it has few."""
-    monday = homes.day + int(homes.almanac.dates[0].astype(np.int64) + 3)
+    """Give each day 0 or 1, changing with each week that a home has, or each day if it has few."""
+    monday = homes.day + int(homes.date_features.dates[0].astype(np.int64) + 3)
     short = (homes.n_days < MIN_DAYS_FOR_ALTERNATE_WEEKS)[homes.period]
     block = np.where(short, monday, monday // 7)
     changes = np.cumsum(np.diff(block, prepend=block[:1]) != 0)

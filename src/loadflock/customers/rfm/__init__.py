@@ -1,0 +1,1 @@
+"""Recency, frequency and money from sales lines."""

@@ -1,0 +1,52 @@
+"""The base of every job's result. A result holds facts and codes, and its report has the words."""
+
+from importlib import import_module
+from textwrap import shorten
+from typing import Any, ClassVar
+
+from loadflock.language import Verbatim
+
+
+class Result:
+    """What every job returns. `save` and `figures` take any result.
+
+    Attributes
+    ----------
+    findings : list of str
+        What the job found, the most important first, as its command prints it. Each string's
+        `render("zh")` gives the Chinese.
+    notes : list of str
+        What was assumed, left out or adjusted, in the same form.
+
+    Examples
+    --------
+    >>> import loadflock
+    >>> days = loadflock.read_meters(loadflock.demo_homes(40, 28).readings)
+    >>> result = loadflock.segment(days, k=2)
+    >>> isinstance(result, loadflock.Result), result.findings[0]
+    (True, '40 homes fall into 2 segments.')
+    """
+
+    # The module of `loadflock.report.pages` whose `REPORT` is for this result and its subclasses.
+    kind: ClassVar[str]
+
+    @classmethod
+    def report(cls) -> Any:
+        """Return this kind's `Report`. It is loaded on first use, so no kind imports another."""
+        return import_module(f"loadflock.report.pages.{cls.kind}").REPORT
+
+    @property
+    def findings(self) -> list[str]:
+        """What the job found, the most important first."""
+        return [Verbatim.of(phrase) for phrase in self.report().all_findings(self)]
+
+    @property
+    def notes(self) -> list[str]:
+        """What was assumed, left out or adjusted."""
+        return [Verbatim.of(phrase) for phrase in self.report().all_notes(self)]
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}: {shorten(self.findings[0], 120)!r}>"
+
+    def _repr_html_(self) -> str:
+        return self.report().notebook_view(self)

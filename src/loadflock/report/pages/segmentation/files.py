@@ -1,0 +1,87 @@
+"""The files of any segmentation."""
+
+from typing import Any
+
+import polars as pl
+
+from loadflock.language import Language
+from loadflock.language.status import Status
+from loadflock.report.pages.segmentation.findings import reason_for_k
+from loadflock.report.pages.segmentation.labels import phrase
+from loadflock.report.record import MODEL_FILE
+from loadflock.segments.results import Fit, Segmentation
+
+FILES = (
+    "assignments.csv",
+    "segments.csv",
+    "migration.csv",
+    MODEL_FILE,
+    "summary.json",
+    "results.xlsx",
+)
+MAX_SHEET_CELLS = 10_000_000
+_FIRST_COLUMNS = ("id", "status", "segment", "membership_N")
+_LAST_COLUMNS = ("second_segment", "margin", "distance", "far")
+
+
+def files(result: Segmentation, lang: Language, summary: dict[str, Any]) -> dict[str, Any]:
+    """Return the files' contents. `summary` holds what this kind adds to summary.json."""
+    lists = {"segments": result.segment_table_in(lang), "assignments": result.assignments_in(lang)}
+    if result.migration or result.fit is None:
+        lists["migration"] = result.migration_table(lang)
+    sheets = [(phrase(f"sheet_{n}"), _for_excel(n, frame, lang)) for n, frame in lists.items()]
+    if result.fit and result.fit.scan:
+        sheets.append((phrase("sheet_scan"), result.fit.scan.table))
+    sheets.append((phrase("sheet_columns"), _glossary(result, lang)))
+    return {f"{name}.csv": frame for name, frame in lists.items()} | {
+        **({MODEL_FILE: result.model.to_json()} if result.fit else {}),
+        "summary.json": _summary(result, lang) | summary,
+        "results.xlsx": sheets,
+    }
+
+
+def _summary(result: Segmentation, lang: Language) -> dict[str, Any]:
+    counts, report = result.status_counts, result.report()
+    return {
+        "k": len(result.segments),
+        "ids": sum(counts.values()),
+        "segmented": counts[Status.OK],
+        "left_out": {status: count for status, count in counts.items() if status != Status.OK},
+        "findings": list(report.findings(result)),
+        "notes": list(report.notes(result)),
+        "segments": result.segment_table_in(lang).to_dicts(),
+        "new_segments": [segment.number for segment in result.segments if segment.is_new],
+        "borderline_share": result.mixing.borderline_share,
+        "far_share": result.mixing.far_share,
+        "fit": result.fit and vars(result.fit) | {"scan": _scan(result, result.fit)},
+        "noise_floor": result.model.baseline.moved_share,
+        "migration": result.migration and vars(result.migration),
+        "drift": result.drift and vars(result.drift),
+        "settings": result.settings,
+    }
+
+
+def _scan(result: Segmentation, fit: Fit) -> dict[str, Any] | None:
+    if not (scan := fit.scan):
+        return None
+    choice = {"chosen": scan.chosen, "reason": reason_for_k(scan, result.noun)}
+    return {"table": scan.table.to_dicts(), **choice, "sample_size": scan.sample_size, "m": scan.m}
+
+
+def _for_excel(name: str, frame: pl.DataFrame, lang: Language) -> pl.DataFrame:
+    """Return the frame or, where a sheet that large would be slow to open, a pointer to its CSV."""
+    if frame.height * frame.width <= MAX_SHEET_CELLS:
+        return frame
+    note = phrase("sheet_too_large", rows=frame.height, file=f"{name}.csv").render(lang)
+    return pl.DataFrame({phrase(f"sheet_{name}").render(lang): [note]})
+
+
+def _glossary(result: Segmentation, lang: Language) -> pl.DataFrame:
+    """Explain the headings, which are the same in both languages so that programs can read them."""
+    meanings = [(name, phrase(f"column_{name}")) for name in _FIRST_COLUMNS + _LAST_COLUMNS]
+    for feature in (profile.feature for profile in result.profiles):
+        explained = phrase("labelled", label=feature.label, meaning=feature.meaning)
+        meanings.append((feature.name, explained if feature.meaning else feature.label))
+    headings = [phrase(name).render(lang) for name in ("column", "meaning")]
+    rows = [(name, meaning.render(lang)) for name, meaning in meanings]
+    return pl.DataFrame(rows, headings, orient="row")
