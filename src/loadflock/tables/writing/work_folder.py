@@ -1,9 +1,9 @@
 """Private folders for temporary files, which outlive a killed run only until the next one."""
 
 import os
-import platform
 import re
 import shutil
+import socket
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -32,7 +32,7 @@ def work_folder(parent: Path | None = None) -> Iterator[Path]:
     if not parent.is_dir():
         raise InputError(Phrase("outputs.no_work_folder", path=parent))
     # Some network disks lock within one machine only, so each machine clears up its own.
-    prefix = f"loadflock-{re.sub(r'[^A-Za-z0-9]', '_', platform.node())[:40]}-"
+    prefix = f"loadflock-{re.sub(r'[^A-Za-z0-9]', '_', socket.gethostname())[:40]}-"
     for folder in parent.glob(f"{prefix}*"):
         _remove_if_stale(folder)
     folder = parent / f"{prefix}{token_hex(6)}"
