@@ -9,7 +9,6 @@ import glob
 import re
 import shlex
 import shutil
-import sys
 from pathlib import Path
 
 import pytest
@@ -68,11 +67,22 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_reference_lists_every_public_name():
-    reference = "".join(page.read_text("utf-8") for page in PAGES)
-    assert [name for name in loadflock.__all__ if f"`{name}" not in reference] == []
+    pytest.importorskip("mkdocs")
+    from tools.docs_hooks import on_page_markdown
+
+    page = on_page_markdown((ROOT / "docs" / "reference" / "api.md").read_text("utf-8"))
+    assert sorted(re.findall(r"^::: loadflock\.(\w+)", page, re.MULTILINE)) == loadflock.__all__
 
 
-@pytest.mark.parametrize("name", ["FuzzyCMeans", "PSOFuzzyCMeans"])
-def test_docstring_examples(name):
-    found = doctest.testmod(sys.modules[getattr(loadflock, name).__module__])
-    assert found.attempted and not found.failed
+def docstring_examples():
+    """The docstrings of public names, and of their methods, that hold examples."""
+    public = {name: getattr(loadflock, name) for name in loadflock.__all__}
+    found = (doctest.DocTestFinder().find(each, name) for name, each in public.items())
+    return [test for tests in found for test in tests if test.examples]
+
+
+@pytest.mark.parametrize("docstring", docstring_examples(), ids=lambda test: test.name)
+def test_docstring_examples(docstring, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    flags = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
+    assert not doctest.DocTestRunner(optionflags=flags).run(docstring).failed

@@ -1,0 +1,24 @@
+# Named pages come in this order. Any other page of a folder joins it at the "*".
+nav:
+  - Home: index.md
+  - Start:
+      - start/installing.md
+      - Tutorial: start/tutorial.md
+      - start/*
+  - Guides:
+      - guides/data-quality.md
+      - guides/segments.md
+      - guides/monthly.md
+      - guides/tariffs.md
+      - guides/demand-response.md
+      - guides/forecasting.md
+      - guides/*
+  - Clustering library:
+      - guides/estimators.md
+      - guides/swarm.md
+      - guides/variants.md
+  - reference
+  - background
+  - benchmarks
+  - glob: "*"
+    ignore_no_matches: true
