@@ -1,15 +1,22 @@
 PYTHON ?= python3
 BIN := .venv/bin
 KERNELS := src/loadflock/cluster/kernels
+PYTEST_FLAGS := -q -n 2 --dist loadfile
+# What the test-* targets and `coverage` run: paths or options for pytest. By default, everything.
+TESTS ?=
+# What `bundle` is built for: windows or linux.
+SYSTEM ?= windows
 
-.PHONY: demo test lint install-check bench bench-all gpu
+.PHONY: demo test lint docs coverage wheel-check install-check test-pythons test-oldest \
+	test-generic-cpu test-windows bundle bench bench-all gpu
 
 demo: .venv/installed .venv/kernels
 	$(BIN)/loadflock demo --out out
 
 test: lint .venv/kernels
-	$(BIN)/pytest -q -n 2 --dist loadfile
-	$(BIN)/python tests/check_install.py wheel
+	$(BIN)/pytest $(PYTEST_FLAGS)
+	$(MAKE) --no-print-directory -j2 docs wheel-check
+	$(BIN)/python tools/other_environments.py --pythons --oldest -m quick
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -17,8 +24,35 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+docs: .venv/installed-dev
+	PATH="$(CURDIR)/$(BIN):$$PATH" NO_MKDOCS_2_WARNING=1 mkdocs build --strict
+
+# Compiled kernels run no Python, so the report shows them as not covered.
+coverage: .venv/installed-dev .venv/kernels
+	$(BIN)/pytest $(PYTEST_FLAGS) --cov --cov-report=term --cov-report=html $(TESTS)
+
+wheel-check: .venv/installed-dev
+	$(BIN)/python tests/check_install.py wheel
+
 install-check: .venv/installed-dev
 	$(BIN)/python tests/check_install.py git $(PYTHON)
+
+test-pythons: .venv/installed-dev .venv/kernels
+	$(BIN)/python tools/other_environments.py --pythons $(TESTS)
+
+test-oldest: .venv/installed-dev .venv/kernels
+	$(BIN)/python tools/other_environments.py --oldest $(PYTEST_FLAGS) $(TESTS)
+
+# The engine, compiled for a processor with no AVX or fused multiply-add.
+test-generic-cpu: .venv/installed-dev .venv/kernels
+	NUMBA_CPU_NAME=generic NUMBA_CACHE_DIR=.venvs/generic-kernels \
+		$(BIN)/pytest $(PYTEST_FLAGS) $(or $(TESTS),tests/cluster)
+
+test-windows: .venv/installed-dev .venv/kernels
+	tools/wine.sh -m pytest $(PYTEST_FLAGS) -p no:cacheprovider $(TESTS)
+
+bundle: .venv/installed-dev
+	$(BIN)/python tools/bundle.py $(SYSTEM)
 
 bench: .venv/installed .venv/kernels
 	for name in passes optimum fits; do $(BIN)/python benchmarks/$$name.py || exit; done
@@ -37,6 +71,7 @@ gpu: .venv/installed-dev .venv/kernels
 # Numba's cache does not notice an edit to a helper in another file.
 .venv/kernels: $(wildcard $(KERNELS)/*.py) | $(BIN)/python
 	find src -name '*.nb[ci]' -delete
+	rm -rf .venvs/*-kernels
 	touch $@
 
 $(BIN)/python:

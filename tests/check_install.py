@@ -19,12 +19,12 @@ def run(*command, **options):
 
 
 def install(source, python, folder):
-    run(python, "-m", "venv", folder / "env")
-    pip = [folder / "env" / "bin" / "python", "-m", "pip", "--disable-pip-version-check", "-q"]
+    uv = sys.executable, "-m", "uv", "--quiet"
+    run(*uv, "venv", "--python", python, folder / "env")
     if source == "wheel":
-        run(*pip, "wheel", "--no-deps", "--wheel-dir", folder, ROOT)
+        run(*uv, "build", "--out-dir", folder, ROOT)  # by way of the source archive
     package = next(folder.glob("*.whl")) if source == "wheel" else f"git+{ROOT.as_uri()}"
-    run(*pip, "install", "--no-compile", package)
+    run(*uv, "pip", "install", "--python", folder / "env", package)
 
 
 def block_caches(folder):

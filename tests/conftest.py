@@ -15,6 +15,28 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+# CI runs these again on each other Python, and with the oldest libraries. They are the tests that
+# lean most on the interpreter and on each library. `@pytest.mark.quick` adds any other.
+QUICK = (
+    "tests/cli/test_process.py::test_each_command",
+    "tests/cluster/test_sweep.py",
+    "tests/meters/reading/test_files.py",
+    "tests/meters/test_calendar.py",
+    "tests/meters/test_workers.py",
+    "tests/segments/test_released.py",
+    "tests/tables/test_output",
+    "tests/test_docs.py::test_examples_run[customer-tables]",
+    "tests/test_docs.py::test_examples_run[tutorial]",
+    "tests/test_language.py",
+)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.nodeid.startswith(QUICK):
+            item.add_marker("quick")
+
 
 @pytest.fixture(scope="session")
 def public_data():

@@ -93,15 +93,15 @@ def test_many_small_items_come_back_in_order(client):
     assert list(Workers(client, None).map(abs, range(0, -5000, -1))) == list(range(5000))
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="macOS and Wine do not list sockets for us")
 def test_local_listens_on_loopback_and_leaves_nothing_behind(tmp_path):
-    def ours():
-        return {psutil.Process(), *psutil.Process().children(recursive=True)}
+    def children():
+        return {child.pid for child in psutil.Process().children(recursive=True)}
 
-    before, workers = ours(), Workers("local", tmp_path)
+    before, workers = children(), Workers("local", tmp_path)
     pids = set(workers.map(lambda _: os.getpid(), range(4)))
-    sockets = [
-        each for one in ours() - before | {psutil.Process()} for each in one.net_connections()
-    ]
+    ours = children() - before | {os.getpid()}
+    sockets = [each for each in psutil.net_connections() if each.pid in ours]
     workers.close()
     assert {each.laddr.ip for each in sockets if each.status == "LISTEN"} == {"127.0.0.1"}
     assert os.getpid() not in pids and not any(map(psutil.pid_exists, pids))
