@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator
 
 from loadflock.errors import InputError
+from loadflock.language import Phrase
 from loadflock.settings import Settings
 from loadflock.tables import read_table
 from loadflock.tables.table import Table
@@ -27,14 +28,12 @@ class TableOptions(Settings):
 
     def open(self, source: Any) -> Table:
         """Read a table of customers or sales, from a path or a data frame."""
-        sheet = None if self.sheet is None else str(self.sheet)
-        table = read_table(source, encoding=self.encoding, sheet=sheet, units=False)
+        table = read_table(source, encoding=self.encoding, sheet=self.sheet, units=False)
         if not len(table):
-            raise InputError(f"{table.name} has no rows.")
-        if len(table.columns) > MAX_COLUMNS:
+            raise InputError(Phrase("files.empty_frame", name=table.name))
+        if (count := len(table.columns)) > MAX_COLUMNS:
             raise InputError(
-                f"{table.name} has {len(table.columns):,} columns, and the limit is "
-                f"{MAX_COLUMNS:,}. The estimators, such as PSOFuzzyCMeans, take wider arrays."
+                Phrase("files.too_many_measures", name=table.name, count=count, limit=MAX_COLUMNS)
             )
         # Polars would take these names for patterns.
         patterns = {name: f"{name} " for name in table.columns if re.fullmatch(r"\*|\^.*\$", name)}

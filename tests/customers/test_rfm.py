@@ -55,9 +55,9 @@ def test_an_order_that_was_called_off_is_not_spend(tmp_path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("id,who,date,amount|1,a,2024-01-01,3|2,a,2024-01-02,4", "--id-column"),
-        ("customer,date,thing|a,2024-01-01,x", "--amount-column"),
-        ("customer,date,amount|a,01/02/2024,3", "--date-order"),
+        ("id,who,date,amount|1,a,2024-01-01,3|2,a,2024-01-02,4", "id_column"),
+        ("customer,date,thing|a,2024-01-01,x", "amount_column"),
+        ("customer,date,amount|a,01/02/2024,3", "date_order"),
         ("customer,date,amount|a,2024-01-01,3|a,soon,4", 'line 3, column "date"'),
         ("customer,date,amount|a,2024-01-01,-3", "no purchase"),
     ],

@@ -11,6 +11,8 @@ import polars as pl
 from loadflock.arrays import Floats
 from loadflock.customers.reading import read_measure, sample_text, without_unit
 from loadflock.errors import InputError
+from loadflock.language import Phrase
+from loadflock.tables.parsing.dates import DATE_SHAPE, PACKED_DATE_SHAPE
 from loadflock.tables.parsing.numbers import Decimal, looks_numeric
 from loadflock.tables.table import Table, quoted
 from loadflock.tables.vocabulary import ID_WORDS, Words, plain, split_names
@@ -87,11 +89,8 @@ _DATE_NAME = re.compile(
     r"\b(date|datum|dt|timestamp|time|at|on|since|joined|created|updated|opened|registered|signup"
     r"|signed up|born|dob|birthday)$|^date\b|(日期|时间|生日)$"
 )
-_DATE_CELL = (
-    r"^\d{1,4}(-\d\d?-|/\d\d?/|\.\d\d?\.|[-/ .]+[A-Za-z]{3,9}[-/ ])\d|^\d{2,4}年\d\d?月"
-    r"|^[A-Za-z]{3,9} \d\d?, \d"
-)
-_PACKED_DATE = r"^(19|20)\d\d(0[1-9]|1[0-2])([0-3]\d(\d{6})?)?$"
+_DATE_CELL = rf"^(?:{DATE_SHAPE}|\d{{2,4}}年\d\d?月)"
+_PACKED_DATE = rf"^(?:{PACKED_DATE_SHAPE}(?:\d{{6}})?|(?:19|20)\d\d(?:0[1-9]|1[0-2]))$"
 _DEPTH = Words(split_names("depth, dept, depth md, depth m, depth ft, md, tvd, 深度, 井深, 深度 m"))
 _FIRST_EXCEL_DATE = 20_000  # 1954
 _MAX_KINDS = 100
@@ -126,7 +125,7 @@ def _could_be_id(table: Table, name: str, least_distinct_share: float) -> bool:
 
 
 def find_depth(table: Table, decimal: Decimal | None) -> str | None:
-    """The column along which the rows were logged. The depth of a diamond is just a measure."""
+    """Find a column of depths that runs one way down the table, as a well log's does."""
     for name in filter(table.is_numeric, _DEPTH.ranked(table.columns)):
         steps = np.diff(read_measure(table, name, decimal))
         if max(np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)) > 0.9 * len(steps):
@@ -171,9 +170,8 @@ def required_measure(table: Table, name: str, decimal: Decimal | None) -> Floats
     """A column that has to hold numbers, though it may be empty."""
     text = sample_text(table, name)
     if len(text) and not (holds_numbers(table, name) or looks_numeric(without_unit(text, text))):
-        raise InputError(
-            f"{table.name}, column {quoted(name)} does not hold numbers: it has {quoted(text[0])}."
-        )
+        cells = {"column": quoted(name), "cell": quoted(text[0])}
+        raise InputError(Phrase("reading.not_numbers", name=table.name, **cells))
     return read_measure(table, name, decimal)
 
 

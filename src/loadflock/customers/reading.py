@@ -11,6 +11,7 @@ from loadflock.table_options import Lower, TableOptions  # noqa: F401
 from loadflock.tables.parsing.cells import factorize, is_missing, tidy
 from loadflock.tables.parsing.numbers import Decimal
 from loadflock.tables.table import Table
+from loadflock.tables.vocabulary import MISSING_CODES
 
 MAX_SIZE = 1e50
 _SAMPLE_CELLS = 2000
@@ -19,7 +20,6 @@ _MULTIPLE = r"(\d) ?(k|万|亿)元?\s*$"
 _UNIT = r"^-?[\d.,]+ ?([\p{L}°℃㎡][\p{L}/²³]*[23]?)$"
 # As a category these are answers, as in "heating: none".
 _NOT_MISSING = ("none", "无")
-_NULL_CODES = (-999.25, -999.0, -999.9, -999.99, -9999.0, -9999.9, -9999.25, -99999.0, -999999.0)
 
 # A list, or one string with commas between the names.
 Names = str | tuple[str, ...]
@@ -89,16 +89,14 @@ def _within_reason(values: Floats, table: Table, column: str) -> Floats:
     """Beyond these sizes, squares and cubes overflow or vanish."""
     size = np.abs(values)
     if len(absurd := np.flatnonzero(size > MAX_SIZE)):
-        raise InputError(
-            str(table.fault(absurd[0], column, f"is beyond the limit of {MAX_SIZE:g}"))
-        )
+        raise InputError(table.fault(absurd[0], column, "beyond_limit", limit=MAX_SIZE))
     return _without_null_codes(np.where(size < 1 / MAX_SIZE, 0.0, values))
 
 
 def _without_null_codes(values: Floats) -> Floats:
     """-999 stands for no value, unless the column has others like it, as overdrafts may."""
     low = values[values < -100]
-    codes = np.isin(low, _NULL_CODES)
+    codes = np.isin(low, MISSING_CODES)
     return np.where(np.isin(values, low), np.nan, values) if len(low) and codes.all() else values
 
 
@@ -107,7 +105,7 @@ def read_categories(cells: pl.Series) -> tuple[Indices, list[str]]:
     codes, distinct = factorize(cells)
     text = tidy(distinct).str.replace(r"^(-?\d+)[.,]0+$", "${1}")
     key = _category_key(text)
-    is_null_code = text.cast(pl.Float64, strict=False).is_in(_NULL_CODES).fill_null(False)
+    is_null_code = text.cast(pl.Float64, strict=False).is_in(MISSING_CODES).fill_null(False)
     spellings = pl.DataFrame(
         {"text": text, "key": key, "count": np.bincount(codes, minlength=len(text))}
     ).filter(~(is_missing(text) | is_null_code) | key.is_in(_NOT_MISSING))

@@ -4,10 +4,11 @@ import numpy as np
 import polars as pl
 
 from loadflock.errors import InputError
+from loadflock.language import Phrase
 from loadflock.table_options import TableOptions
 from loadflock.tables.parsing.cells import factorize, is_missing, tidy
 from loadflock.tables.table import Table
-from loadflock.tables.vocabulary import Words, split_names
+from loadflock.tables.vocabulary import Words, names_for, split_names
 
 
 def _words(text: str) -> Words:
@@ -30,14 +31,14 @@ _NAMES = {
         """quantity, qty, 购买数量, 销售数量, 数量, 件数, 销量, units, pieces, pcs, count, menge
         anzahl, quantite, cantidad"""
     ),
-    "id": _words(
-        """customer unique id, customer id, customer no, customer number, customer code
-        cust id, cust no, client id, member id, user id, buyer id, account id, account no, card no
-        Kundennummer, 客户编号, 客户ID, 客户号, 会员编号, customer key
-        会员ID, 会员卡号, 会员号, 用户编号, 用户ID, 买家ID, 户号
-        customer, client, member, user, buyer, kunde, account, customer email, email, customer name
-        客户名称, 买家会员名, 客户, 会员, 用户, 买家, 顾客, 卡号, 手机号
-        cust, cid, shopper, donor, subscriber, cliente"""
+    "id": Words(
+        names_for("customer_id")
+        + names_for("account_number")
+        + split_names(
+            """card no, customer, client, member, user, buyer, kunde, account, customer email, email
+            customer name, 客户名称, 买家会员名, 客户, 会员, 用户, 买家, 顾客, 卡号, 手机号
+            cust, cid, shopper, donor, subscriber, cliente"""
+        )
     ),
     "invoice": _words(
         """invoice no, invoice number, invoice id, order id, order no, order number, receipt no
@@ -96,17 +97,10 @@ def find_columns(table: Table, options: TransactionOptions) -> dict[str, str]:
         if alone or table.frame[plain_id[0]].is_duplicated().any():
             found["id"] = plain_id[0]
     found = _with_one_source_of_money(found, given)
-    lacking = {
-        "id": "names the customer. Pass --id-column",
-        "date": "gives the date. Pass --date-column",
-        "price" if "price" in found else "amount": "gives the money. Pass --amount-column, or "
-        "--quantity-column and --price-column",
-    }
-    for purpose, remedy in lacking.items():
-        if purpose not in found:
-            raise InputError(
-                f"Cannot tell which column of {table.name} {remedy}. It has {table.listing()}."
-            )
+    for purpose in ("id", "date", "amount"):
+        if purpose not in found and not (purpose == "amount" and "price" in found):
+            facts = {"name": table.name, "columns": table.listing()}
+            raise InputError(Phrase(f"reading.which_{purpose}", **facts))
     return found
 
 

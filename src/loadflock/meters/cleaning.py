@@ -10,7 +10,10 @@ from pydantic import Field
 
 from loadflock.arrays import Floats
 from loadflock.meters.days import MINUTES_PER_DAY, DayFlag, Days, EnergyBooks
+from loadflock.meters.findings import Notes
 from loadflock.settings import Settings
+from loadflock.tables.parsing.cells import id_numbers, loose_ids
+from loadflock.tables.table import quoted
 
 
 class Cleaning(Settings):
@@ -32,6 +35,8 @@ class Cleaning(Settings):
 
 
 _USUAL_MIN_DAYS = 28
+# A meter that takes over from another starts within so many days of the other's last.
+_HANDOVER_DAYS = 3
 
 
 def clean(days: Days, loose_kwh: Floats, cleaning: Cleaning) -> tuple[Days, pl.DataFrame]:
@@ -177,6 +182,36 @@ def with_status(meters: pl.DataFrame, slot_minutes: int, cleaning: Cleaning) -> 
     )
     leading = ["first_date", "last_date", "interval_minutes"]
     return meters.select("id", status.alias("status"), *leading, pl.exclude("id", *leading))
+
+
+def renamed_ids(meters: pl.DataFrame, notes: Notes) -> dict[str, str]:
+    """Map each id that goes on where one with its number stops, as N0035001 does, to that one."""
+    first, last = pl.col("first_date"), pl.col("last_date")
+    keys = id_numbers(meters["id"]).fill_null(loose_ids(meters["id"]))
+    rows = meters.select("id", first, last, key=keys).drop_nulls()
+    rows = rows.filter(pl.col("key").is_duplicated()).sort(first, "id")
+    pause = (first - last.shift()).dt.total_days()
+    follows = pause.is_between(0, _HANDOVER_DAYS) & (first > first.shift())
+    rows = rows.filter(follows.all().over("key"))
+    pairs = rows.select("id", earlier=pl.col("id").first().over("key")).rows()
+    earlier = {new: old for new, old in pairs if new != old}
+    notes.add("renamed", len(earlier), (f"{quoted(a)} → {quoted(b)}" for b, a in earlier.items()))
+    return earlier
+
+
+def with_handovers(meters: pl.DataFrame, notes: Notes) -> pl.DataFrame:
+    """Add `handed_over`: the meter stops just as others start, perhaps in its place."""
+    first, last = (pl.col(name).cast(pl.Int32) for name in ("first_date", "last_date"))
+    later = meters.filter(first > first.min()).select(first).to_series()
+    starts = dict(later.value_counts().rows())
+    on_day, next_day = (
+        day.replace_strict(starts, default=0, return_dtype=pl.Int64) for day in (last, last + 1)
+    )
+    is_replaced = (last < last.max()) & (2 * (on_day + next_day) >= pl.len().over("last_date"))
+    meters = meters.with_columns(handed_over=(is_replaced & (first < last)).fill_null(False))
+    replaced = meters.filter("handed_over")["id"]
+    notes.add("handovers", len(replaced), map(quoted, replaced))
+    return meters
 
 
 def energy_books(meters: pl.DataFrame) -> EnergyBooks:

@@ -1,17 +1,11 @@
 """CSV, Excel and Parquet in and out. Knows nothing about meters."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+import lazy_loader
 
 if TYPE_CHECKING:
-    from loadflock.tables.reader import read_table
+    from loadflock.tables.reader import read_table as read_table
 
-__all__ = ["read_table"]
-
-
-def __getattr__(name: str) -> Any:
-    # Loaded on first use: reading a settings file should not import Polars.
-    if name != "read_table":
-        raise AttributeError(f"module 'loadflock.tables' has no attribute {name!r}")
-    from loadflock.tables.reader import read_table
-
-    return read_table
+# Loaded on first use, so that reading a settings file does not import Polars.
+__getattr__, __dir__, __all__ = lazy_loader.attach(__name__, [], {"reader": ["read_table"]})

@@ -8,11 +8,13 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from os import PathLike
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import IO, Literal
 
 from loadflock.errors import InputError
+from loadflock.language import phrases_of
 from loadflock.tables.text import detect_encoding
 
 MAX_UNPACKED_BYTES = 500 * 10**9
@@ -30,10 +32,15 @@ _SIGNATURES: dict[bytes, Kind] = {
     b"\x1f\x8b": "gzip",
     b"\xd0\xcf\x11\xe0": "excel",
 }
-_TABLE_SUFFIXES = re.compile(
-    r"(\.(csv|tsv|tab|txt|dat|xls[xmb]?|ods|parquet|pq|xml|gz|zip|nem12|mdff))?", re.IGNORECASE
+# In a folder or an archive, these are listed but not opened. Content decides for all others.
+_OTHER_SUFFIXES = re.compile(
+    r"(?i)\.(md|rst|json|toml|ya?ml|ini|log|py|ipynb|r|js|css|xsd|xslt?|sql|pdf|docx?|pptx?|odt"
+    r"|png|jpe?g|gif|svg|bak|tmp|crc|exe|rar|7z)$"
 )
+_HIDDEN = re.compile(r"(^|/)(\.[^/]|~\$|__MACOSX|_SUCCESS)")
 _DAMAGE = (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError, NotImplementedError)
+
+_say = phrases_of("files")
 
 
 @dataclass(frozen=True)
@@ -43,10 +50,19 @@ class File:
     # False for what was only found in a folder or an archive, and so may be something else.
     asked_for: bool = True
 
+    @cached_property
+    def size(self) -> int:
+        return self.path.stat().st_size
+
+    @property
+    def may_be_table(self) -> bool:
+        return self.asked_for or not _OTHER_SUFFIXES.search(self.name)
+
     def start(self, size: int) -> bytes:
-        with self.path.open("rb") as file:
+        with self.path.open("rb", buffering=0) as file:
             return file.read(size)
 
+    @cached_property
     def kind(self) -> Kind:
         """What the content is. Portals often give a CSV file the name of a workbook."""
         start = self.start(512)
@@ -65,27 +81,18 @@ def list_files(source: str | PathLike[str]) -> list[File]:
     if path.is_file():
         return [File(str(source), path.absolute())]
     if path.is_dir():
-        inside = (found.relative_to(path) for found in sorted(path.rglob("*")) if found.is_file())
-        files = [
-            File(str(path / f), (path / f).absolute(), False)
-            for f in inside
-            if _may_be_table(f.as_posix())
-        ]
-        if not files:
-            raise InputError(f"The folder {source} holds no CSV, Excel, Parquet or XML files.")
-        return files
+        found = (file for file in path.rglob("*") if file.is_file())
+        shown = (f for f in found if not _HIDDEN.search("/".join(f.parts[len(path.parts) :])))
+        files = [File(str(file), file.absolute(), False) for file in shown]
+        if not any(file.may_be_table for file in files):
+            raise InputError(_say("no_tables", name=source))
+        return sorted(files, key=lambda file: file.name)
     if path.exists():
-        raise InputError(f"{source} is not an ordinary file. Save its content to one first.")
+        raise InputError(_say("not_ordinary", name=source))
     # Windows shells hand patterns over unexpanded.
     if matches := sorted(glob.glob(str(path))):  # noqa: PTH207
         return [file for match in matches if Path(match).exists() for file in list_files(match)]
-    raise InputError(f"{source} does not exist.")
-
-
-def _may_be_table(name: str) -> bool:
-    path = PurePosixPath(name)
-    hidden = any(part.startswith((".", "~$", "__MACOSX", "_SUCCESS")) for part in path.parts)
-    return not hidden and bool(_TABLE_SUFFIXES.fullmatch(path.suffix))
+    raise InputError(_say("absent", name=source))
 
 
 def new_path(folder: Path) -> Path:
@@ -99,24 +106,20 @@ def unpack(file: File, folder: Path) -> list[File]:
     try:
         return list(_unpacked(file, folder, _Allowance(file), MAX_NESTING))
     except _DAMAGE as error:
-        raise InputError(
-            f"{file.name} is damaged or cut short ({error}). Fetch it again."
-        ) from None
+        raise InputError(_say("damaged", name=file.name, cause=str(error))) from None
 
 
 class _Allowance:
     """How many more bytes one archive may unpack to."""
 
     def __init__(self, file: File) -> None:
-        by_ratio = max(MAX_UNPACK_RATIO * file.path.stat().st_size, _RATIO_APPLIES_FROM_BYTES)
+        by_ratio = max(MAX_UNPACK_RATIO * file.size, _RATIO_APPLIES_FROM_BYTES)
         self.name, self.left = file.name, min(by_ratio, MAX_UNPACKED_BYTES)
 
     def check(self, size: int) -> None:
         if size > self.left:
-            raise InputError(
-                f"{self.name} unpacks to more than the limit of {MAX_UNPACK_RATIO} times its size "
-                f"or {MAX_UNPACKED_BYTES // 10**9} GB. If you trust it, unpack it yourself."
-            )
+            limits = {"ratio": MAX_UNPACK_RATIO, "size": MAX_UNPACKED_BYTES // 10**9}
+            raise InputError(_say("unpacks_too_far", name=self.name, **limits))
 
     def copy(self, packed: IO[bytes] | gzip.GzipFile, folder: Path) -> Path:
         path = new_path(folder)
@@ -128,13 +131,12 @@ class _Allowance:
 
 
 def _unpacked(file: File, folder: Path, allowance: _Allowance, depth: int) -> Iterator[File]:
-    kind = file.kind()
-    if kind not in ("gzip", "zip"):
+    if not file.may_be_table or file.kind not in ("gzip", "zip"):
         yield file
         return
     if not depth:
-        raise InputError(f"{file.name} lies more than {MAX_NESTING} archives deep: unpack it.")
-    if kind == "gzip":
+        raise InputError(_say("nested", name=file.name, limit=MAX_NESTING))
+    if file.kind == "gzip":
         with gzip.open(file.path) as packed:
             members = [replace(file, path=allowance.copy(packed, folder))]
     else:
@@ -145,17 +147,20 @@ def _unpacked(file: File, folder: Path, allowance: _Allowance, depth: int) -> It
 
 def _zip_members(file: File, folder: Path, allowance: _Allowance) -> list[File]:
     with zipfile.ZipFile(file.path) as archive:
-        entries = [e for e in archive.infolist() if not e.is_dir() and _may_be_table(e.filename)]
-        if not entries:
-            raise InputError(f"{file.name} holds no CSV, Excel, Parquet or XML files.")
+        entries = [e for e in archive.infolist() if not (e.is_dir() or _HIDDEN.search(e.filename))]
+        tables = [entry for entry in entries if not _OTHER_SUFFIXES.search(entry.filename)]
+        if not tables:
+            raise InputError(_say("no_tables", name=file.name))
         if any(entry.flag_bits & 1 for entry in entries):
-            raise InputError(f"{file.name} is protected by a password: unpack it first.")
+            raise InputError(_say("password", name=file.name))
         allowance.check(sum(entry.file_size for entry in entries))
-        members, alone = [], file.asked_for and len(entries) == 1
+        members, alone = [], file.asked_for and len(tables) == 1
         for entry in sorted(entries, key=lambda entry: entry.filename):
             with archive.open(entry) as packed:
                 path = allowance.copy(packed, folder)
-            members.append(File(f"{file.name}/{_entry_name(entry)}", path, alone))
+            members.append(
+                File(f"{file.name}/{_entry_name(entry)}", path, alone and entry in tables)
+            )
     return members
 
 

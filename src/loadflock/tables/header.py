@@ -8,16 +8,19 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from loadflock.errors import InputError
-from loadflock.tables.vocabulary import MISSING_WORDS
+from loadflock.language import Phrase
+from loadflock.tables.parsing.dates import DATE_SHAPE
+from loadflock.tables.vocabulary import ID_WORDS, MISSING_WORDS
 
 HEAD_ROWS = 200
+MAX_PREAMBLE_ROWS = 1000
 MAX_COLUMNS = 100_000
 _COLUMNS_LOOKED_AT = 60
 
 Row = Sequence[str]
 
 _KINDS = re.compile(
-    r"(?P<date>\d{1,4}(?:[-/.年]\d\d?[-/.月]|[- ]?[A-Za-z]{3,9}[- ]?)\d.*|[A-Za-z]{3,9} \d\d?, .*)"
+    rf"(?P<date>{DATE_SHAPE}.*)"
     r"|(?P<time>\d\d?:\d\d.*)"
     r"|(?P<number>[-+(]?[$€£¥]?[.,]?\d[\d.,' ]*(?:[eE][-+]?\d+)?"
     r"(?:[%€元)℃℉]|°[CF]?|[kK]?[wW][hH]?)?)"
@@ -33,31 +36,50 @@ _OTHER_UNIT = re.compile(
 class Header(NamedTuple):
     names: list[str]
     preamble: tuple[tuple[str, ...], ...]  # the filled rows above it
+    first_row: int  # how many rows lie above it
     rows_used: int  # how many rows lie above the data
     bare_names: tuple[str, ...] = ()  # where a row of units lies below the names, those alone
+    # If dated rows lie above it, they are another table, which ends before `title_row`.
+    is_below_a_table: bool = False
+    title_row: int = 0
 
 
 def find_header(head: Sequence[Row], name: str) -> Header:
-    """A table with no header gets the names `column_1`, `column_2` and so on."""
+    """Find the header in a table's first rows. With none, the names are `column_1` and so on."""
     rows = {n: [cell.strip() for cell in row] for n, row in enumerate(head) if "".join(row).strip()}
     if not rows:
-        raise InputError(f"{name} is empty.")
+        raise InputError(Phrase("files.empty", name=name))
     numbers, cells = list(rows), list(rows.values())
     if max(map(len, cells)) > MAX_COLUMNS:
-        raise InputError(f"{name} has more than {MAX_COLUMNS:,} columns, which is the limit.")
+        raise InputError(Phrase("files.too_wide", name=name, limit=MAX_COLUMNS))
     kinds = [[_kind(cell) for cell in row[:_COLUMNS_LOOKED_AT]] for row in cells]
     at = _header_position(cells, kinds)
+    at = None if at is None else _above_any_data(cells, kinds, at)
     if at is None:
-        return Header(_named([], cells), (), numbers[0])
+        return Header(_named([], cells), (), numbers[0], numbers[0])
     names, first = cells[at], at
     if at and _is_lower_tier(cells[at], cells[at - 1]):
         names, first = _joined(cells[at - 1], cells[at]), at - 1
+    elif at and _is_grouping(cells[at - 1], cells[at]):
+        names, first = _grouped(cells[at - 1], cells[at], _body_kinds(kinds)), at - 1
     if at + 2 < len(cells) and _is_sub_header(cells[at + 1], kinds[at + 1 : at + 3]):
         names, at = _joined(names, cells[at + 1]), at + 1
-    preamble = tuple(tuple(row) for row in cells[:first])
     names, top = _named(names, cells[at + 1 :]), _named(cells[first], [])
-    stands_alone = first < at and len(top) == len(names) and all(cells[first][1 : len(top)])
-    return Header(names, preamble, numbers[at] + 1, tuple(top) if stands_alone else ())
+    stands_alone = first < at and len(top) == len(names) and all(cells[first][1:])
+    preamble = tuple(tuple(row) for row in cells[:first])
+    header = Header(
+        names, preamble, numbers[first], numbers[at] + 1, tuple(top) if stands_alone else ()
+    )
+    dated = [n for n in range(first) if "date" in kinds[n][:3] and "number" in kinds[n]]
+    if len(dated) < 3 or dated[-3] != dated[-1] - 2:
+        return header
+    return header._replace(is_below_a_table=True, title_row=numbers[dated[-1]] + 1)
+
+
+def holds_data(line: str) -> bool:
+    """Whether a line, with any separator, has two or more numbers, dates or times in it."""
+    kinds = [_kind(cell.strip(' "\r\n')) for cell in re.split("[,;\t|]", line)[:_COLUMNS_LOOKED_AT]]
+    return sum(kind not in ("text", None) for kind in kinds) > 1
 
 
 def _kind(cell: str) -> str | None:
@@ -84,12 +106,7 @@ def _header_position(cells: list[list[str]], kinds: list[list[str | None]]) -> i
     # Below a row that names every column of numbers, "Ann, 1, 2, 3" is data.
     named = next((n for n, row in enumerate(kinds) if _names_all(row, typed)), len(kinds))
 
-    # So is "MAC000003, unknown", among ids like it.
-    id_shape = _shape(cells[len(cells) // 2][0]) if body.get(0) == "text" else b""
-
     def is_data(n: int) -> bool:
-        if n > named and b"000" in id_shape and _shape(cells[n][0]) == id_shape:
-            return True
         return _fits(kinds[n], typed) and not _counts_up(cells[n], n > named)
 
     def is_wide(n: int) -> bool:
@@ -111,6 +128,29 @@ def _header_position(cells: list[list[str]], kinds: list[list[str | None]]) -> i
             # Headings that are meter numbers have nothing above the column of dates.
             return 0 if typed.get(0) == "date" and not cells[0][0] else None
     return next((at for at in range(len(kinds)) if is_wide(at) and not is_data(at)), 0)
+
+
+def _above_any_data(cells: list[list[str]], kinds: list[list[str | None]], at: int) -> int | None:
+    """Move up from a row that only differs from the data, as `1001, unknown` or `E100, ill` do."""
+    body = _body_kinds(kinds)
+
+    def is_like_data(n: int) -> bool:
+        row, below = (
+            cells[n][:_COLUMNS_LOOKED_AT],
+            [r for r in cells[n + 1 : n + 50] if r != cells[n]],
+        )
+        if sum(kind not in ("text", None) for kind in kinds[n]) > 3 or ID_WORDS.ranked(row):
+            return False
+        is_id = kinds[n][0] == "number" or re.fullmatch(r"[A-Z]*[-_]?\d{2,}[A-Z]?", row[0])
+        words = [(c, cell) for c, cell in enumerate(row) if cell and body.get(c) == "text"]
+        recurs = sum(any(other[c : c + 1] == [cell] for other in below) for c, cell in words)
+        return bool(is_id) or recurs > len(body) / 3
+
+    for n in range(at, -1, -1):
+        if not is_like_data(n):
+            return n if n == at or _filled(kinds[n], body) >= len(body) - 1 else at
+    is_all_names = len(body) > 2 and set(kinds[0]) <= {"text", None}
+    return 0 if is_all_names else None
 
 
 def _body_kinds(kinds: list[list[str | None]]) -> dict[int, str]:
@@ -142,6 +182,12 @@ def _names_all(row: list[str | None], typed: dict[int, str]) -> bool:
 
 def _counts_up(row: list[str], below_names: bool) -> bool:
     """Whether a row is numbered headings, such as the hours 1 to 24."""
+    decimals = [float(c.replace(",", ".")) for c in row if re.fullmatch(r"\d\d?([.,]\d+)?", c)]
+    if len(decimals) in (48, 96) and {round(b - a, 2) for a, b in pairwise(decimals)} <= {
+        0.25,
+        0.5,
+    }:
+        return True
     numbers = [int(cell) for cell in row if cell.isdecimal() and len(cell) < 10]
     steps = Counter(b - a for a, b in pairwise(numbers))
     words = not below_names and any(_kind(cell) == "text" for cell in row[:3])
@@ -168,6 +214,23 @@ def _is_lower_tier(row: list[str], above: list[str]) -> bool:
     return gaps or 2 * units >= len(row) or (under_names and measures >= max(2, len(row) / 3))
 
 
+def _is_grouping(above: list[str], row: list[str]) -> bool:
+    """Whether each cell of `above` heads a group of columns, as `Gas [m3]` does."""
+    groups, names = [cell for cell in above if cell], [cell for cell in row if cell]
+    is_words = all(_kind(cell) == "text" and cell[-1] not in ":：" for cell in groups)
+    has_twins = len(set(names)) < len(names)
+    return is_words and 1 < len(groups) < len(names) and (has_twins or not above[0])
+
+
+def _grouped(above: list[str], row: list[str], body: dict[int, str]) -> list[str]:
+    """The names, those of numbers with their group's heading in front."""
+    joined = _joined(above, row)
+    is_value = [
+        body.get(c, "number") == "number" and not ID_WORDS.name(n) for c, n in enumerate(row)
+    ]
+    return [joined[column] if is_value[column] else name for column, name in enumerate(row)]
+
+
 def _is_sub_header(row: list[str], kinds: list[list[str | None]]) -> bool:
     """Whether the row under the header holds only units or sub-headings, over numbers."""
     own, below = kinds
@@ -185,18 +248,11 @@ def _joined(upper: list[str], lower: list[str]) -> list[str]:
 
 
 def _named(names: list[str], body: list[list[str]]) -> list[str]:
-    """A distinct, printable name for each column that has a heading or mostly has cells."""
-
-    def width(row: list[str]) -> int:
-        return next((n for n in range(len(row), 0, -1) if row[n - 1]), 0)
-
-    count = width(names)
-    if not names or count < len(names):
-        widest = max(map(width, body), default=0)
-        count = max(count, min(len(names), widest) if names else widest)
+    """A distinct, printable name for each column."""
+    count = len(names) or max(map(len, body), default=0)
     seen: Counter[str] = Counter()
     distinct = []
-    for number, cell in enumerate([*names, *[""] * count][:count], 1):
+    for number, cell in enumerate(names or [""] * count, 1):
         words = "".join(c if c.isprintable() else " " for c in cell).split()
         # Polars would take `*` and `^...$` for patterns.
         base = name = re.sub(r"^[*^]+$|^\^+", "", " ".join(words)) or f"column_{number}"

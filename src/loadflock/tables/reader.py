@@ -11,13 +11,15 @@ from typing import Any
 import polars as pl
 
 from loadflock.errors import InputError
+from loadflock.language import phrases_of
 from loadflock.tables.files import File, list_files, unpack
-from loadflock.tables.formats.csv import open_delimited, open_text
+from loadflock.tables.formats.csv import TextFile, open_delimited, open_text
 from loadflock.tables.formats.html import as_delimited
 from loadflock.tables.formats.parquet import is_frame, open_frame, open_parquet
-from loadflock.tables.sheet import Sheet
-from loadflock.tables.table import Origin, Table
+from loadflock.tables.table import Origin, Sheet, Table
 from loadflock.tables.vocabulary import TOTAL_WORDS
+
+_say = phrases_of("files")
 
 _ALL_AT_ONCE = 1 << 60
 _FOOTER_ROWS = 8
@@ -25,7 +27,7 @@ _RULE = r"^\s*[-=_*~`:+]{3,}\s*$"
 
 
 def read_table(
-    source: Any, *, encoding: str | None = None, sheet: str | None = None, units: bool = True
+    source: Any, *, encoding: str | None = None, sheet: str | int | None = None, units: bool = True
 ) -> Table:
     """Read one table whole: CSV, TSV, Excel or Parquet, perhaps in gzip or zip, or a data frame.
 
@@ -35,52 +37,63 @@ def read_table(
     """
     if is_frame(source):
         return open_frame(source, _ALL_AT_ONCE).pieces[0].read()
-    with _sheets_of(source, encoding, sheet) as sheets:
-        largest = max(sheets, key=lambda found: found.pieces[0].size)
+    with one_file(source) as (file, folder):
+        sheets = open_sheets(file, folder, encoding, sheet, _ALL_AT_ONCE)
+        largest = max(sheets, key=lambda found: found.size)
         table = largest.pieces[0].read()
         origin = replace(table.origin, first=table.origin.number(0), path=None)
-    table = replace(table, origin=origin)
+    frame = table.frame.drop(
+        c.name for c in table.frame if c.name[:7] == "column_" and not c.count()
+    )
     if not units:
-        bare = dict(zip(largest.columns, largest.bare_names, strict=False))
-        table = replace(table, frame=table.frame.rename(bare))
+        frame = frame.rename(
+            dict(zip(largest.columns, largest.bare_names, strict=False)), strict=False
+        )
+    table = replace(table, frame=frame if frame.width else table.frame, origin=origin)
     return _checked(table if largest.format == "Parquet" else _body(table))
 
 
-def read_every_sheet(source: Any) -> list[Table]:
-    """A table for each sheet of a workbook, or the one of any other source. Rows are all kept."""
-    if is_frame(source):
-        return [read_table(source)]
-    with _sheets_of(source, None, None) as sheets:
-        return [piece.read() for sheet in sheets for piece in sheet.pieces]
-
-
 @contextmanager
-def _sheets_of(source: Any, encoding: str | None, sheet: str | None) -> Iterator[list[Sheet]]:
+def one_file(source: Any) -> Iterator[tuple[File, Path]]:
+    """Give the file that `source` names or packs, and a temporary folder to rewrite it in."""
     if not isinstance(source, str | PathLike):
-        raise InputError(f"Expected a path or a data frame, not {type(source).__name__}.")
+        raise InputError(_say("not_a_source", kind=type(source).__name__))
     with tempfile.TemporaryDirectory(prefix="loadflock-") as temporary:
         folder = Path(temporary)
-        files = [member for file in list_files(source) for member in unpack(file, folder)]
+        files = [f for file in list_files(source) for f in unpack(file, folder) if f.may_be_table]
         if len(files) > 1:
-            raise InputError(f"{source} holds {len(files)} files. Name the one to read.")
-        yield open_sheets(files[0], folder, encoding, sheet, _ALL_AT_ONCE)
+            raise InputError(_say("several_files", name=source, count=len(files)))
+        try:
+            yield files[0], folder
+        except InputError as error:
+            error.render()  # counts the lines of any place in it, while its file is there
+            raise
+
+
+def as_texts(
+    file: File, folder: Path, encoding: str | None, sheet: str | int | None
+) -> dict[str | None, TextFile]:
+    """Any file but Parquet as delimited text, by the name on each sheet's tab."""
+    if file.kind == "excel":
+        from loadflock.tables.formats.excel import workbook_texts
+
+        return workbook_texts(file, folder, None if sheet is None else str(sheet))
+    text = open_text(file, folder, encoding)
+    return {None: as_delimited(text, folder) if file.kind == "xml" else text}
 
 
 def open_sheets(
     file: File, folder: Path, encoding: str | None, sheet: str | int | None, piece_bytes: int
 ) -> list[Sheet]:
-    """The tables in an unpacked file. They can be read for as long as `folder` exists."""
-    match file.kind():
-        case "parquet":
-            return [open_parquet(file.path, Origin(file.name, 1, "record"), piece_bytes)]
-        case "excel":
-            from loadflock.tables.formats.excel import open_workbook
-
-            return open_workbook(file, folder, None if sheet is None else str(sheet), piece_bytes)
-        case "xml":
-            rows = as_delimited(open_text(file, folder, encoding), folder)
-            return [replace(open_delimited(rows, piece_bytes), format="HTML or XML table")]
-    return [open_delimited(open_text(file, folder, encoding), piece_bytes)]
+    """Find the tables in an unpacked file. They can be read for as long as `folder` exists."""
+    if file.kind == "parquet":
+        return [open_parquet(file.path, Origin(file.name, 1, "record"), piece_bytes)]
+    format = {"excel": "Excel", "xml": "HTML"}.get(file.kind)
+    return [
+        replace(found, tab=tab, format=format or found.format)
+        for tab, text in as_texts(file, folder, encoding, sheet).items()
+        for found in open_delimited(text, piece_bytes, format and "\t")
+    ]
 
 
 def _body(table: Table) -> Table:
@@ -128,10 +141,7 @@ def _named_like_the_others(names: pl.Series) -> bool:
 
 def _checked(table: Table) -> Table:
     if not len(table):
-        raise InputError(f"{table.name} has a header but no rows.")
+        raise InputError(_say("no_rows", name=table.name))
     if table.overlong:
-        raise InputError(
-            f"{table.where(table.overlong[0])} has more cells than the header has names. "
-            "Put quotation marks around any cell that holds the separator."
-        )
+        raise InputError(_say("overlong", place=table.place(table.overlong[0])))
     return table

@@ -1,16 +1,19 @@
 """A table's cells, with where each came from, so that errors can name file, line and column."""
 
+from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, cached_property
+from itertools import accumulate
 from pathlib import Path
-from typing import Self
+from typing import Protocol, Self
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from loadflock.errors import InputError
+from loadflock.language import Language, Phrase, phrases_of
 from loadflock.tables.parsing.cells import factorize, is_missing, tidy
 from loadflock.tables.parsing.dates import DateOrder, parse_stamps
 from loadflock.tables.parsing.numbers import (
@@ -23,7 +26,9 @@ from loadflock.tables.parsing.numbers import (
 from loadflock.tables.vocabulary import Words
 
 # Excel keeps 15 digits of a number, and saves long ones as 3.501E+17.
-_RUINED_ID = r"^\d(?:[.,]\d+)?[eE]\+\d\d$|^\d[.,]\d+[eE]\d\d$"
+ROUNDED_ID = r"^\d(?:[.,]\d+)?[eE]\+\d\d$|^\d[.,]\d+[eE]\d\d$"
+
+_say = phrases_of("files")
 
 
 @dataclass(frozen=True)
@@ -37,6 +42,14 @@ class Origin:
     path: Path | None = None
     byte: int = 0
     separator: str | None = None
+    # Where tables were put end to end: the first row of each, and its own origin.
+    joined: tuple[tuple[int, "Origin"], ...] = ()
+
+    @staticmethod
+    def of_all(origins: Sequence["Origin"], heights: Sequence[int]) -> "Origin":
+        return replace(
+            origins[0], joined=tuple(zip(accumulate([0, *heights]), origins, strict=False))
+        )
 
     def number(self, row: int) -> int:
         before = (
@@ -54,19 +67,28 @@ def _lines_before(path: Path, byte: int, _version: int) -> int:
     return lines
 
 
-@dataclass(frozen=True)
-class Place:
-    """One cell, and what is wrong with it."""
+class Place(Phrase):
+    """A line or a cell, and what is wrong with it. Lines are counted only if it is shown."""
 
-    origin: Origin
-    row: int
-    column: str | None = None
-    remark: str | None = None
+    def __init__(
+        self, origin: Origin, row: int, column: str | None = None, remark: Phrase | None = None
+    ) -> None:
+        if origin.joined:
+            first, origin = origin.joined[bisect_right(origin.joined, row, key=lambda j: j[0]) - 1]
+            row -= first
+        super().__init__(remark.key if remark else "files.line", column=column, remark=remark)
+        self.origin, self.row = origin, row
 
-    def __str__(self) -> str:
-        text = f"{self.origin.name}, {self.origin.counts} {self.origin.number(self.row)}"
-        text += f', column "{self.column}"' if self.column else ""
-        return f"{text}: {self.remark}" if self.remark else text
+    @cached_property
+    def number(self) -> int:
+        return self.origin.number(self.row)
+
+    def render(self, lang: Language = "en") -> str:
+        text = _say(self.origin.counts, name=self.origin.name, number=self.number)
+        for part in ("column", "remark"):
+            if self.values[part]:
+                text = _say(f"with_{part}", place=text, **self.values)
+        return text.render(lang)
 
 
 def quoted(cell: object) -> str:
@@ -97,9 +119,26 @@ class Table:
     def __len__(self) -> int:
         return self.frame.height
 
+    @staticmethod
+    def end_to_end(tables: Sequence["Table"]) -> "Table":
+        """Join tables that have the same columns."""
+        if len(tables) == 1:
+            return tables[0]
+        rows = [np.arange(len(table)) if table.rows is None else table.rows for table in tables]
+        heights = [int(own.max(initial=-1)) + 1 for own in rows]
+        firsts = accumulate([0, *map(len, tables)])
+        return Table(
+            pl.concat([table.frame for table in tables], how="vertical_relaxed"),
+            Origin.of_all([table.origin for table in tables], heights),
+            np.concatenate([a + b for a, b in zip(rows, accumulate([0, *heights]), strict=False)]),
+            tuple(
+                row + first for t, first in zip(tables, firsts, strict=False) for row in t.overlong
+            ),
+        )
+
     def listing(self) -> str:
         """The column names, for a message."""
-        more = f" and {self.frame.width - 12} more" if self.frame.width > 12 else ""
+        more = f", … ({self.frame.width})" if self.frame.width > 12 else ""
         return ", ".join(map(quoted, self.columns[:12])) + more
 
     def column(self, name: str) -> str:
@@ -108,33 +147,44 @@ class Table:
             return name
         if matches := Words([name]).ranked(self.columns):
             return matches[0]
-        raise InputError(f"{self.name} has no column {quoted(name)}. It has {self.listing()}.")
+        raise InputError(
+            _say("no_column", name=self.name, column=quoted(name), columns=self.listing())
+        )
 
     def columns_named(self, names: str) -> list[str]:
         """The column called `names`, or else each of a list with commas between."""
-        whole = names in self.frame or Words([names]).ranked(self.columns)
-        return [self.column(name) for name in ([names] if whole else names.split(","))]
+        parts, found = names.split(","), []
+        while parts:  # a name may hold commas itself
+            tried = (",".join(parts[:count]) for count in range(len(parts), 0, -1))
+            name = next((n for n in tried if Words([n]).ranked(self.columns)), parts[0])
+            found.append(self.column(name))
+            parts = parts[name.count(",") + 1 :]
+        return found
 
-    def find(self, words: Words) -> str | None:
-        """The column whose name best fits `words`."""
-        return words.best(self.columns)
-
-    def place(self, row: int, column: str | None = None, remark: str | None = None) -> Place:
+    def place(self, row: int, column: str | None = None, remark: Phrase | None = None) -> Place:
         return Place(self.origin, int(row if self.rows is None else self.rows[row]), column, remark)
 
-    def where(self, row: int, column: str | None = None) -> str:
-        """As in `readings.csv, line 7, column "kWh"`."""
-        return str(self.place(row, column))
-
-    def fault(self, row: int, column: str, what: str) -> Place:
-        """As in `readings.csv, line 7, column "kWh": "1,2.3" is not a number.`"""
-        return self.place(row, column, f"{quoted(self.frame[int(row), column])} {what}.")
+    def fault(self, row: int, column: str, what: str, **values: object) -> Place:
+        """As in `a.csv, line 7, column "kWh": "1,2.3" is not a number.` `what` names the phrase."""
+        return self.place(
+            row, column, _say(what, cell=quoted(self.frame[int(row), column]), **values)
+        )
 
     def filter(self, keep: pl.Series) -> Self:
         kept = keep.fill_null(False).arg_true().to_numpy().astype(np.intp)
         rows = kept if self.rows is None else self.rows[kept]
         overlong = np.flatnonzero(np.isin(kept, self.overlong))
         return replace(self, frame=self.frame[kept], rows=rows, overlong=tuple(overlong.tolist()))
+
+    def only(self, columns: Sequence[str]) -> Self:
+        if len(columns) == self.frame.width:
+            return self
+        return replace(self, frame=pl.DataFrame([self.frame[name] for name in columns]))
+
+    def distinct(self, column: str) -> tuple[NDArray[np.intp], pl.Series]:
+        """Each row's index among the distinct cells, and those as trimmed text."""
+        codes, cells = factorize(self.frame[column])
+        return codes, tidy(cells)
 
     def text(self, column: str) -> pl.Series:
         """A column as text, trimmed. An empty cell is null."""
@@ -155,27 +205,19 @@ class Table:
 
     def distinct_ids(self, column: str) -> tuple[NDArray[np.intp], pl.Series]:
         """Each row's index among the distinct ids, and those ids."""
-        codes, cells = factorize(self.frame[column])
-        ids = tidy(cells)
-        damage = {
-            "is an id that a spreadsheet has rounded, so different customers may now share it. "
-            "Export the file again with the ids as text": self._rounded(ids, column),
-            "has letters that could not be decoded. Pass --encoding": ids.str.contains("\ufffd"),
-        }
+        codes, ids = self.distinct(column)
+        damage = {"rounded_id": self._rounded(ids, column), "undecoded": ids.str.contains("\ufffd")}
         for what, damaged in damage.items():
             if damaged.any():
                 row = int(np.argmax(damaged.fill_null(False).to_numpy()[codes]))
-                raise InputError(str(self.fault(row, column, what)))
+                raise InputError(self.fault(row, column, what))
         return codes, ids
 
     def _rounded(self, ids: pl.Series, column: str) -> pl.Series:
-        rounded = ids.str.contains(_RUINED_ID)
+        rounded = ids.str.contains(ROUNDED_ID)
         if self.frame[column].dtype.is_float():
             exact_up_to = 2**24 if self.frame[column].dtype == pl.Float32 else 2**53
             return rounded | (ids.cast(pl.Float64, strict=False).abs() > exact_up_to)
-        long = ids.filter(ids.str.contains(r"^[1-9]\d{17,}$"))
-        if self.origin.counts == "row" and len(long) and long.str.ends_with("00").all():
-            return rounded | ids.is_in(long.implode())
         return rounded
 
     def is_numeric(self, column: str, symbols: str = SYMBOLS) -> bool:
@@ -188,11 +230,12 @@ class Table:
         decimal = decimal or self._decimal_mark(column)
         values, broken = parse_numbers(self.frame[column], decimal)
         if len(broken):
-            raise InputError(str(self.fault(broken[0], column, "is not a number")))
+            raise InputError(self.fault(broken[0], column, "not_a_number"))
         return values
 
     def _decimal_mark(self, column: str) -> Decimal:
-        name, separator = f"{self.name}, column {quoted(column)}", self.origin.separator
+        name = _say("with_column", place=self.name, column=column)
+        separator = self.origin.separator
         try:
             return guess_decimal(self.frame[column], name, separator) or "point"
         except InputError:
@@ -207,16 +250,46 @@ class Table:
         """A column as Datetime, by the clock as written. Empty cells are null; others raise."""
         cells = self.frame[column]
         if cells.dtype in (pl.Date, pl.Datetime):
-            return (
-                cells.cast(pl.Datetime("us"))
-                if cells.dtype == pl.Date
-                else (cells.dt.replace_time_zone(None).dt.cast_time_unit("us"))
-            )
+            cells = cells if cells.dtype == pl.Date else cells.dt.replace_time_zone(None)
+            return cells.cast(pl.Datetime("us"))
         codes, distinct = factorize(cells)
         seconds = parse_stamps(distinct, self.name, order).frame["seconds"]
         broken = (seconds.is_null() & ~is_missing(tidy(distinct))).to_numpy()
         if broken.any():
-            raise InputError(
-                str(self.fault(int(np.argmax(broken[codes])), column, "is not a date"))
-            )
+            raise InputError(self.fault(int(np.argmax(broken[codes])), column, "not_a_date"))
         return (seconds * 1_000_000).cast(pl.Datetime("us")).gather(codes).alias(column)
+
+
+class Piece(Protocol):
+    """Some rows of a sheet. Pieces can be pickled, and read in any order or more than once."""
+
+    @property
+    def size(self) -> int:
+        """In bytes of text, or about what that would be."""
+
+    def read(self) -> Table: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Sheet:
+    """A table that has been found but not yet read: a file, a tab, or a block of either."""
+
+    name: str
+    columns: tuple[str, ...]
+    pieces: Sequence[Piece]
+    sample: Piece  # a few thousand rows from all over it
+    preamble: tuple[tuple[str, ...], ...] = ()  # the filled rows above the header
+    bare_names: tuple[str, ...] = ()  # the columns' names without a row of units below them
+    tab: str | None = None  # in a workbook that has several
+    format: str = "table"
+    header: bytes = b""  # as written
+    follows: bool = False  # it lies below another block
+    is_one_block: bool = False  # it has been searched for further blocks
+
+    @property
+    def size(self) -> int:
+        return sum(piece.size for piece in self.pieces)
+
+    @property
+    def file(self) -> str:
+        return self.name.rpartition(" [")[0] if self.tab else self.name

@@ -5,22 +5,26 @@ from pathlib import Path
 import chardet
 
 from loadflock.errors import InputError
+from loadflock.language import Phrase
 
 MAX_DOCUMENT_BYTES = 64_000_000
 
 # Left unrestricted, detectors take GBK for Big5 or Korean.
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "gb18030", "cp1252"]
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "gb18030", "cp1252"]
 
 
 def detect_encoding(sample: bytes) -> str:
-    if sample.isascii() and b"\0" not in sample:
-        return "utf-8"
-    return chardet.detect(sample, include_encodings=_ENCODINGS)["encoding"] or "utf-8"
+    """Name the encoding. Lines of plain ASCII would outvote the others, so they are not shown."""
+    if b"\0" not in sample:
+        if sample.isascii():
+            return "utf-8"
+        sample = b"\n".join(line for line in sample.splitlines() if not line.isascii())
+    return chardet.detect(sample[:50_000], include_encodings=_ENCODINGS)["encoding"] or "utf-8"
 
 
 def read_small_text(path: Path) -> str:
-    """The whole text of a settings, tariff or model file."""
+    """Return the whole text of a settings, tariff or model file."""
     if path.stat().st_size > MAX_DOCUMENT_BYTES:
-        raise InputError(f"{path} is over {MAX_DOCUMENT_BYTES // 10**6} MB: is it the right file?")
+        raise InputError(Phrase("files.too_large", name=path, limit=MAX_DOCUMENT_BYTES // 10**6))
     content = path.read_bytes()
     return content.decode(detect_encoding(content), errors="replace")

@@ -1,9 +1,11 @@
 """Matching column names and labels, whatever their case, accents, brackets or spacing."""
 
 import re
+import tomllib
 import unicodedata
 from collections.abc import Iterable
-from functools import lru_cache
+from functools import cache, cached_property, lru_cache
+from importlib.resources import files
 
 _WORD = re.compile(r"[a-z]+|\d+|[^\W\da-z_]+")
 _CAMEL_HUMP = re.compile(r"(?<=[a-z]{2})(?=[A-Z])")
@@ -35,8 +37,10 @@ class Words:
         self._ranks: dict[str, int] = {}
         for rank, name in enumerate(self.names):
             self._ranks.setdefault(plain(name).replace(" ", ""), rank)
-        longest_first = sorted(self.names, key=len, reverse=True)
-        self._anywhere = re.compile("|".join(map(_pattern, longest_first)))
+
+    @cached_property
+    def _anywhere(self) -> re.Pattern[str]:
+        return re.compile("|".join(map(_pattern, sorted(self.names, key=len, reverse=True))))
 
     def rank(self, text: str) -> int | None:
         """The place of `text` in the list, if the whole of it is one of the names."""
@@ -79,28 +83,22 @@ def split_names(text: str) -> list[str]:
     return [name.strip() for name in re.split(r"[,\n]", text) if name.strip()]
 
 
-ID_WORDS = Words(
-    split_names(
-        """户号, 用户编号, 用户号, 客户编号, 客户号, 用户ID, 客户ID, 会员编号, 会员卡号, 会员号
-        cons no, LCLid, customer id, customer no, customer number, client id, household id, home id
-        account id, account no, account number, member id, user id, meter id, Kundennummer, id
-        编号, customer, client, household, account, meter, 用户, 客户"""
-    )
-)
+@cache
+def _topics(package: str) -> dict[str, str]:
+    return tomllib.loads((files(package) / "vocabulary.toml").read_text(encoding="utf-8"))
 
-# What stands in the first cell of a row that adds up the rows above it.
-TOTAL_WORDS = Words(
-    split_names(
-        """total, totals, grand total, subtotal, sum, average, mean, summe, gesamt, gesamtsumme
-        totaal, totale, somme, suma, summa, razem
-        合计, 总计, 小计, 总和, 汇总, 共计, 平均, 平均值"""
-    )
-)
 
-# Lower case. These mean "no value", as an empty cell does.
-MISSING_WORDS = frozenset(
-    split_names(
-        """null, (null), <null>, none, nan, nat, na, n/a, n.a., <na>, #n/a, #nv, nil, missing, \\n
-        no data, k.a., -, --, ---, —, ——, –, /, \\, ?, ., 无, 空, 缺失, 缺数, 无数据, 暂无"""
-    )
-) | {""}
+def names_for(topic: str, package: str = __package__) -> list[str]:
+    """The names under `topic` in a package's vocabulary.toml, or else in this package's."""
+    names = split_names(_topics(package).get(topic) or _topics(__package__)[topic])
+    return [
+        n for name in names for n in (names_for(name[1:], package) if name[0] == "@" else [name])
+    ]
+
+
+ID_WORDS = Words(names_for("any_id"))
+TOTAL_WORDS = Words(names_for("total_row"))
+MISSING_WORDS = frozenset([*names_for("missing"), ""])
+# What systems write among numbers for "no value".
+MISSING_CODES = [-n for n in (999.0, 999.25, 999.9, 999.99, 9999.0, 9999.25, 9999.9, 9999.99)]
+MISSING_CODES += [-32768.0, -99999.0, -999999.0]

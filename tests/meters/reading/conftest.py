@@ -1,5 +1,7 @@
 import pytest
 
+from loadflock.language import naming_flags
+
 
 @pytest.fixture
 def save(tmp_path):
@@ -12,3 +14,10 @@ def save(tmp_path):
         return path
 
     return write
+
+
+@pytest.fixture(autouse=True)
+def as_on_the_command_line():
+    """Messages name flags, as most users see them."""
+    with naming_flags():
+        yield

@@ -215,11 +215,7 @@ def test_a_broken_cell_is_reported_with_its_place(save, monkeypatch):
         (b"\xd0\xcf\x11\xe0" + bytes(99), "damaged"),
         (gzip.compress(PLAIN.encode())[:-40], "damaged or cut short"),
         (PLAIN[:-12], "truncated"),
-        (PLAIN + PLAIN.replace("kwh", "Wh"), "line 146 starts another table"),
-        (
-            "".join(Homes(1).long(f"Meter: {n}\ntime,kwh", "{start},{kwh}") for n in (7, 8)),
-            "line 75 starts another",
-        ),
+        (PLAIN + PLAIN.replace("kwh", "Wh"), "more than one way"),
         (PLAIN.replace("kwh", "value"), "--unit"),
         (PLAIN.replace("004711", "3.501E+17"), 'line 2, column "meter_id": "3.501E\\+17"'),
         (PLAIN.replace(".", ","), "decimal comma"),

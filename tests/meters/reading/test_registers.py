@@ -84,19 +84,19 @@ def test_power_beside_a_multiplier_needs_a_word(save):
     homes.check(path, multiply=True)
 
 
-def test_repeats_count_once_and_conflicts_are_reported(save):
-    more = "A,2024-07-01 00:00:00,0.3\nA,2024-07-01 01:00,9.5\n"
+def test_repeats_count_once_and_a_slight_conflict_takes_the_middle(save):
+    more = "A,2024-07-01 00:00:00,0.3\nA,2024-07-01 01:00,0.6\n"
     found = inspect_meters(save(hourly(USE, "kwh", more)))
-    assert found.import_kwh == pytest.approx(USE.sum() - 0.5 + 9.5)
+    assert found.import_kwh == pytest.approx(USE.sum() + 0.05)
     assert "2024-07-01 00:00" in evidence(found)["duplicates"]
-    assert "0.5 and 9.5" in evidence(found)["conflicts"]
+    assert "0.5 and 0.6" in evidence(found)["conflicts"]
 
 
 def test_an_actual_reading_replaces_an_estimate(save):
     more = "A,2024-07-01 01:00,9.5,estimated\nA,2024-07-04 00:00,1,estimated\n"
     found = inspect_meters(save(hourly([f"{kwh},actual" for kwh in USE], "kwh,quality", more)))
     assert found.import_kwh == pytest.approx(USE.sum() + 1)
-    assert evidence(found) == {"estimated_days": 'meter "A": 1'}
+    assert set(evidence(found)) == {"estimated_days", "revised"}
 
 
 def test_a_zero_marked_as_missing_is_a_gap(save):
@@ -120,7 +120,7 @@ def test_a_negative_reading_is_export(save):
 
 def test_a_column_that_is_not_understood_is_named(save):
     homes = Homes()
-    path = save(homes.long("meter,time,Usage kWh,Wallbox kWh", "{id},{start},{kwh},{noise}"))
+    path = save(homes.long("meter,time,Usage kWh,Wallbox kWh", "{id},{start},{kwh},{half}"))
     assert evidence(homes.check(path)) == {"columns_unread": '"Wallbox kWh"'}
 
 

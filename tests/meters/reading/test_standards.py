@@ -61,7 +61,8 @@ def feed(homes=HOMES, customer="c1", point="01", flows=("1", "19", "4")):
 
 def test_nem12_adds_import_channels_and_keeps_export_apart(save, monkeypatch):
     monkeypatch.setattr(inputs, "PIECE_BYTES", (1000, 1000))
-    assert set(evidence(HOMES.check(save(nem12()), exports=True))) == {"other_channels"}
+    found = evidence(HOMES.check(save(nem12()), exports=True))
+    assert set(found) == {"other_channels", "market_time"}
 
 
 def test_nem12_saved_by_a_spreadsheet(save):

@@ -3,16 +3,22 @@
 import json
 from collections.abc import Iterator
 from dataclasses import asdict
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from loadflock.cli.options.config import Config
 from loadflock.cli.options.sources import MeterSource
+from loadflock.errors import InputError
 from loadflock.language import Language, Phrase, phrases_of
 
 if TYPE_CHECKING:
-    from loadflock.meters.reading.inspection import InputSummary, Inspection
+    from loadflock.meters.reading.inspection import Inspection
+    from loadflock.meters.reading.plan import InputSummary
+    from loadflock.meters.reading.records import Role
+
+_NOT_KEPT = ("zero", "standard", "beside")
 
 _say = phrases_of("inspect")
 
@@ -24,21 +30,34 @@ def inspect(
     lang: Annotated[
         Literal["en", "zh"], typer.Option(case_sensitive=False, help="Language of the text.")
     ] = "en",
+    save_plan: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE.toml",
+            help="Write the plan as a settings file, to correct and pass as --config.",
+        ),
+    ] = None,
 ) -> None:
-    """Show how meter files are read, and what is wrong with them. Writes nothing.
+    """Show how meter files are read, and what is wrong with them.
 
     \b
     Examples:
       loadflock inspect readings.csv
       loadflock inspect exports/ --unit kW --stamps end --json
+      loadflock inspect readings.csv --save-plan plan.toml
     """
     from loadflock.meters.reading.inspection import inspect_meters
 
+    if save_plan and save_plan.exists():
+        raise InputError(Phrase("reading.plan_exists", name=save_plan))
     found = inspect_meters(source.files, **source.arguments(config))
     if as_json:
         typer.echo(json.dumps(found.as_json(lang), indent=2))
     else:
         typer.echo("\n".join(_lines(found, lang)))
+    if save_plan:
+        save_plan.write_text("\n".join(_settings(found, lang)) + "\n", encoding="utf-8")
+        typer.echo("\n" + _say("plan_saved", name=save_plan).render(lang), err=True)
 
 
 def _lines(found: "Inspection", lang: Language) -> Iterator[str]:
@@ -46,12 +65,58 @@ def _lines(found: "Inspection", lang: Language) -> Iterator[str]:
         first, *others = summary.files
         yield _say("files", first=first, count=len(others)).render(lang) if others else first
         yield from _aligned(_understood(summary, lang), lang, "  ")
+        yield f"  {_say('plan').render(lang)}"
+        yield from (f"    {_explained(role).render(lang)}" for role in summary.roles)
         yield ""
     yield from _aligned(_totals(found, lang), lang)
-    yield "\n" + _say("findings" if found.findings else "no_findings").render(lang)
+    yield "\n" + _say("findings").render(lang)
     for finding in found.findings:
         yield f"- {finding.sentence.render(lang)}"
-        yield from (f"    {example}" for example in finding.evidence)
+        yield from (f"    {example.render(lang)}" for example in finding.examples)
+
+
+def _explained(role: "Role") -> Phrase:
+    from loadflock.meters.reading.layout.vocabulary import words
+
+    said = _say(f"role_{role.role}")
+    if role.rate and role.role not in ("other", "unknown", "label"):
+        is_known = role.rate in words("rates").names
+        said = _say(
+            "with_rate", role=said, rate=_say(f"rate_{role.rate}") if is_known else role.rate
+        )
+    return _say("role_line", name=role.name, role=said, evidence=_evidence(role))
+
+
+def _evidence(role: "Role") -> Phrase:
+    return _say(f"evidence_{role.evidence}", others=[f'"{name}"' for name in role.others])
+
+
+def _settings(found: "Inspection", lang: Language) -> Iterator[str]:
+    """The plan as the lines of a settings file, with the evidence in comments."""
+    yield from (f"# {line}" for line in _say("plan_file").render(lang).splitlines())
+    for summary in {summary.fingerprint: summary for summary in found.inputs}.values():
+        table = f"read.layouts.{_toml(summary.fingerprint)}"
+        yield f"\n[{table}]  # {_toml(summary.files[0])}"
+        stamps = "end" if "end_stamps" in summary.values else "start"
+        for key, value in {"unit": "".join(summary.units[:1]), "stamps": stamps}.items():
+            if key not in summary.choices:
+                yield f"# {key} = {_toml(value)}"
+        yield from (
+            f"{key} = {_toml(own)}" for key, own in summary.choices.items() if key != "roles"
+        )
+        # A column that is empty now may hold readings in the next file.
+        roles = {role.name: role for role in summary.roles if role.evidence not in _NOT_KEPT}
+        if roles:
+            yield f"\n[{table}.roles]"
+        for name, role in roles.items():
+            reason = "".join(filter(str.isprintable, _evidence(role).render(lang)))
+            yield f"{_toml(name)} = {_toml(role.as_setting())}  # {reason}"
+
+
+def _toml(value: object) -> str:
+    if isinstance(value, dict):
+        return "{ " + ", ".join(f"{_toml(key)} = {_toml(own)}" for key, own in value.items()) + " }"
+    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
 
 
 def _aligned(facts: dict[str, str | Phrase], lang: Language, indent: str = "") -> Iterator[str]:

@@ -39,10 +39,22 @@ class MeterSource:
     multiply: Annotated[
         bool | None, Option(help="Apply the multiplier column. By default, to registers only.")
     ] = None
+    negative: Annotated[
+        str | None, _text("import|export", "Which flow a minus sign marks. By default, export.")
+    ] = None
+    conflicts: Annotated[
+        str | None,
+        _text(
+            "first|last|largest|smallest|sum", "What to make of different readings for one time."
+        ),
+    ] = None
     timezone: Annotated[
         str | None, _text("ZONE", "The homes' time zone, such as Asia/Shanghai.")
     ] = None
     date_order: Annotated[str | None, _text("dmy|mdy", "How to read 03/04/2024.")] = None
+    day_one: Annotated[str | None, _text("DATE", "The date of day 1, where days are numbered.")] = (
+        None
+    )
     decimal: Annotated[str | None, _text("point|comma", "How to read 1,234 and 1.234.")] = None
     encoding: Annotated[str | None, _text("NAME", "Text encoding, such as gbk.")] = None
     sheet: Annotated[str | None, _text("NAME", "Read only this Excel sheet.")] = None
@@ -112,4 +124,5 @@ class WeatherSource:
             unit=self.weather_unit,
             timezone=options.get("timezone"),
             date_order=options.get("date_order"),
+            encoding=options.get("encoding"),
         )

@@ -1,36 +1,83 @@
 """Meter exports to the day table.
 
-inputs      files to parts; tabular, nem12 and green_button plan each format
-rows        a part of a table to readings, by the layout found in a sample
-spill       readings to disk, and back a bucket of meters at a time
-bucket      duplicates, intervals, registers and the grid of slots
-pipeline    runs those as tasks, and assembles the result
+inputs      opens files, folders and archives, and gives each file, sheet and block a role
+formats/    NEM12 and Green Button, whose standards are their plan
+layout/     the plan for any other table: `columns` finds ids, labels and times, `roles` and
+            `arithmetic` settle what each stream of numbers is, and `rows` carries that out
+assemble/   readings to disk (`shuffle`), and back a `bucket` of meters at a time, through
+            duplicates, intervals, registers and spans to the grid of slots
+validation  judges the data as a whole; `accounts` adds the customer table
+pipeline    runs the stages as tasks; `plan` and `inspection` tell how the files were read
 """
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Literal, Unpack
 
-from loadflock.meters.days import DayTable
-from loadflock.meters.reading.pipeline import read
+from loadflock.meters.reading.options import Conflicts, FileKeywords
+from loadflock.meters.reading.pipeline import MeterData, read
 
 
 def read_meters(
     source: Any,
     *,
     customers: Any = None,
+    unit: str | None = None,
+    stamps: Literal["start", "end"] | None = None,
+    timezone: str | None = None,
+    cumulative: bool | None = None,
+    multiply: bool | None = None,
+    conflicts: Conflicts | None = None,
     cleaning: Mapping[str, Any] | None = None,
     scheduler: Any = None,
-    **read_options: Any,
-) -> DayTable:
+    **options: Unpack[FileKeywords],
+) -> MeterData:
     """Read meter exports into the cleaned day table.
 
-    Args:
-        source: a path, a folder, a pandas or Polars frame, or a list of these.
-        customers: a customer table (path or frame) with account status, area and attributes.
-        cleaning: thresholds, by the keys of the settings table `[cleaning]`.
-        scheduler: `"local"`, or the address or `Client` of a Dask cluster.
-        read_options: the keys of `[read]`, such as `unit="kWh"` or `timezone="Asia/Shanghai"`.
+    Whatever is not given is worked out from the files. Where two readings of them would both fit,
+    an `InputError` shows both and names the keyword that chooses.
 
-    A large table lies in a temporary folder, which is removed when the table is no longer used.
+    Parameters
+    ----------
+    source : path, data frame, or list of these
+        CSV, Excel, Parquet, NEM12 or Green Button files, or folders and archives of them.
+    customers : path or data frame, optional
+        A table of ids with account status, transformer area, multiplier and attributes.
+    unit : str, optional
+        "kWh", "Wh", "MWh", "kW", "W" or "MW", perhaps with a scale, as in "0.1 kWh".
+    stamps : {"start", "end"}, optional
+        Which end of its interval a time stamp marks.
+    timezone : str, optional
+        The homes' zone, such as "Asia/Shanghai".
+    cumulative, multiply : bool, optional
+        Whether values are running totals, and whether to apply the multiplier.
+    conflicts : {"first", "last", "largest", "smallest", "sum"}, optional
+        What to make of different readings for one meter and time.
+    cleaning : mapping, optional
+        Thresholds, by the keys of the settings table `[cleaning]`.
+    scheduler : str or dask.distributed.Client, optional
+        "local", or the address of a Dask cluster.
+    **options
+        id_column, time_column, value_column, export_column : columns by name; "A,B" names two.
+        labels : what the labels of rows mean, as {"A": "import"}. Other rows are left out.
+        layout : "meter-columns" if each value column is a meter, or "long" if none is.
+        meter_id : the id for files that name no meter.
+        negative : the flow that a minus sign marks, "import" or "export".
+        day_one : the date of day 1, where days are numbered.
+        date_order, decimal, encoding, sheet : how cells and files are written.
+        roles, layouts : a corrected or kept plan, such as `plan.layouts` of an earlier result.
+        work_folder : where temporary files go.
+
+    Returns
+    -------
+    MeterData
+        A `DayTable` with its `plan`. A large one lies in a temporary folder while it is in use.
+
+    Examples
+    --------
+    >>> import polars as pl
+    >>> frame = pl.DataFrame({"meter": "007", "date": ["2024-07-01", "2024-07-02"], "use": [8, 9]})
+    >>> days = read_meters(frame, unit="kWh")
+    >>> days.meters["id"].to_list(), days.books.measured_kwh, days.plan.interval_minutes
+    (['007'], 17.0, 1440)
     """
-    return read(source, customers, cleaning, scheduler, read_options, needs_local_time=True).days
+    return read(**locals(), needs_local_time=True)

@@ -1,56 +1,52 @@
 """How files were understood, for a look before any analysis."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
-from datetime import date, datetime, timedelta
-from typing import Any
+from dataclasses import asdict, dataclass, field, replace
+from datetime import date, datetime
+from typing import Any, Literal, Unpack
 
 from loadflock.language import Language
-from loadflock.meters.days import DayTable, EnergyBooks
+from loadflock.meters.days import EnergyBooks
 from loadflock.meters.findings import Finding
-from loadflock.meters.reading.pipeline import Reading, read
-from loadflock.meters.reading.records import Input
+from loadflock.meters.reading.options import Conflicts, FileKeywords
+from loadflock.meters.reading.pipeline import read
+from loadflock.meters.reading.plan import InputSummary, ReadingPlan
 from loadflock.meters.reading.validation import median_daily_kwh
 
 
 @dataclass(frozen=True)
-class InputSummary:
-    """Files of one kind. `layout`, `values` and `clock` are codes, such as `row_per_day`."""
-
-    files: tuple[str, ...]
-    format: str
-    layout: str
-    columns: dict[str, str]
-    units: tuple[str, ...]
-    values: tuple[str, ...]
-    clock: str
-    zone: str | None
-
-
-@dataclass(frozen=True)
 class Inspection:
-    """Totals are of measured energy, before any gap is filled."""
+    """What `inspect_meters` found. Totals are of measured energy, before any gap is filled.
+
+    `interval_minutes` is that of most meters, and `first_start` is by the local clock. `inputs`
+    tells how each kind of file was read, and `plan.layouts` can be given back to read more alike.
+    """
 
     meters: int
     import_kwh: float
     export_kwh: float
-    interval_minutes: float  # of most meters
-    first_start: datetime  # by the local clock
+    interval_minutes: float
+    first_start: datetime
     first_date: date
     last_date: date
     slots_per_day: int
     median_daily_kwh: float | None
     status_counts: dict[str, int]
     books: EnergyBooks
-    inputs: tuple[InputSummary, ...]
-    findings: tuple[Finding, ...]
+    inputs: tuple[InputSummary, ...] = field(repr=False)
+    findings: tuple[Finding, ...] = field(repr=False)
+    plan: ReadingPlan = field(repr=False)
 
     def as_json(self, lang: Language = "en") -> dict[str, Any]:
+        """Return the facts as plain values, with the findings in `language`, "en" or "zh"."""
         findings = [
-            {"code": f.code, "sentence": f.sentence.render(lang), "evidence": f.evidence}
+            {"code": f.code, "sentence": f.sentence.render(lang), "material": f.material}
+            | {"evidence": [example.render(lang) for example in f.examples]}
             for f in self.findings
         ]
-        return asdict(self) | {
+        facts = asdict(replace(self, findings=()))
+        del facts["plan"]
+        return facts | {
             "first_start": self.first_start.isoformat(timespec="minutes"),
             "first_date": self.first_date.isoformat(),
             "last_date": self.last_date.isoformat(),
@@ -63,42 +59,55 @@ def inspect_meters(
     source: Any,
     *,
     customers: Any = None,
+    unit: str | None = None,
+    stamps: Literal["start", "end"] | None = None,
+    timezone: str | None = None,
+    cumulative: bool | None = None,
+    multiply: bool | None = None,
+    conflicts: Conflicts | None = None,
     cleaning: Mapping[str, Any] | None = None,
     scheduler: Any = None,
-    **read_options: Any,
+    **options: Unpack[FileKeywords],
 ) -> Inspection:
-    """Read meter files as `read_meters` does, and say what was understood."""
-    reading = read(source, customers, cleaning, scheduler, read_options, needs_local_time=False)
-    days, minutes = reading.days, reading.typical_seconds / 60
+    """Read meter files as `read_meters` does, and say what was understood.
+
+    Parameters
+    ----------
+    source, customers, unit, stamps, timezone, cumulative, multiply, conflicts
+    cleaning, scheduler, **options
+        As for `read_meters`, except that stamps in UTC need no `timezone` here.
+
+    Returns
+    -------
+    Inspection
+        The totals, the findings, and the role of each column with its evidence.
+
+    Examples
+    --------
+    >>> import polars as pl
+    >>> days = ["2024-07-01", "2024-07-02", "2024-07-03"]
+    >>> frame = pl.DataFrame({"date": days, "Peak kWh": [5, 7, 4], "Off-peak kWh": [3, 2, 6]})
+    >>> found = inspect_meters(frame)
+    >>> found.import_kwh, [(role.role, role.rate) for role in found.inputs[0].roles]
+    (27.0, [('import', 'peak'), ('import', 'valley')])
+    """
+    days = read(**locals(), needs_local_time=False)
+    counts = sorted(
+        days.meters["status"].value_counts().rows(), key=lambda row: (row[0] != "ok", row)
+    )
     return Inspection(
         meters=len(days.meters),
         import_kwh=round(days.books.measured_kwh, 6),
         export_kwh=round(days.books.export_kwh, 6),
-        interval_minutes=int(minutes) if minutes.is_integer() else minutes,
-        first_start=datetime(1970, 1, 1) + timedelta(seconds=reading.first_start),
+        interval_minutes=days.plan.interval_minutes,
+        first_start=days.plan.first_start,
         first_date=days.first_date.astype(date),
         last_date=days.last_date.astype(date),
         slots_per_day=days.slots_per_day,
         median_daily_kwh=median_daily_kwh(days.meters),
-        status_counts=_status_counts(days),
+        status_counts=dict(counts),
         books=days.books,
-        inputs=tuple(
-            _summary(found, reading, read_options.get("timezone")) for found in reading.inputs
-        ),
+        inputs=days.plan.inputs,
         findings=days.findings,
+        plan=days.plan,
     )
-
-
-def _status_counts(days: DayTable) -> dict[str, int]:
-    return dict(
-        sorted(
-            days.meters["status"].value_counts().rows(), key=lambda row: (row[0] != "ok", row[0])
-        )
-    )
-
-
-def _summary(found: Input, reading: Reading, zone: str | None) -> InputSummary:
-    units = sorted({channel.unit for channel in reading.channels if channel.family == found.family})
-    values = sorted(kind for family, kind in reading.treated_as if family == found.family)
-    shape = found.files, found.format, found.layout, found.columns
-    return InputSummary(*shape, tuple(units), tuple(values), found.clock, zone)

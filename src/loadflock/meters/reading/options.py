@@ -1,59 +1,138 @@
 """The [read] settings: each overrides one guess about a file."""
 
+import re
+from collections.abc import Collection, Mapping, Sequence
+from datetime import date
+from importlib.resources import files
 from pathlib import Path
-from typing import Any, Literal
-from zoneinfo import available_timezones
+from typing import Annotated, Any, Literal, Self, TypedDict
 
 from pydantic import field_validator
 
-from loadflock.meters.reading.layout.vocabulary import UNITS
-from loadflock.table_options import TableOptions
+from loadflock.meters.reading.layout.vocabulary import UNCLEAR, Direction, units_in
+from loadflock.table_options import Lower, TableOptions
+from loadflock.tables.table import Table
+from loadflock.tables.vocabulary import plain
+
+Conflicts = Literal["first", "last", "largest", "smallest", "sum"]
+
+# The roles of streams that are read, and of those that are not.
+FLOWS = ("import", "export", "net", "generation")
+_OTHER_ROLES = (
+    "rate",
+    "part",
+    "total",
+    "register",
+    "copy",
+    "other",
+    "label",
+    "empty",
+    "unknown",
+    "ignored",
+)
+_COLUMN_OPTIONS = ("id_column", "time_column", "value_column", "export_column")
 
 
-class ReadOptions(TableOptions):
+class LayoutOptions(TableOptions):
+    """The options that may differ from one kind of file to another."""
+
     unit: str | None = None
-    stamps: Literal["start", "end"] | None = None
+    stamps: Annotated[Literal["start", "end"] | None, Lower] = None
     cumulative: bool | None = None
     multiply: bool | None = None
+    negative: Annotated[Direction | None, Lower] = None
     timezone: str | None = None
+    day_one: date | None = None
     time_column: str | None = None
     value_column: str | None = None
     export_column: str | None = None
-    labels: dict[str, Literal["import", "export"]] | None = None
-    layout: Literal["long", "meter-columns"] | None = None
-    meter_id: str | None = None
-    work_folder: Path | None = None
-
-    @field_validator("stamps", "layout", mode="before")
-    @classmethod
-    def _in_any_case(cls, value: Any) -> Any:
-        return value.lower() if isinstance(value, str) else value
+    labels: dict[str, Direction] | None = None
+    layout: Annotated[Literal["long", "meter-columns"] | None, Lower] = None
+    roles: dict[str, str] | None = None
 
     @field_validator("unit")
     @classmethod
     def _known_unit(cls, unit: str | None) -> str | None:
-        known = {name.lower(): name for name in UNITS}
-        if unit is not None and unit.lower() not in known:
-            raise ValueError("use kWh, Wh, MWh, kW, W or MW")
-        return unit and known[unit.lower()]
+        if unit is not None and units_in(f"({unit})") in ([], [UNCLEAR]):
+            raise ValueError("use kWh, Wh, MWh, kW, W or MW, perhaps with a scale, as in 0.1 kWh")
+        return unit and units_in(f"({unit})")[0]
 
     @field_validator("timezone")
     @classmethod
     def _known_zone(cls, zone: str | None) -> str | None:
-        return None if zone is None else known_zone(zone)
+        if zone is None:
+            return None
+        names = (files("tzdata") / "zones").read_text(encoding="utf-8").split()
+        if not (found := [name for name in names if name.lower() == zone.lower() != "factory"]):
+            raise ValueError("use a name such as Asia/Shanghai, Europe/Berlin or UTC")
+        return found[0]
 
     @field_validator("labels", mode="before")
     @classmethod
     def _from_pairs(cls, labels: Any) -> Any:
         if not isinstance(labels, str):
             return labels
-        pairs = (pair.rpartition("=") for pair in labels.split(","))
-        return {label.strip(): direction.strip().lower() for label, _, direction in pairs}
+        pairs = re.findall(r"(.+?)= *(\w+) *(?:,|$)", labels) or [("", labels)]
+        return {label.strip(): direction.lower() for label, direction in pairs}
+
+    @field_validator("roles")
+    @classmethod
+    def _known_roles(cls, roles: dict[str, str] | None) -> dict[str, str] | None:
+        for role in (roles or {}).values():
+            if role.partition(" ")[0] not in FLOWS and role not in _OTHER_ROLES:
+                raise ValueError(f'"{role}" is none of {", ".join(FLOWS + _OTHER_ROLES)}')
+        return roles
 
 
-def known_zone(zone: str) -> str:
-    """The proper spelling of a time zone's name."""
-    known = {name.lower(): name for name in available_timezones() - {"localtime", "Factory"}}
-    if zone.lower() not in known:
-        raise ValueError("use a name such as Asia/Shanghai, Europe/Berlin or UTC")
-    return known[zone.lower()]
+class ReadOptions(LayoutOptions):
+    conflicts: Annotated[Conflicts | None, Lower] = None
+    meter_id: str | None = None
+    work_folder: Path | None = None
+    layouts: dict[str, LayoutOptions] | None = None  # by the fingerprint of a header
+
+    def for_layout(
+        self, fingerprint: str, columns: Sequence[str] = (), anywhere: Collection[str] = ()
+    ) -> Self:
+        """The options for one kind of file: those given, and then those kept for its layout.
+
+        An option that names a column is for the tables that have it. `anywhere` holds the plain
+        headings of all tables.
+        """
+        given, own = (
+            {n: v for n, v in self if v is not None},
+            {plain(name): name for name in columns},
+        )
+        for option in given.keys() & _COLUMN_OPTIONS:
+            names = [plain(name) for name in given[option].split(",")]
+            if set(names) <= set(anywhere):
+                given[option] = ",".join(own[name] for name in names if name in own) or None
+        kept = {n: v for n, v in (self.layouts or {}).get(fingerprint, ()) if v is not None}
+        if any(map(given.get, ("value_column", "export_column", "labels", "layout"))):
+            kept.pop("roles", None)
+        return self.model_construct(**kept | given)
+
+    def value_columns(self, table: Table) -> dict[Direction, list[str]]:
+        """The columns that the user named for each flow."""
+        named: dict[Direction, Any] = {"import": self.value_column, "export": self.export_column}
+        return {flow: table.columns_named(names) for flow, names in named.items() if names}
+
+
+class FileKeywords(TypedDict, total=False):
+    """The keywords of `read_meters` that describe the files themselves."""
+
+    id_column: str | None
+    time_column: str | None
+    value_column: str | None
+    export_column: str | None
+    labels: Mapping[str, Direction] | str | None
+    layout: Literal["long", "meter-columns"] | None
+    meter_id: str | None
+    negative: Direction | None
+    day_one: date | str | None
+    date_order: Literal["dmy", "mdy", "ymd"] | None
+    decimal: Literal["point", "comma"] | None
+    encoding: str | None
+    sheet: str | int | None
+    roles: Mapping[str, str] | None
+    layouts: Mapping[str, Mapping[str, Any]] | None
+    work_folder: Path | str | None

@@ -1,7 +1,6 @@
 """The one pass from files to the day table: parts to spills, then buckets to cleaned days."""
 
 import shutil
-import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -9,45 +8,48 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from loadflock import progress
 from loadflock.errors import InputError
-from loadflock.meters.cleaning import Cleaning, energy_books, with_status
+from loadflock.language import Phrase, phrases_of
+from loadflock.meters.cleaning import (
+    Cleaning,
+    energy_books,
+    renamed_ids,
+    with_handovers,
+    with_status,
+)
 from loadflock.meters.days import Days, DayTable
+from loadflock.meters.findings import Notes
 from loadflock.meters.reading import validation
-from loadflock.meters.reading.accounts import with_customers
+from loadflock.meters.reading.accounts import Accounts, Corrections
 from loadflock.meters.reading.assemble.bucket import BucketJob, BucketResult, build_bucket
 from loadflock.meters.reading.assemble.inference import Conventions, Evidence
 from loadflock.meters.reading.assemble.shuffle import PARTITIONS, Spill, with_export, write_spill
 from loadflock.meters.reading.assemble.timezones import move_to_zone
-from loadflock.meters.reading.diagnostics import Notes
-from loadflock.meters.reading.inputs import Plan, plan_reading
-from loadflock.meters.reading.layout.rows import TablePart
+from loadflock.meters.reading.inputs import Inputs
+from loadflock.meters.reading.layout.rows import MoreBlocks, TablePart, in_runs
 from loadflock.meters.reading.options import ReadOptions
+from loadflock.meters.reading.plan import ReadingPlan, plan_as_read
 from loadflock.meters.reading.records import DAY, Channel, Input, Part
 from loadflock.meters.workers import Workers, on_threads
 from loadflock.tables import read_table
 from loadflock.tables.parsing.dates import AmbiguousDates, DateOrder
-from loadflock.tables.table import Table
 
 # Buckets grow with the input, as pieces do.
 BUCKET_READINGS = (1_000_000, 8_000_000)
-_BUCKETS_WANTED = 512
+_BUCKETS_WANTED, _PARTS_AT_ONCE = 512, 256
 IN_MEMORY_READINGS = 20_000_000
 
+_say = phrases_of("reading")
 
-@dataclass(frozen=True)
-class Reading:
-    """The day table, and how the files were understood."""
 
-    days: DayTable
-    inputs: Sequence[Input]
-    treated_as: set[tuple[str, str]]
-    channels: Sequence[Channel]
-    typical_seconds: int
-    first_start: int
+@dataclass(frozen=True, kw_only=True, repr=False)
+class MeterData(DayTable):
+    """The day table, with the plan by which its files were read."""
+
+    plan: ReadingPlan
 
 
 @dataclass
@@ -56,8 +58,22 @@ class _Spilled:
     channels: set[Channel] = field(default_factory=set)
     notes: Notes = field(default_factory=Notes)
     # The date orders that parts showed, under their file's name and their family's.
-    orders: dict[tuple[str, str], set[DateOrder]] = field(default_factory=dict)
-    undecided: list[tuple[TablePart, str]] = field(default_factory=list)
+    orders: dict[str, set[DateOrder]] = field(default_factory=dict)
+    undecided: list[tuple[TablePart, Phrase | str]] = field(default_factory=list)
+
+    @property
+    def count(self) -> int:
+        return sum(spill.record_count for spill in self.spills)
+
+    def settled(self) -> list[list[Part]]:
+        """Dates that fit both orders follow the rest of their file, or files like it."""
+        loads: list[list[Part]] = []
+        for part, problem in self.undecided:
+            orders = self.orders.get(part.name) or self.orders.get(part.plan.family, set())
+            if len(orders) != 1:
+                raise InputError(problem)
+            loads.append([replace(part, order=min(orders))])
+        return loads
 
     def include(self, other: "_Spilled") -> None:
         self.spills += other.spills
@@ -69,134 +85,124 @@ class _Spilled:
 
 
 def read(
-    source: Any,
-    customers: Any,
-    cleaning: Mapping[str, Any] | Cleaning | None,
-    scheduler: Any,
-    read_options: dict[str, Any],
-    *,
-    needs_local_time: bool,
-) -> Reading:
-    options = ReadOptions.parse({k: v for k, v in read_options.items() if v is not None}, "Reading")
-    thresholds = Cleaning.parse(cleaning or {}, "Cleaning")
-    accounts = None if customers is None else read_table(customers)
-    workers = Workers(scheduler, options.work_folder)
+    source: Any, options: Mapping[str, Any], needs_local_time: bool, **keywords: Any
+) -> MeterData:
+    """Read `source` with the keywords of `read_meters`."""
+    given = {name: value for name, value in {**options, **keywords}.items() if value is not None}
+    customers, scheduler = given.pop("customers", None), given.pop("scheduler", None)
+    cleaning = Cleaning.parse(given.pop("cleaning", {}), "[cleaning]")
+    parsed = ReadOptions.parse(given, "[read]")
+    table = None if customers is None else read_table(customers, encoding=parsed.encoding)
+    workers = Workers(scheduler, parsed.work_folder)
     try:
-        reading = _read(source, options, thresholds, accounts, workers, needs_local_time)
-    except BaseException:
+        days = _Run(source, parsed, cleaning, Accounts(table), workers).read(needs_local_time)
+    except BaseException as error:
+        if isinstance(error, InputError):
+            error.render()  # counts the lines of any place in it, while unpacked files are there
         workers.close()
         raise
-    if reading.days.run is on_threads:
+    if days.run is on_threads:
         workers.close()
-    return reading
+    return days
 
 
-def _read(
-    source: Any,
-    options: ReadOptions,
-    cleaning: Cleaning,
-    accounts: Table | None,
-    workers: Workers,
-    needs_local_time: bool,
-) -> Reading:
-    notes, scratch = Notes(), Path(tempfile.mkdtemp(dir=workers.folder))
-    with progress.stage("Looking at the files"):
-        plan = plan_reading(source, options, scratch, workers.map, notes)
-    spilled = _spill_all(plan, options, scratch, workers)
-    notes.include(spilled.notes)
-    count = sum(spill.record_count for spill in spilled.spills)
-    validation.check_cells(count, notes, plan.inputs)
-    on_disk = workers.is_cluster or count > IN_MEMORY_READINGS
-    channels = sorted(spilled.channels)
-    job = BucketJob(
-        spilled.spills, channels, options, cleaning, workers.folder if on_disk else None
-    )
-    results, evidence, conventions = _build_all(job, count, workers)
-    for result in results:
-        notes.include(result.notes)
-    validation.check_readings(evidence, conventions, notes, plan.inputs, needs_local_time)
-    meters = with_status(
-        pl.concat(result.meters for result in results).sort("id"),
-        conventions.slot_seconds // 60,
-        cleaning,
-    )
-    meters, customers = with_customers(meters, accounts, notes.add)
-    validation.note_quality(meters, notes, plan.inputs)
-    first, last = meters.select(pl.col("first_date").min(), pl.col("last_date").max()).row(0)
-    treated_as = set().union(*(result.treated_as for result in results))
-    read_as = validation.read_as(channels, treated_as, conventions, plan.inputs, options)
-    days = DayTable(
-        meters,
-        DAY // conventions.slot_seconds,
-        np.datetime64(first, "D"),
-        np.datetime64(last, "D"),
-        energy_books(meters),
-        (read_as, *notes.findings()),
-        _loaders(results),
-        customers,
-        workers.map if on_disk else on_threads,
-    )
-    shutil.rmtree(scratch, ignore_errors=True)
-    first_start = min(result.first_start for result in results if result.first_start is not None)
-    return Reading(
-        days, plan.inputs, treated_as, channels, conventions.typical_seconds, first_start
-    )
+@dataclass
+class _Run:
+    source: Any
+    options: ReadOptions
+    cleaning: Cleaning
+    accounts: Accounts
+    workers: Workers
+
+    def read(self, needs_local_time: bool) -> MeterData:
+        """Plan, spill and build. Where that shows meters to have been renamed, do it again."""
+        first_notes, scratch = Notes(), self.workers.folder / "scratch"
+        scratch.mkdir()
+        with progress.stage(_say("looking")):
+            files = Inputs(self.source, self.options, scratch, self.workers.map, first_notes)
+        for is_first in (True, False):
+            inputs, spilled = self._spill_all(files, scratch)
+            on_disk = self.workers.is_cluster or spilled.count > IN_MEMORY_READINGS
+            results, conventions = self._build_all(inputs, spilled, on_disk)
+            evidence, notes = Evidence.of_all(result.evidence for result in results), spilled.notes
+            validation.check_readings(evidence, conventions, notes, inputs, needs_local_time)
+            meters = pl.concat(result.meters for result in results).sort("id")
+            if not (is_first and self.accounts.rename(renamed_ids(meters, first_notes))):
+                break
+        notes.include(first_notes)
+        validation.check_conflicts(evidence, meters, notes, inputs)
+        meters = with_status(meters, conventions.slot_seconds // 60, self.cleaning)
+        meters, customers = self.accounts.joined_to(with_handovers(meters, notes), notes)
+        validation.note_quality(meters, notes, inputs)
+        plan = plan_as_read(inputs, spilled.channels, spilled.orders, results, conventions)
+        dates = meters.select(pl.col("first_date").min(), pl.col("last_date").max()).to_numpy()[0]
+        facts = meters, DAY // conventions.slot_seconds, dates[0], dates[1], energy_books(meters)
+        findings = (plan.as_finding(), *notes.findings())
+        shutil.rmtree(scratch, ignore_errors=True)
+        run = self.workers.map if on_disk else on_threads
+        return MeterData(*facts, findings, _loaders(results), customers, run, plan=plan)
+
+    def _spill_all(self, files: Inputs, folder: Path) -> tuple[list[Input], _Spilled]:
+        """Plan and read. Blocks come to light only as rows are read, and call for a new plan."""
+        while True:
+            try:
+                spilled = _Spilled()
+                inputs, parts = files.plan(spilled.notes)
+                zone = next(filter(None, (found.options.timezone for found in inputs)), None)
+                self.options = self.options.model_copy(update={"timezone": zone})
+                task = partial(_spill, zone, self.accounts.corrections, folder)
+                with progress.stage(_say("reading"), sum(part.size for part in parts)) as advance:
+                    loads = list(in_runs(parts, files.piece_bytes, _PARTS_AT_ONCE))
+                    for own, result in zip(loads, self.workers.map(task, loads), strict=True):
+                        spilled.include(result)
+                        advance(sum(part.size for part in own))
+                    for result in self.workers.map(task, spilled.settled()):
+                        spilled.include(result)
+                validation.check_cells(spilled.count, spilled.notes, inputs)
+                return inputs, spilled
+            except MoreBlocks as found:
+                files.split(found.args[0])
+
+    def _build_all(
+        self, inputs: list[Input], spilled: _Spilled, on_disk: bool
+    ) -> tuple[list[BucketResult], Conventions]:
+        options = self.options, {found.family: found.options for found in inputs}, self.cleaning
+        folder = self.workers.folder if on_disk else None
+        job = BucketJob(spilled.spills, sorted(spilled.channels), *options, folder)
+        size = min(max(spilled.count // _BUCKETS_WANTED, BUCKET_READINGS[0]), BUCKET_READINGS[1])
+        buckets = min(-(-spilled.count // size), PARTITIONS)
+        ranges = list(pairwise(number * PARTITIONS // buckets for number in range(buckets + 1)))
+        results = self._build(job, ranges, _say("cleaning"))
+        agreed = Conventions.from_evidence(Evidence.of_all(r.evidence for r in results.values()))
+        if astray := [
+            own for own, r in results.items() if agreed.differ(r.conventions, r.evidence)
+        ]:
+            results |= self._build(replace(job, conventions=agreed), astray, _say("aligning"))
+        for result in results.values():
+            spilled.notes.include(result.notes)
+        return list(results.values()), agreed
+
+    def _build(self, job: BucketJob, ranges: list[Any], stage: Phrase) -> dict[Any, BucketResult]:
+        built = iter(self.workers.map(partial(build_bucket, job), ranges))
+        results = {partitions: next(built) for partitions in progress.track(ranges, stage)}
+        return {partitions: result for partitions, result in results.items() if result}
 
 
-def _spill_all(plan: Plan, options: ReadOptions, folder: Path, workers: Workers) -> _Spilled:
-    spilled, task = _Spilled(), partial(_spill, options.timezone, folder)
-    with progress.stage("Reading", sum(part.size for part in plan.parts)) as advance:
-        loads = _loads(plan.parts, plan.piece_bytes)
-        for parts, result in zip(loads, workers.map(task, loads), strict=True):
-            spilled.include(result)
-            advance(sum(part.size for part in parts))
-        # Dates that fit both orders follow the rest of their file, or files like it.
-        settled = [
-            replace(part, order=_order_of(part, problem, spilled))
-            for part, problem in spilled.undecided
-        ]
-        for result in workers.map(task, _loads(settled, plan.piece_bytes)):
-            spilled.include(result)
-    return spilled
-
-
-def _order_of(part: TablePart, problem: str, spilled: _Spilled) -> DateOrder:
-    orders = spilled.orders.get(("file", part.name)) or spilled.orders.get(
-        ("family", part.family), set()
-    )
-    if len(orders) != 1:
-        raise InputError(problem)
-    return min(orders)
-
-
-def _loads(parts: Sequence[Part], piece_bytes: int) -> list[list[Part]]:
-    """Small files share a task."""
-    loads: list[list[Part]] = []
-    size = 0
-    for part in parts:
-        if not loads or size + part.size > piece_bytes or len(loads[-1]) == 256:
-            loads.append([])
-            size = 0
-        loads[-1].append(part)
-        size += part.size
-    return loads
-
-
-def _spill(zone: str | None, folder: Path, parts: Sequence[Part]) -> _Spilled:
+def _spill(zone: str | None, known: Corrections, folder: Path, parts: Sequence[Part]) -> _Spilled:
     """The first task: some parts of files, to one spill."""
     result, batches = _Spilled(), []
     for part in parts:
         notes = Notes()
         try:
-            own = [batch for batch in part.read(notes) if len(batch.records)]
+            own = [known.made_to(batch) for batch in part.read(notes) if len(batch.owner)]
         except AmbiguousDates as problem:
             assert isinstance(part, TablePart)
-            result.undecided.append((part, str(problem)))
+            result.undecided.append((part, problem.message))
             continue
         result.notes.include(notes)
         batches += own
         if isinstance(part, TablePart) and own and (order := own[0].date_order):
-            for key in (("file", part.name), ("family", part.family)):
+            for key in (part.name, part.plan.family):
                 result.orders.setdefault(key, set()).add(order)
     if zone:
         for batch in batches:
@@ -204,38 +210,6 @@ def _spill(zone: str | None, folder: Path, parts: Sequence[Part]) -> _Spilled:
     result.channels = {channel for batch in batches for channel in batch.channels}
     result.spills = [write_spill(batches, folder)] if batches else []
     return result
-
-
-def _build_all(
-    job: BucketJob, count: int, workers: Workers
-) -> tuple[list[BucketResult], Evidence, Conventions]:
-    size = min(max(count // _BUCKETS_WANTED, BUCKET_READINGS[0]), BUCKET_READINGS[1])
-    buckets = min(-(-count // size), PARTITIONS)
-    ranges = list(pairwise(number * PARTITIONS // buckets for number in range(buckets + 1)))
-    results = _build(job, ranges, workers, "Checking and cleaning")
-    evidence = Evidence()
-    for result in results.values():
-        evidence.include(result.evidence)
-    agreed = Conventions.from_evidence(evidence)
-    astray = [
-        partitions
-        for partitions, result in results.items()
-        if agreed.as_they_bear_on(result.evidence)
-        != result.conventions.as_they_bear_on(result.evidence)
-    ]
-    if astray:
-        results |= _build(
-            replace(job, conventions=agreed), astray, workers, "Bringing all meters to one interval"
-        )
-    return list(results.values()), evidence, agreed
-
-
-def _build(
-    job: BucketJob, ranges: list[tuple[int, int]], workers: Workers, description: str
-) -> dict[tuple[int, int], BucketResult]:
-    built = iter(workers.map(partial(build_bucket, job), ranges))
-    results = {partitions: next(built) for partitions in progress.track(ranges, description)}
-    return {partitions: result for partitions, result in results.items() if result}
 
 
 def _loaders(results: list[BucketResult]) -> list[Callable[[], Days]]:

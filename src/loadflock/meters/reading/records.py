@@ -1,6 +1,6 @@
-"""Readings as every format hands them over: still as written, but in one shape."""
+"""What the stages of reading hand to each other: plans, readings as written, and notes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import IntFlag
 from typing import Any, Literal, NamedTuple, Protocol
 
@@ -8,8 +8,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from loadflock.meters.reading.diagnostics import Notes
-from loadflock.meters.reading.layout.vocabulary import Direction
+from loadflock.errors import InputError
+from loadflock.meters.findings import Notes
+from loadflock.meters.reading.layout.vocabulary import Direction, Flow
+from loadflock.meters.reading.options import FLOWS, ReadOptions
 from loadflock.tables.parsing.dates import DateOrder
 
 DAY = 86_400
@@ -21,17 +23,17 @@ EARLIEST, LATEST = (
     int(np.datetime64(str(year), "s").astype(np.int64)) for year in (FIRST_YEAR, LAST_YEAR + 1)
 )
 
-# Starts the `part` of a channel that holds gross generation.
-GENERATION = "generation "
-
 # `time` counts seconds from 1970. The local clock shows `time + 60 * offset_minutes`.
-RECORD = np.dtype(
-    [("value", "f8"), ("time", "u4"), ("offset_minutes", "i2"), ("marks", "u1")], align=True
-)
+RECORD = {"time": "u4", "value": "f8", "offset_minutes": "i2", "marks": "u1"}
+Records = dict[str, NDArray[Any]]  # an array for each field of RECORD
 
 
 # "fixed" marks starts that follow from the format, which no option can change.
 Stamps = Literal["start", "end", "fixed", ""]
+
+
+class NotMeterData(InputError):
+    """The table holds something else. In a folder or workbook, it is passed over."""
 
 
 class Mark(IntFlag):
@@ -41,6 +43,7 @@ class Mark(IntFlag):
     ZONED = 8  # its offset from UTC is known
     SPREAD = 16  # a share of what a register gained over a gap
     VOID = 32  # the source says that the value is no reading
+    FROM_MIDNIGHT = 64  # it was written as 00:00, and has been moved to another clock
 
 
 class Channel(NamedTuple):
@@ -48,10 +51,11 @@ class Channel(NamedTuple):
 
     # Channels of one family come from the same kind of file, and so share their conventions.
     family: str
-    direction: Direction
+    flow: Flow
     unit: str
     # Names one rate, phase or circuit of several that add up. Empty for the whole.
     part: str = ""
+    rate: str = ""  # where the part is a rate: `peak`, `valley` and the like, or its own name
     named_register: bool = False
     stamps: Stamps = ""
     seconds: int = 0
@@ -60,6 +64,12 @@ class Channel(NamedTuple):
     is_numbered: bool = False
     # Each value is what a register gained, before its multiplier.
     is_gain: bool = False
+    # Its devices replace each other. Otherwise they run side by side, and add up.
+    one_device_at_a_time: bool = False
+
+    @property
+    def direction(self) -> Direction:
+        return "export" if self.flow in ("export", "generation") else "import"
 
 
 class Part(Protocol):
@@ -72,8 +82,41 @@ class Part(Protocol):
 
 
 @dataclass(frozen=True)
+class Role:
+    """What a column, a kind of row or a block was taken for, and why.
+
+    Attributes
+    ----------
+    name : str
+        The heading, then any labels of the rows and the title or number of the block.
+    role : str
+        "import", "export", "net" or "generation" for what is read. Otherwise "rate", "part",
+        "total", "register" or "copy" for energy that is counted elsewhere; or "other", "label",
+        "empty", "ignored" or "unknown".
+    evidence : str
+        A code, such as "name", "sum", "rise", "difference" or "given".
+    others : tuple of str
+        The streams that the evidence refers to.
+    rate : str
+        "sharp", "peak", "shoulder", "flat", "valley", "day", "night" or the name as written.
+    unit : str or None
+        Where the file states or shows it.
+    """
+
+    name: str
+    role: str
+    evidence: str
+    others: tuple[str, ...] = ()
+    rate: str = ""
+    unit: str | None = None
+
+    def as_setting(self) -> str:
+        return f"{self.role} {self.rate}".strip() if self.role in FLOWS else self.role
+
+
+@dataclass(frozen=True)
 class Input:
-    """Files of one kind, and what was made of them."""
+    """Files of one kind, and the plan for them. `family` is the fingerprint of their header."""
 
     family: str
     files: tuple[str, ...]
@@ -81,31 +124,44 @@ class Input:
     layout: str
     columns: dict[str, str]
     clock: str
-    # Every stamp is in UTC, and nothing says where the homes are.
-    lacks_zone: bool = False
+    roles: tuple[Role, ...] = ()
+    options: ReadOptions = field(default_factory=ReadOptions)
+    assumes_unit: bool = False
 
 
 @dataclass(frozen=True)
 class Batch:
-    """`series` has the columns `id`, `device`, `multiplier` and `channel`, which is an index."""
+    """`series` is made by `series_frame`. Its `channel` is an index into `channels`."""
 
     channels: list[Channel]
     series: pl.DataFrame
     owner: NDArray[np.intp]  # for each record, its row of `series`
-    records: NDArray[Any]
+    records: Records
     date_order: DateOrder | None = None  # where the dates needed one
+    has_multipliers: bool = False
 
 
-def series_frame(ids: Any, channel: Any, device: Any = "", multiplier: Any = 1.0) -> pl.DataFrame:
-    """Each argument is a column, or one value for all rows."""
-    columns = {"id": ids, "device": device, "multiplier": multiplier, "channel": channel}
-    schema = {"id": pl.String, "device": pl.String, "multiplier": pl.Float64, "channel": pl.Int32}
-    return pl.DataFrame(columns, schema)
+def series_frame(
+    ids: Any, device: Any = "", multiplier: Any = 1.0, revision: Any = 0, source: Any = 0
+) -> pl.DataFrame:
+    """Each argument after the first is a column, or one value for all rows.
+
+    Of two readings for one time, that of the higher `revision` holds. `source` is the place of
+    their file among those given.
+    """
+    columns = {
+        "id": ids,
+        "device": device,
+        "multiplier": multiplier,
+        "revision": revision,
+        "source": source,
+        "channel": 0,
+    }
+    types = pl.String, pl.String, pl.Float64, pl.Int64, pl.Int32, pl.Int32
+    return pl.DataFrame(columns, dict(zip(columns, types, strict=True)))
 
 
-def as_records(value: Any, time: Any, offset_minutes: Any = 0, marks: Any = 0) -> NDArray[Any]:
-    """A flat array of records. The other arguments are broadcast to the shape of `value`."""
-    records = np.empty(np.shape(value), RECORD)
-    records["value"], records["time"] = value, time
-    records["offset_minutes"], records["marks"] = offset_minutes, marks
-    return records.ravel()
+def as_records(value: Any, time: Any, offset_minutes: Any, marks: Any) -> Records:
+    """Flat arrays. The other arguments are broadcast to the shape of `value`."""
+    given = zip(RECORD.items(), (time, value, offset_minutes, marks), strict=True)
+    return {n: np.broadcast_to(own, value.shape).astype(k, "C").ravel() for (n, k), own in given}

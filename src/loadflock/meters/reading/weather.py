@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from loadflock.errors import InputError
+from loadflock.language import phrases_of
 from loadflock.meters.reading.assemble.timezones import offsets_in
 from loadflock.meters.reading.layout.time_columns import find_times
 from loadflock.meters.reading.layout.vocabulary import meaning_of, words
@@ -25,6 +26,8 @@ _EARTHLY_C = (-90, 60)
 # A day's readings must reach across this many hours to give its mean.
 _LEAST_HOURS = 12
 
+_say = phrases_of("reading")
+
 
 def read_weather(
     source: Any,
@@ -33,16 +36,34 @@ def read_weather(
     timezone: str | None = None,
     date_order: str | None = None,
     encoding: str | None = None,
-    sheet: str | None = None,
+    sheet: str | int | None = None,
 ) -> pl.DataFrame:
-    """Read temperatures at any step into a row a day: `date, temperature_c, min_c, max_c`.
+    """Read temperatures at any step into a row a day.
 
-    `temperature_c` is the day's mean, or the middle of its minimum and maximum. `unit` is "C" or
-    "F". `timezone` moves stamps that have an offset, such as UTC's, to the homes' own days.
+    Parameters
+    ----------
+    source : path or data frame
+        Dates with means, with minima and maxima, or with ranges such as `22℃/12℃`.
+    unit : {"C", "F"}, optional
+        Needed only where neither the headings nor the values show it.
+    timezone : str, optional
+        Moves stamps that have an offset, such as UTC's, to the homes' own days.
+    date_order, encoding, sheet : optional
+        As for `read_meters`.
+
+    Returns
+    -------
+    polars.DataFrame
+        `date`, `temperature_c` (the mean, or the middle of the extremes), `min_c` and `max_c`.
+
+    Examples
+    --------
+    >>> read_weather(pl.DataFrame({"日期": ["2024年7月1日"], "气温": ["32℃/24℃"]})).row(0)
+    (datetime.date(2024, 7, 1), 28.0, 24.0, 32.0)
     """
-    options = ReadOptions.parse({"timezone": timezone, "date_order": date_order}, "Weather")
+    options = ReadOptions.parse({"timezone": timezone, "date_order": date_order}, "[read]")
     if unit is not None and unit.upper() not in ("C", "F"):
-        raise InputError(f'The unit of temperature must be C or F, not "{unit}".')
+        raise InputError(_say("weather_unit", unit=quoted(unit)))
     table = read_table(source, encoding=encoding, sheet=sheet)
     local, spent = _local_times(table, options)
     columns = _temperature_columns(table, [name for name in table.columns if name not in spent])
@@ -51,25 +72,22 @@ def read_weather(
     celsius = {"C": pl.all(), "F": (pl.all() - 32) / 1.8, "K": pl.all() - 273.15}[scale]
     too_hot = pl.concat(degrees.select(celsius.is_between(_EARTHLY_C[1], 500)).get_columns())
     if too_hot.sum() > 0.05 * too_hot.count():
-        raise InputError(
-            f"Many temperatures in {table.name} would be over 60 °C. Check --weather-unit. "
-            "If they are in tenths of a degree, add (0.1 C) to their headings."
-        )
+        raise InputError(_say("too_hot", name=table.name))
     degrees = degrees.select(pl.when(celsius.is_between(*_EARTHLY_C)).then(celsius))
     daily = _daily(degrees.with_columns(local=local).filter(pl.col("local") >= 0))
     if daily.is_empty():
-        raise InputError(f"{table.name} has no day with a temperature between -90 and 60 °C.")
+        raise InputError(_say("no_temperatures", name=table.name))
     return daily
 
 
 def _local_times(table: Table, options: ReadOptions) -> tuple[np.ndarray, set[str]]:
-    columns, spent = find_times(table, table.columns[:30], None, dated_rows=False)
+    columns, spent = find_times(table, table.columns[:30], options, dated_rows=False)
     if not columns.date:
-        raise InputError(f"{table.name} has no column of dates. It has {table.listing()}.")
+        raise InputError(_say("no_weather_dates", name=table.name, columns=table.listing()))
     times = columns.read(table, options.date_order)
     is_blank = is_missing(table.text(columns.date[0])).to_numpy()
     if len(broken := np.flatnonzero((times.local < 0) & ~is_blank)) > 0.02 * len(table) + 1:
-        raise InputError(str(table.fault(broken[0], columns.date[0], "is not a date")))
+        raise InputError(table.fault(broken[0], columns.date[0], "not_a_date"))
     local = times.local - (times.marks & Mark.CLOSES_DAY.value != 0)
     zoned = (times.marks & Mark.ZONED.value != 0) & (local >= 0)
     if options.timezone and zoned.any() and len(np.unique(local[zoned] % DAY)) > 1:
@@ -91,10 +109,10 @@ def _temperature_columns(table: Table, free: list[str]) -> dict[str, str]:
         or re.search("[℃℉]|°[CF]", n)
     ]
     numeric = [name for name in free if table.is_numeric(name, _DEGREES)]
-    is_lone = len(numeric) == 1 and not meaning_of(numeric[0]).is_electric
-    is_lone = is_lone and not meaning_of(numeric[0]).is_other
+    if not named and len(numeric) == 1 and not meaning_of(numeric[0]).is_known:
+        named = numeric
     columns: dict[str, str] = {}
-    for name in named or numeric[:is_lone]:
+    for name in named:
         is_low, is_high = words("lowest").occur_in(name), words("highest").occur_in(name)
         if name not in numeric:
             if table.text(name).str.contains(r"\d.*[/~～].*\d").any():
@@ -102,10 +120,7 @@ def _temperature_columns(table: Table, free: list[str]) -> dict[str, str]:
         else:
             columns.setdefault("min" if is_low else "max" if is_high else "mean", name)
     if not ({"mean", "range"} & {*columns} or {"min", "max"} <= {*columns}):
-        raise InputError(
-            f"{table.name} needs a column of mean temperatures, or of minima and maxima, "
-            f"with names such as temperature, min_temp and max_temp. It has {table.listing()}."
-        )
+        raise InputError(_say("no_temperature_column", name=table.name, columns=table.listing()))
     return columns
 
 
@@ -127,7 +142,7 @@ def _degrees(table: Table, columns: dict[str, str]) -> pl.DataFrame:
             found[role] = found[role] / 10
         # Stations write M for a missing value.
         if faults := [row for row in unread.tolist() if re.search(r"\d", str(cells[row]))]:
-            raise InputError(str(table.fault(faults[0], name, "is not a temperature")))
+            raise InputError(table.fault(faults[0], name, "not_a_temperature"))
     return pl.DataFrame(found)
 
 
@@ -147,8 +162,7 @@ def _scale(table: Table, columns: list[str], degrees: pl.DataFrame) -> Scale:
     if 55 < high <= 125:
         return "F"
     raise InputError(
-        f"The temperatures in {table.name}, column {quoted(columns[0])}, run from {low:g} to "
-        f"{high:g} with no unit. Pass --weather-unit C or F."
+        _say("which_degrees", name=table.name, column=quoted(columns[0]), low=low, high=high)
     )
 
 

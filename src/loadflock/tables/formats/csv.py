@@ -1,36 +1,42 @@
-"""CSV and its relatives: finding the dialect, and cutting a file into pieces at line ends."""
+"""CSV and its relatives: finding the dialect, and cutting a file into blocks and pieces."""
 
 import codecs
 import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice, pairwise
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 import polars as pl
 
 from loadflock.errors import InputError
+from loadflock.language import phrases_of
 from loadflock.tables.files import File, new_path
-from loadflock.tables.header import HEAD_ROWS, find_header
+from loadflock.tables.header import HEAD_ROWS, MAX_PREAMBLE_ROWS, find_header, holds_data
 from loadflock.tables.parsing.cells import tidy
-from loadflock.tables.sheet import Piece, Sheet
-from loadflock.tables.table import Origin, Place, Table
+from loadflock.tables.table import Origin, Piece, Place, Sheet, Table
 from loadflock.tables.text import detect_encoding
 
 MAX_LINE_BYTES = 4_000_000
 _HEAD_BYTES = 1 << 16
 _PROBES = 8
+_SAMPLED_WHOLE_BYTES = 2_000_000
 # Lines and bytes to look for the header in. The longer the lines, the fewer are needed.
 _HEAD_SIZES = ((HEAD_ROWS, 1 << 14), (32, 1 << 18), (8, 8 * MAX_LINE_BYTES))
 # Commas come last, because decimal commas make them look regular in any file.
 _SEPARATORS = "\t;|,"
 _SPARE = "\0spare"
+
+_say = phrases_of("files")
+
+Span = tuple[int, int]  # of bytes
 
 
 @dataclass(frozen=True)
@@ -40,98 +46,127 @@ class TextFile:
     name: str
     path: Path
     encoding: str
+    counts: str = "line"  # what messages call its lines
 
     def decode(self, content: bytes) -> str:
         return content.decode(self.encoding, errors="replace").removeprefix("\ufeff")
 
     def content(self, start: int, stop: int) -> bytes:
-        with self.path.open("rb") as file:
+        with self.path.open("rb", buffering=0) as file:
             file.seek(start)
             return file.read(stop - start)
 
     def rest_of_line(self, file: BinaryIO) -> bytes:
         line = file.readline(MAX_LINE_BYTES + 1)
         if len(line) > MAX_LINE_BYTES:
-            limit = MAX_LINE_BYTES // 10**6
-            raise InputError(f"{self.name} has a line over {limit} MB long, which is the limit.")
+            raise InputError(_say("long_line", name=self.name, limit=MAX_LINE_BYTES // 10**6))
         return line
+
+    def origin(self, byte: int, separator: str | None = None) -> Origin:
+        return Origin(self.name, 1, self.counts, self.path, byte, separator)
 
 
 def open_text(file: File, folder: Path, encoding: str | None) -> TextFile:
     """UTF-16, and lines that end in a bare carriage return, are rewritten into `folder`."""
-    start = file.start(_HEAD_BYTES)
+    start = file.start(16 * _HEAD_BYTES)
+    if encoding is None or re.fullmatch(
+        "(?i)utf.?16", encoding
+    ):  # which leaves the byte order open
+        is_cut = len(start) < file.size and b"\0" not in start
+        encoding = detect_encoding(start[: start.rfind(b"\n")] if is_cut else start)
     try:
-        encoding = codecs.lookup(encoding or detect_encoding(_telling_bytes(file, start))).name
-        text = start.decode(encoding, errors="replace")
+        encoding = codecs.lookup(encoding).name
+        text = start[:_HEAD_BYTES].decode(encoding, errors="replace")
     except (LookupError, UnicodeError):
-        raise InputError(f'"{encoding}" is not a known encoding. Try utf-8 or gbk.') from None
+        raise InputError(_say("unknown_encoding", encoding=encoding)) from None
     if len(re.findall(r"[\x00-\x08\x0e-\x19]", text)) > len(text) / 100 or text.startswith("%PDF"):
-        raise InputError(f"{file.name} is not CSV, Excel or Parquet. Is it the right file?")
+        raise InputError(_say("not_a_table", name=file.name))
     if not encoding.startswith(("utf-16", "utf-32")) and text.count("\r") <= 2 * text.count("\n"):
         return TextFile(file.name, file.path, encoding)
     path = new_path(folder)
-    with file.path.open(encoding=encoding, errors="replace") as source, path.open("wb") as copy:
-        while block := source.read(1 << 20):
+    with file.path.open("rb") as source, path.open("wb") as copy:
+        decoded = io.TextIOWrapper(source, encoding, "replace")
+        while block := decoded.read(1 << 20):
             copy.write(block.encode())
     return TextFile(file.name, path, "utf-8")
 
 
-def _telling_bytes(file: File, start: bytes) -> bytes:
-    """Whole lines to judge the encoding by: the first, or if they are ASCII, the first others."""
-    if len(start) < _HEAD_BYTES or b"\0" in start:
-        return start
-    if start.isascii():
-        later = file.start(16 * _HEAD_BYTES)
-        lines = [] if later.isascii() else later.splitlines()[:-1]
-        return b"\n".join(line for line in lines if not line.isascii())
-    return start[: start.rfind(b"\n")]
-
-
 @dataclass(frozen=True)
-class _Dialect:
+class Lines:
+    """Some lines under a header. Each, even an empty one, gives a row."""
+
     file: TextFile
     separator: str
     names: tuple[str, ...]
+    spans: tuple[Span, ...]
 
-    def read(self, *spans: tuple[int, int]) -> Table:
-        """The rows in these spans of bytes. Each line, even an empty one, gives a row."""
-        content = b"".join(self.file.content(*span) for span in spans)
-        if not content.isascii():  # Polars' own lossy decoding takes half as long again
-            content = self.file.decode(content).encode()
+    @property
+    def size(self) -> int:
+        return sum(stop - start for start, stop in self.spans)
+
+    @property
+    def origin(self) -> Origin:
+        return self.file.origin(self.spans[0][0], self.separator)
+
+    def as_utf8(self) -> bytes:
+        content = b"".join(self.file.content(*span) for span in self.spans)
+        # Polars' own lossy decoding takes half as long again.
+        return content if content.isascii() else self.file.decode(content).encode()
+
+    def read(self) -> Table:
+        try:
+            return self.parse(self.as_utf8())
+        except InputError:
+            if len(self.spans) == 1:
+                raise
+            return replace(self, spans=self.spans[:1]).read()  # one began inside a quoted cell
+
+    def parse(self, content: bytes) -> Table:
         if self.separator == " ":
             content = re.sub(rb"(?m)^ +| +(?= |\r?$)", b"", content)
-        origin = Origin(
-            self.file.name, path=self.file.path, byte=spans[0][0], separator=self.separator
-        )
-        has_quotes = b'"' in content
-        frame = self._cells(content, has_quotes, origin)
-        spare = frame.drop_in_place(_SPARE)
+        quote = '"' if b'"' in content else None
+        frame = self._cells(content, quote)
+        spare = frame.drop_in_place(_SPARE) if frame.width > len(self.names) else pl.Series()
         overlong = tidy(spare).is_not_null().arg_true() if spare.count() else ()
-        return Table(frame, origin, _lines(frame, content) if has_quotes else None, tuple(overlong))
+        lines = _line_numbers(frame, content) if quote else None
+        return Table(frame, self.origin, lines, tuple(overlong))
 
-    def _cells(self, content: bytes, has_quotes: bool, origin: Origin) -> pl.DataFrame:
+    def _cells(self, content: bytes, quote: str | None) -> pl.DataFrame:
+        read = partial(pl.read_csv, content, has_header=False, separator=self.separator)
+        read = partial(read, quote_char=quote, missing_columns="insert", raise_if_empty=False)
+        with suppress(pl.exceptions.PolarsError):
+            return read(schema=dict.fromkeys(self.names, pl.String))
         # A spare column shows rows with too many cells, whose values may have slipped along.
         schema = dict.fromkeys([*self.names, _SPARE], pl.String)
-        try:
-            return pl.read_csv(
-                content,
-                has_header=False,
-                schema=schema,
-                separator=self.separator,
-                quote_char='"' if has_quotes else None,
-                missing_columns="insert",
-                extra_columns="ignore",
-                truncate_ragged_lines=True,
-                raise_if_empty=False,
-            )
-        except pl.exceptions.PolarsError:
-            # Polars refuses a quote in the middle of a cell, as in 5" pipe.
-            rows = _rows(content.decode(errors="replace"), self.separator, origin)
-            padded = [
-                [cell or None for cell in [*row, *[""] * len(schema)][: len(schema)]]
-                for row, _ in rows
-            ]
-            return pl.DataFrame(padded, schema, orient="row")
+        with suppress(pl.exceptions.PolarsError):
+            return read(schema=schema, extra_columns="ignore", truncate_ragged_lines=True)
+        # Polars refuses a quote in the middle of a cell, as in 5" pipe.
+        rows = _rows(content.decode(errors="replace"), self.separator, self.origin)
+        cells = [[c or None for c in [*row, *[""] * len(schema)][: len(schema)]] for row, _ in rows]
+        return pl.DataFrame(cells, schema, orient="row")
+
+
+def read_together(pieces: Sequence[Piece]) -> tuple[Table, list[int]]:
+    """Read pieces with the same columns as one table, and count the rows of each.
+
+    The text of many small files is parsed in one call, which costs far less than a call each.
+    """
+    lines = [piece for piece in pieces if isinstance(piece, Lines)]
+    if len(lines) == len(pieces) > 1 and len({piece.separator for piece in lines}) == 1:
+        texts = [
+            text if text.endswith(b"\n") else text + b"\n" for text in map(Lines.as_utf8, lines)
+        ]
+        heights = [int(np.count_nonzero(_line_ends(text))) for text in texts]
+        table = lines[0].parse(b"".join(texts))
+        if len(table) == sum(heights):
+            origin = Origin.of_all([piece.origin for piece in lines], heights)
+            return replace(table, origin=origin), heights
+    tables = [piece.read() for piece in pieces]
+    return Table.end_to_end(tables), [len(table) for table in tables]
+
+
+def _line_ends(content: bytes) -> np.ndarray:
+    return np.frombuffer(content, np.uint8) == ord("\n")
 
 
 def _rows(
@@ -147,116 +182,181 @@ def _rows(
             yield row, done
     except csv.Error:
         if origin:
-            remark = "a quotation mark is out of place or never closed."
-            raise InputError(str(Place(origin, done, remark=remark))) from None
+            raise InputError(Place(origin, done, remark=_say("stray_quote"))) from None
 
 
-def _lines(frame: pl.DataFrame, content: bytes) -> np.ndarray | None:
+def _line_numbers(frame: pl.DataFrame, content: bytes) -> np.ndarray | None:
     """Each row's line, if quoted cells hold line breaks."""
-    if np.count_nonzero(np.frombuffer(content, np.uint8) == ord("\n")) <= frame.height:
+    if np.count_nonzero(_line_ends(content)) <= frame.height:
         return None
     breaks = pl.sum_horizontal(pl.all().str.count_matches("\n", literal=True))
     heights = frame.select(breaks).to_series().to_numpy().astype(np.intp) + 1
     return np.cumsum(heights) - heights
 
 
-def open_delimited(file: TextFile, piece_bytes: int) -> Sheet:
-    lines = _head_lines(file)
+def open_delimited(
+    file: TextFile, piece_bytes: int, separator: str | None = None, within: Span | None = None
+) -> list[Sheet]:
+    """Find the table in a file or a part of it, and any short table of another shape above it."""
+    begin, stop = within or (0, file.path.stat().st_size)
+    lines = _head_lines(file, begin, stop)
     text = file.decode(b"".join(lines))
-    separator = _guess_separator(text)
-    rows = list(islice(_rows(text, separator), HEAD_ROWS))
-    header = find_header([[] if _is_hint(row) else row for row, _ in rows], file.name)
-    start = sum(map(len, lines[: rows[header.rows_used - 1][1]])) if header.rows_used else 0
+    separator = separator or _guess_separator(text)
+    rows = list(_rows(text, separator))
+    # Excel takes a first line such as `sep=;` for a hint.
+    cells = [[] if "".join(row[:1]).lower().startswith("sep=") else row for row, _ in rows]
+    header = find_header(cells, file.name)
+    offsets = begin + np.cumsum([0, *map(len, lines)])[[0, *(end for _, end in rows)]]
+    top, start = (int(offsets[row]) for row in (header.first_row, header.rows_used))
     start = start or len(codecs.BOM_UTF8) * lines[0].startswith(codecs.BOM_UTF8)
-    size = file.path.stat().st_size
-    _refuse_cut_off_end(file, separator, start, size)
-    dialect = _Dialect(file, separator, tuple(header.names))
-    spans_lines = any(end - begin > 1 for (_, begin), (_, end) in pairwise(rows))
-    cuts = _cuts(file, start, size, piece_bytes, mind_quotes=spans_lines or '"' in text)
-    pieces = [Piece(partial(dialect.read, span), span[1] - span[0]) for span in pairwise(cuts)]
-    sample = partial(_sample, dialect, start, size, spans_lines)
-    format = f"CSV ({file.encoding}, {separator!r})"
-    sheet = Sheet(file.name, dialect.names, pieces, sample, header.preamble, format=format)
-    return replace(sheet, bare_names=header.bare_names)
+    body = Lines(file, separator, tuple(header.names), ((start, stop),))
+    _refuse_cut_off_end(body, file.content(max(start, stop - _HEAD_BYTES), stop))
+    pieces = _pieces(body, piece_bytes, mind_quotes='"' in text)
+    spans_lines = any(end - before > 1 for (_, before), (_, end) in pairwise(rows))
+    sample = _pieces(body, _SAMPLED_WHOLE_BYTES, True)[0] if spans_lines else _probed(body)
+    sheet = Sheet(file.name, body.names, pieces, sample, header.preamble, header.bare_names)
+    sheet = replace(sheet, format=f"CSV ({file.encoding}, {separator!r})")
+    sheet = replace(sheet, header=file.content(top, start) if header.rows_used else b"")
+    if not header.is_below_a_table:
+        return [sheet]
+    above = open_delimited(file, piece_bytes, separator, (begin, int(offsets[header.title_row])))
+    title = tuple(tuple(row) for row in cells[header.title_row : header.first_row] if any(row))
+    return [*above, replace(sheet, preamble=title, follows=True)]
 
 
-def _is_hint(row: list[str]) -> bool:
-    """Excel takes a first line such as `sep=;` for a hint."""
-    return bool(row) and row[0].lower().startswith("sep=")
+def open_alike(known: Sheet, file: TextFile, within: Span) -> Sheet | None:
+    """Open a small file or block if it has the header of `known`, which saves the search."""
+    like = known.sample
+    if not isinstance(like, Lines) or not known.header or within[1] - within[0] > 16 * _HEAD_BYTES:
+        return None
+    content = file.content(*within)
+    above, header, below = content.partition(known.header)
+    is_same_encoding = file.path == like.file.path or content.isascii() or not header.isascii()
+    if not (header and is_same_encoding and above[-1:] in (b"", b"\n") and len(above) < 4096):
+        return None
+    file = replace(file, encoding=like.file.encoding)
+    preamble = [row for row, _ in _rows(file.decode(above), like.separator) if any(row)]
+    if len(preamble) > len(known.preamble):
+        return None
+    body = replace(like, file=file, spans=((within[1] - len(below), within[1]),))
+    _refuse_cut_off_end(body, below)
+    stripped = tuple(tuple(cell.strip() for cell in row) for row in preamble)
+    return replace(known, name=file.name, pieces=[body], sample=body, preamble=stripped)
 
 
-def _head_lines(file: TextFile) -> list[bytes]:
+def split_blocks(sheet: Sheet, titles: Sequence[tuple[int, int, bool]], size: int) -> list[Sheet]:
+    """Cut a sheet into the blocks that are stacked in it, with pieces of about `size` bytes.
+
+    Each of `titles` gives the lines from where a block starts up to its data, counted from the
+    sheet's first row, and whether they hold a header. A block with none keeps the one above.
+    """
+    pieces: Sequence[Any] = sheet.pieces
+    ends = (np.flatnonzero(_line_ends(p.file.content(*p.spans[0]))) + p.spans[0][0] for p in pieces)
+    like, stop = pieces[0], pieces[-1].spans[0][1]
+    offsets = np.concatenate([[like.spans[0][0] - 1], *ends, [stop - 1]]) + 1
+    cuts = [int(offsets[first]) for first, _, _ in titles] + [stop]
+
+    def resized(block: Any, start: int, end: int) -> Sheet:
+        body = replace(block.sample, spans=((start, end),))
+        return replace(block, pieces=_pieces(body, size, True), sample=_probed(body))
+
+    blocks = [replace(resized(sheet, int(offsets[0]), cuts[0]), is_one_block=True)]
+    for (_, data, has_header), span in zip(titles, pairwise(cuts), strict=True):
+        if has_header:
+            alike = (open_alike(known, like.file, span) for known in blocks[:-4:-1])
+            found = list(islice(filter(None, alike), 1))
+            found = found or open_delimited(like.file, size, like.separator, span)
+        else:
+            start = int(offsets[data])
+            rows = _rows(like.file.decode(like.file.content(span[0], start)), like.separator)
+            title = tuple(tuple(row) for row, _ in rows if any(row))
+            found = [replace(resized(blocks[-1], start, span[1]), preamble=title)]
+        for block in found:
+            block = replace(block, tab=sheet.tab, format=sheet.format, follows=True)
+            blocks.append(replace(block, is_one_block=block.columns == sheet.columns))
+    if cuts[0] == offsets[0] and titles:  # a title right under the header
+        return [replace(blocks[1], preamble=sheet.preamble + blocks[1].preamble), *blocks[2:]]
+    return blocks
+
+
+def _head_lines(file: TextFile, begin: int, stop: int) -> list[bytes]:
+    """The lines to look for the header in, which go on past a long preamble."""
     lines: list[bytes] = []
-    size = 0
+    size = text_lines = text_bytes = 0
     with file.path.open("rb") as opened:
-        while any(len(lines) < most_lines and size < most for most_lines, most in _HEAD_SIZES):
-            if not (line := file.rest_of_line(opened)):
-                break
-            lines.append(line)
+        opened.seek(begin)
+        while begin + size < stop and any(
+            len(lines) - 2 * text_lines < most_lines and size - 2 * text_bytes < most_bytes
+            for most_lines, most_bytes in _HEAD_SIZES
+        ):
+            lines.append(line := file.rest_of_line(opened))
             size += len(line)
+            is_preamble = len(lines) == text_lines + 1 <= MAX_PREAMBLE_ROWS and len(line) < 999
+            if is_preamble and not holds_data(file.decode(line)):
+                text_lines, text_bytes = len(lines), size
     return lines
 
 
 def _guess_separator(text: str) -> str:
-    def regular_rows(separator: str) -> int:
-        widths = [len(row) for row, _ in _rows(text, separator) if row]
-        width, count = Counter(widths[len(widths) // 3 :] or [1]).most_common(1)[0]
-        return widths.count(width) if width > 1 and count else 0
-
-    scores = {separator: regular_rows(separator) for separator in _SEPARATORS if separator in text}
+    widths = {s: [len(row) for row, _ in _rows(text, s) if row] for s in _SEPARATORS if s in text}
     # A tab before a cell, or after it, keeps Excel from rounding a long id.
     pads = re.search(r'[,;]"?\t|\t"?[,;]', text) or not re.search(r"\S *\t[\t ]*\S", text)
-    if pads and len(scores) > 1:
-        scores.pop("\t", None)
-    if best := max(scores.values(), default=0):
-        return next(separator for separator, score in scores.items() if score >= 0.8 * best)
-    return " " if re.search(r"(?m)^ *[-\d.][-+\d.eE]*( +[-+\d.eE]+)+ *\r?$", text) else ","
+    if pads and len(widths) > 1:
+        widths.pop("\t", None)
+    usual = {s: Counter(w[len(w) // 2 :] or [1]).most_common(1)[0][0] for s, w in widths.items()}
+    scores = {s: widths[s].count(usual[s]) for s in widths if usual[s] > 1}
+    if not scores:
+        return " " if re.search(r"(?m)^ *[-\d.][-+\d.eE]*( +[-+\d.eE]+)+ *\r?$", text) else ","
+    rivals = [s for s, score in scores.items() if score >= 0.8 * max(scores.values())]
+    # A mark that only the data holds, under a header that another divides, is inside the cells.
+    lines = [line for line in text.split("\n") if line.strip("\r")]
+    first = next((n for n, line in enumerate(lines) if rivals[0] in line), 0)
+    if first and len(rivals) > 1 and holds_data(lines[first]) and not re.search("[:：]", lines[0]):
+        rivals.sort(key=lambda s: widths[s][first - 1 : first] != [usual[s]])
+    return rivals[0]
 
 
-def _refuse_cut_off_end(file: TextFile, separator: str, start: int, size: int) -> None:
-    """A last line with no line end, which starts as the one before it does but stops early."""
-    tail = file.content(max(start, size - _HEAD_BYTES), size)
-    if tail.count(b"\n") < 2 or tail.endswith(b"\n"):
+def _refuse_cut_off_end(body: Lines, tail: bytes) -> None:
+    """Refuse a last line with no line end that starts as the one before does, but stops early."""
+    if tail.endswith(b"\n") or tail.count(b"\n") < 2:
         return
+    file, separator = body.file, body.separator
     before, last = (re.sub(r"\d+", "0", file.decode(line)) for line in tail.rsplit(b"\n", 2)[1:])
     missing = before.rstrip().rstrip(separator).count(separator) - last.count(separator)
     if missing > 0 and "0" in last and before[:12].startswith(last[:12]):
-        place = Place(Origin(file.name, path=file.path, byte=size), 0)
-        raise InputError(
-            f"{place} stops in the middle, so the file seems to be truncated. "
-            "Fetch it again, or delete that line."
-        )
+        raise InputError(_say("cut_off", place=Place(file.origin(body.spans[0][1]), 0)))
 
 
-def _cuts(file: TextFile, start: int, size: int, piece_bytes: int, mind_quotes: bool) -> list[int]:
+def _pieces(body: Lines, piece_bytes: int, mind_quotes: bool) -> list[Lines]:
+    [(start, stop)] = body.spans
     cuts = [start]
-    with file.path.open("rb") as opened:
-        while size - cuts[-1] > 1.25 * piece_bytes:
+    with body.file.path.open("rb") as opened:
+        while stop - cuts[-1] > 1.25 * piece_bytes:
             opened.seek(cuts[-1] if mind_quotes else cuts[-1] + piece_bytes)
             skipped = np.frombuffer(opened.read(piece_bytes * mind_quotes), np.uint8)
-            quotes = np.count_nonzero(skipped == ord('"')) + file.rest_of_line(opened).count(b'"')
+            quotes = np.count_nonzero(skipped == ord('"'))
             # Go on to the end of a quoted cell, but not for ever after a stray quote.
-            for _ in range(HEAD_ROWS if mind_quotes else 0):
-                if quotes % 2 == 0:
+            for _ in range(HEAD_ROWS):
+                quotes += body.file.rest_of_line(opened).count(b'"')
+                if quotes % 2 == 0 or not mind_quotes:
                     break
-                quotes += file.rest_of_line(opened).count(b'"')
-            cuts.append(opened.tell())
-    return [*cuts, size] if cuts[-1] < size or len(cuts) == 1 else cuts
+            cuts.append(min(opened.tell(), stop))
+    cuts = [*cuts, stop] if cuts[-1] < stop or len(cuts) == 1 else cuts
+    return [replace(body, spans=(span,)) for span in pairwise(cuts)]
 
 
-def _sample(dialect: _Dialect, start: int, size: int, spans_lines: bool) -> Table:
-    if size - start <= 2 * _PROBES * _HEAD_BYTES or spans_lines:
-        cuts = _cuts(dialect.file, start, size, 2 * _PROBES * _HEAD_BYTES, spans_lines)
-        return dialect.read((start, cuts[1]))
-    spans: list[tuple[int, int]] = []
-    with dialect.file.path.open("rb") as opened:
-        for probe in np.linspace(start, size - _HEAD_BYTES, _PROBES).astype(int).tolist():
+def _probed(body: Lines) -> Lines:
+    """A sample: the whole of a small table, or else stretches from all over it."""
+    [(start, stop)] = body.spans
+    if stop - start <= _SAMPLED_WHOLE_BYTES:
+        return body
+    spans: list[Span] = []
+    with body.file.path.open("rb") as opened:
+        for probe in np.linspace(start, stop - _HEAD_BYTES, _PROBES).astype(int).tolist():
             opened.seek(probe)
-            begin = probe + (len(dialect.file.rest_of_line(opened)) if probe > start else 0)
+            begin = probe + (len(body.file.rest_of_line(opened)) if probe > start else 0)
             opened.seek(begin + _HEAD_BYTES)
-            dialect.file.rest_of_line(opened)
-            spans.append((max(begin, spans[-1][1]) if spans else begin, min(opened.tell(), size)))
-    try:
-        return replace(dialect.read(*spans), rows=None)
-    except InputError:  # a probe began inside a quoted cell
-        return dialect.read(spans[0])
+            body.file.rest_of_line(opened)
+            begin = min(max(begin, spans[-1][1]) if spans else begin, stop)
+            spans.append((begin, min(opened.tell(), stop)))
+    return replace(body, spans=tuple(spans))

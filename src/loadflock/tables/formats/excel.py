@@ -1,89 +1,103 @@
-"""Excel workbooks: each sheet is rewritten as Parquet text, so that many fit in memory."""
+"""Excel workbooks. Each sheet is rewritten as text, and from there on is read as CSV is."""
 
 import re
 import zipfile
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 
 import fastexcel
 import polars as pl
 
 from loadflock.errors import InputError
+from loadflock.language import phrases_of
 from loadflock.tables.files import File, new_path
-from loadflock.tables.formats.parquet import open_parquet
-from loadflock.tables.header import HEAD_ROWS, find_header
-from loadflock.tables.sheet import Sheet
-from loadflock.tables.table import Origin, quoted
+from loadflock.tables.formats.csv import TextFile
+from loadflock.tables.table import quoted
 
 MAX_SHEET_CELLS = 150_000_000
 
+_say = phrases_of("files")
 
-def open_workbook(file: File, folder: Path, wanted: str | None, piece_bytes: int) -> list[Sheet]:
-    """Every visible sheet that has cells, or only the one wanted, by name or by number from 1."""
+
+def workbook_texts(file: File, folder: Path, wanted: str | None) -> dict[str | None, TextFile]:
+    """Rewrite every visible sheet that has cells, or the one wanted, by name or number from 1.
+
+    The key is the name on the sheet's tab, or None if the workbook has no other.
+    """
     try:
         _refuse_vast_sheets(file)
-        sheets = list(_sheets(file, folder, wanted, piece_bytes))
-    except InputError:
-        raise
-    except (KeyboardInterrupt, SystemExit, MemoryError):
+        texts = dict(_texts(file, folder, wanted))
+    except (InputError, KeyboardInterrupt, SystemExit, MemoryError, OSError):
         raise
     except BaseException as error:  # a panic in the Rust reader is no Exception
         cause = str(error).partition("\n")[0][:100]
-        raise InputError(
-            f"{file.name} is damaged, cut short or protected by a password ({cause})."
-        ) from None
-    if not sheets:
-        raise InputError(f"{file.name} is empty.")
-    return sheets
+        raise InputError(_say("damaged_workbook", name=file.name, cause=cause)) from None
+    if not texts:
+        raise InputError(_say("empty", name=file.name))
+    return texts
 
 
-def _sheets(file: File, folder: Path, wanted: str | None, piece_bytes: int) -> Iterator[Sheet]:
+def _texts(file: File, folder: Path, wanted: str | None) -> Iterator[tuple[str | None, TextFile]]:
     workbook = fastexcel.read_excel(file.path.read_bytes())
-    several = len(workbook.sheet_names) > 1
-    for tab in (
-        workbook.sheet_names if wanted is None else [_tab(workbook.sheet_names, wanted, file)]
-    ):
+    tabs = workbook.sheet_names
+    for tab in tabs if wanted is None else [_tab(tabs, wanted, file)]:
         loaded = workbook.load_sheet(tab, header_row=None, skip_rows=0, dtypes="string")
         frame = loaded.to_polars()
-        if (loaded.visible != "visible" and wanted is None) or not _has_cells(frame):
+        if (loaded.visible != "visible" and wanted is None) or not any(c.count() for c in frame):
             continue
-        name = f"{file.name}, sheet {quoted(tab)}" if several else file.name
-        header = find_header(frame.head(HEAD_ROWS).fill_null("").rows(), name)
-        body = frame[header.rows_used :, : len(header.names)]
+        cells = pl.all().str.replace_all(r"[\t\r\n]", " ")
+        # A workbook that counts from 1904 holds a time of day as a moment on its first day.
+        cells = cells.str.strip_prefix("1904-01-01 ").replace("1904-01-02 00:00:00", "24:00")
+        cut = pl.all().str.contains(r"^[1-9]\d{14}0+$").any()
+        if any(frame.head(1000).select(cut).row(0)) and _has_long_numbers(file):
+            # Excel keeps 15 digits of a number. Written so, such an id is known to be ruined.
+            for zeros in range(1, 10):
+                cells = cells.str.replace(
+                    rf"^([1-9])(\d{{14}})0{{{zeros}}}$", f"$1.${{2}}E+{14 + zeros}"
+                )
         path = new_path(folder)
-        body.rename(dict(zip(body.columns, header.names, strict=True))).write_parquet(
-            path, compression="lz4"
-        )
-        sheet = open_parquet(path, Origin(name, header.rows_used + 1, "row"), piece_bytes)
-        sheet = replace(sheet, preamble=header.preamble, bare_names=header.bare_names)
-        yield replace(sheet, tab=tab if several else None, format="Excel")
-
-
-def _has_cells(frame: pl.DataFrame) -> bool:
-    return any(column.count() for column in frame.head(HEAD_ROWS))
+        frame.select(cells).write_csv(path, separator="\t", include_header=False)
+        name = f"{file.name} [{quoted(tab)[1:-1]}]" if len(tabs) > 1 else file.name
+        yield tab if len(tabs) > 1 else None, TextFile(name, path, "utf-8", "row")
 
 
 def _tab(tabs: list[str], wanted: str, file: File) -> str:
     known = {str(number): tab for number, tab in enumerate(tabs, 1)}
     known |= {tab.strip().casefold(): tab for tab in tabs}
     if (tab := known.get(wanted.strip().casefold())) is None:
-        listing = ", ".join(map(quoted, tabs))
-        raise InputError(f"{file.name} has no sheet {quoted(wanted)}. It has {listing}.")
+        listed = [quoted(tab) for tab in tabs]
+        raise InputError(_say("no_sheet", name=file.name, sheet=quoted(wanted), sheets=listed))
     return tab
 
 
+def _sheets_xml(file: File, size: int = -1) -> Iterator[bytes]:
+    if zipfile.is_zipfile(file.path):
+        with zipfile.ZipFile(file.path) as archive:
+            for entry in (name for name in archive.namelist() if name.startswith("xl/worksheets/")):
+                with archive.open(entry) as sheet:
+                    yield sheet.read(size)
+
+
+def _has_long_numbers(file: File) -> bool:
+    """Whether long runs of digits are stored as numbers. Only .xlsx shows that they are not."""
+    found = [bool(re.search(rb"<v>(\d{16}|[\d.]+[eE]\+?[12]\d)", xml)) for xml in _sheets_xml(file)]
+    return any(found) or not found
+
+
 def _refuse_vast_sheets(file: File) -> None:
-    """The reader allocates the whole rectangle, even if one stray cell marks its far corner."""
-    if not zipfile.is_zipfile(file.path):
-        return
-    with zipfile.ZipFile(file.path) as archive:
-        for entry in (name for name in archive.namelist() if name.startswith("xl/worksheets/")):
-            with archive.open(entry) as sheet:
-                corner = re.search(rb'dimension ref="\w+:([A-Z]{1,3})(\d+)"', sheet.read(4096))
-            columns = sum((c - 64) * 26**n for n, c in enumerate(corner[1][::-1])) if corner else 0
-            if corner and columns * int(corner[2]) > MAX_SHEET_CELLS:
-                raise InputError(
-                    f"A sheet of {file.name} reaches to cell {(corner[1] + corner[2]).decode()}, "
-                    f"past the limit of {MAX_SHEET_CELLS:,} cells. Delete any stray cells."
-                )
+    """The reader allocates the whole rectangle, even if one stray value marks its far corner."""
+
+    def reach(pattern: bytes, xml: bytes) -> tuple[int, str]:
+        cells = re.findall(pattern, xml) or [(b"A", b"1")]
+        column = max((letters for letters, _ in cells), key=lambda letters: (len(letters), letters))
+        row = max(int(number) for _, number in cells)
+        width = sum((letter - 64) * 26**n for n, letter in enumerate(column[::-1]))
+        return width * row, f"{column.decode()}{row}"
+
+    stated = (reach(rb'dimension ref="\w+:([A-Z]{1,3})(\d+)"', x) for x in _sheets_xml(file, 4096))
+    if any(size > MAX_SHEET_CELLS for size, _ in stated):
+        # The stated size also counts cells that only have a style, which close at once.
+        filled = rb'<c [^>]*?r="([A-Z]{1,3})(\d+)"[^>]*(?<!/)>'
+        size, corner = max(reach(filled, xml) for xml in _sheets_xml(file))
+        if size > MAX_SHEET_CELLS:
+            raise InputError(_say("vast_sheet", name=file.name, cell=corner, limit=MAX_SHEET_CELLS))

@@ -7,6 +7,7 @@ from html.parser import HTMLParser
 from pathlib import Path
 
 from loadflock.errors import InputError
+from loadflock.language import Phrase
 from loadflock.tables.files import new_path
 from loadflock.tables.formats.csv import TextFile
 
@@ -66,10 +67,7 @@ def as_delimited(file: TextFile, folder: Path) -> TextFile:
             sheets += block.count("<Worksheet ")
             rows.feed(block.replace("<![", "<!-"))
     if rows.count < 2 or sheets > 1:
-        raise InputError(
-            f"{file.name} is a web page or XML, not one table. "
-            "If Excel opens it, save it from there as .xlsx or CSV."
-        )
+        raise InputError(Phrase("files.web_page", name=file.name))
     if opened > 0:
-        raise InputError(f"{file.name} stops inside its table, so it is truncated. Fetch it again.")
+        raise InputError(Phrase("files.open_table", name=file.name))
     return TextFile(file.name, path, "utf-8")

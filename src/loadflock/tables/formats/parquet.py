@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,14 +12,22 @@ import numpy as np
 import polars as pl
 
 from loadflock.errors import InputError
+from loadflock.language import phrases_of
 from loadflock.tables.header import MAX_COLUMNS
-from loadflock.tables.sheet import Piece, Sheet
-from loadflock.tables.table import Origin, Table
+from loadflock.tables.table import Origin, Sheet, Table
 
 _BYTES_PER_CELL = 10
 _SAMPLE_CELLS = 50_000
 
 Slice = Callable[[int, int], pl.DataFrame]
+
+_say = phrases_of("files")
+
+
+@dataclass(frozen=True)
+class _Piece:
+    read: Callable[[], Table]
+    size: int
 
 
 def open_parquet(path: Path, origin: Origin, piece_bytes: int) -> Sheet:
@@ -30,13 +38,13 @@ def open_parquet(path: Path, origin: Origin, piece_bytes: int) -> Sheet:
     return replace(_sheet(rows, columns, height, origin, piece_bytes), format="Parquet")
 
 
-def open_frame(source: Any, piece_bytes: int, name: str = "the data frame") -> Sheet:
+def open_frame(source: Any, piece_bytes: int, name: str = "DataFrame") -> Sheet:
     frame = _as_polars(source)
     sheet = _sheet(
         frame.slice, frame.columns, frame.height, Origin(name, 0, "position"), piece_bytes
     )
     # A piece must not carry the whole frame to another machine.
-    sliced = [Piece(partial(_same, piece.read()), piece.size) for piece in sheet.pieces]
+    sliced = [_Piece(partial(_same, piece.read()), piece.size) for piece in sheet.pieces]
     return replace(sheet, pieces=sliced, format="data frame")
 
 
@@ -59,7 +67,7 @@ def _as_polars(source: Any) -> pl.DataFrame:
         " ".join(map(str, n)).strip() if isinstance(n, tuple) else str(n) for n in source.columns
     ]
     if len(set(names)) < len(names):
-        raise InputError("The data frame has two columns with the same name.")
+        raise InputError(_say("twin_columns"))
     return pl.DataFrame([_series(name, source.iloc[:, n]) for n, name in enumerate(names)])
 
 
@@ -78,7 +86,7 @@ def _parquet_errors(name: str) -> Iterator[None]:
         yield
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         cause = str(error).partition("\n")[0][:100]
-        raise InputError(f"{name} is damaged or cut short ({cause}). Fetch it again.") from None
+        raise InputError(_say("damaged", name=name, cause=cause)) from None
 
 
 def _scan(path: Path) -> pl.LazyFrame:
@@ -94,19 +102,17 @@ def _parquet_rows(path: Path, name: str, start: int, count: int) -> pl.DataFrame
 
 def _sheet(rows: Slice, columns: list[str], height: int, origin: Origin, piece_bytes: int) -> Sheet:
     if len(columns) > MAX_COLUMNS:
-        raise InputError(
-            f"{origin.name} has more than {MAX_COLUMNS:,} columns, which is the limit."
-        )
+        raise InputError(_say("too_wide", name=origin.name, limit=MAX_COLUMNS))
     row_bytes = _BYTES_PER_CELL * max(len(columns), 1)
     step = max(1, piece_bytes // row_bytes)
     pieces = [
-        Piece(partial(_read, rows, origin, [start], step), min(step, height - start) * row_bytes)
+        _Piece(partial(_read, rows, origin, [start], step), min(step, height - start) * row_bytes)
         for start in range(0, max(height, 1), step)
     ]
     count = max(4, _SAMPLE_CELLS // max(len(columns), 1) // 3)
     probes = np.linspace(0, height - count, 3).astype(int).tolist() if height > 3 * count else None
     sample = partial(_read, rows, origin, probes or [0], count if probes else height)
-    return Sheet(origin.name, tuple(columns), pieces, sample)
+    return Sheet(origin.name, tuple(columns), pieces, _Piece(sample, 0))
 
 
 def _read(rows: Slice, origin: Origin, starts: list[int], count: int) -> Table:
@@ -117,14 +123,8 @@ def _read(rows: Slice, origin: Origin, starts: list[int], count: int) -> Table:
 
 
 def _needs_text(kind: pl.DataType) -> bool:
-    return kind.is_nested() or kind in (
-        pl.Categorical,
-        pl.Enum,
-        pl.Binary,
-        pl.Object,
-        pl.Time,
-        pl.Duration,
-    )
+    others = (pl.Categorical, pl.Enum, pl.Binary, pl.Object, pl.Time, pl.Duration)
+    return kind.is_nested() or kind in others
 
 
 def _as_text(name: str, kind: pl.DataType, frame: pl.DataFrame) -> pl.Series:

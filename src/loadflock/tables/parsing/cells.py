@@ -1,4 +1,6 @@
-"""Tidying text cells, and working on each distinct cell once."""
+"""Tidying text cells, comparing ids, and working on each distinct cell once."""
+
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -27,40 +29,67 @@ def is_missing(text: pl.Series) -> pl.Series:
     return text.fill_null("").str.to_lowercase().is_in(list(MISSING_WORDS))
 
 
+def loose_ids(ids: pl.Series) -> pl.Series:
+    """Ids without what typing and spreadsheets change: letter case, width, `.0`, leading zeros."""
+    text = pl.first().str.normalize("NFKC").str.to_lowercase().str.replace(r"^(\d+)\.0$", "${1}")
+    return ids.to_frame().select(text.str.replace(r"^0+(.)", "${1}")).to_series()
+
+
+def id_numbers(ids: pl.Series) -> pl.Series:
+    """The long number in each id, which survives a new prefix or suffix; null if it has none."""
+    return ids.str.extract(r"^\D*(\d{5,})(?:\D+\d?)?$").str.strip_chars_start("0")
+
+
+def match_ids(ids: pl.Series, known: pl.Series) -> pl.Series:
+    """For each id, the one of `known` that it names, exactly or else loosely; null if unclear."""
+    matched = ids.set(~ids.is_in(known.implode()).fill_null(False), None)
+    if matched.has_nulls():
+        keys = loose_ids(known)
+        clear = keys.is_unique()
+        others = loose_ids(ids).replace_strict(
+            keys.filter(clear), known.filter(clear), default=None, return_dtype=pl.String
+        )
+        matched = matched.fill_null(others)
+    return matched
+
+
 def factorize(cells: pl.Series) -> tuple[Codes, pl.Series]:
-    """Each cell's index among the distinct cells, and those cells in no set order.
-
-    Null counts as one. Cells are equal if 64 bits of hash are, which is four times as fast as a
-    cast to Categorical.
-    """
-    if cells.dtype != pl.String:
-        cells = cells.cast(pl.String) if not cells.dtype.is_float() else tidy(cells)
-    hashes = cells.hash().to_numpy().view(np.int64)
-    changes = hashes[1:] != hashes[:-1]
+    """Each cell's index among the distinct cells, and those in no set order. Null counts as one."""
+    cells = tidy(cells) if cells.dtype.is_float() else cells.cast(pl.String)
     # Ids and dates mostly come in long runs, of which only the first cell needs a place.
-    if np.count_nonzero(changes) < len(cells) // 8:
-        starts = np.r_[0, np.flatnonzero(changes) + 1]
-        codes, examples = _numbered(hashes[starts])
-        return np.repeat(codes, np.diff(starts, append=len(cells))), cells.gather(starts[examples])
-    codes, examples = _numbered(hashes)
-    return codes, cells.gather(examples)
+    if len(cells) > 4096 and len(cells[:1024].rle()) < 128:
+        starts = cells.ne_missing(cells.shift()).scatter(0, True).arg_true().to_numpy()
+        codes, distinct = _numbered(cells.gather(starts))
+        return np.repeat(codes, np.diff(starts, append=len(cells))), distinct
+    return _numbered(cells)
 
 
-def _numbered(hashes: NDArray[np.int64]) -> tuple[Codes, Codes]:
-    """A number for each distinct hash, and a position at which each number occurs."""
-    codes = np.empty(len(hashes), np.intp)
-    firsts, left = [codes[:0]], np.arange(len(hashes))
-    while len(left):
-        # Each place in a table goes to one hash. Those that lose go on to a new table.
-        size = 1 << min(len(left).bit_length(), 14 + 2 * len(firsts))
-        place = hashes >> (13 * len(firsts) % 40) & size - 1
-        holder = np.full(size, -1)
-        holder[place] = np.arange(len(left))
-        taken = np.flatnonzero(holder >= 0)
-        lost = np.flatnonzero(hashes.take(holder).take(place) != hashes)
-        found = left[holder[taken]]
-        holder[taken] = np.arange(len(taken)) + sum(map(len, firsts))
-        codes[left if len(firsts) > 1 else ...] = holder.take(place)
-        firsts.append(found)
-        left, hashes = left[lost], hashes[lost]
-    return codes, np.concatenate(firsts)
+def combined(coded: dict[str, tuple[Codes, pl.Series]]) -> tuple[Codes, dict[str, pl.Series]]:
+    """From factorized columns: a code for each combination that occurs, and its cell in each."""
+    (name, (codes, distinct)), *others = coded.items()
+    count, cells = len(distinct), {name: distinct}
+    for name, (own, distinct) in others:
+        if count == 1:
+            codes, occurring = own, np.arange(len(distinct))
+        elif count * len(distinct) > 8 * len(codes):
+            occurring, codes = np.unique(codes * len(distinct) + own, return_inverse=True)
+        else:
+            codes = codes * len(distinct) + own
+            occurs = np.bincount(codes) > 0
+            codes, occurring = (np.cumsum(occurs) - 1)[codes], np.flatnonzero(occurs)
+        earlier, this = np.divmod(occurring, max(len(distinct), 1))
+        cells = {other: column.gather(earlier) for other, column in cells.items()}
+        cells[name], count = distinct.gather(this), len(occurring)
+    return codes, cells
+
+
+def _numbered(cells: pl.Series) -> tuple[Codes, pl.Series]:
+    coded = cells.cast(pl.Categorical(pl.Categories.random()))
+    codes: Any = coded.to_physical()
+    count = codes.max() + 1 if codes.count() else 0
+    distinct = (
+        pl.Series(cells.name, np.arange(count), codes.dtype).cat.to(coded.dtype).cast(pl.String)
+    )
+    if cells.has_nulls():
+        codes, distinct = codes.fill_null(len(distinct)), distinct.extend_constant(None, 1)
+    return codes.to_numpy().astype(np.intp), distinct

@@ -7,10 +7,18 @@ from typing import Literal, NamedTuple
 import polars as pl
 
 from loadflock.errors import InputError
+from loadflock.language import Phrase
 from loadflock.tables.parsing.cells import tidy
 from loadflock.tables.vocabulary import plain
 
 DateOrder = Literal["dmy", "mdy", "ymd"]
+
+# How a date looks, for telling it from other cells at a glance. `parse_stamps` reads it.
+DATE_SHAPE = (
+    r"(?:\d{4}[-/._年]\d\d?[-/._月]\d\d?|\d\d?(?:-\d\d?-|/\d\d?/|\.\d\d?\.)\d\d(?:\d\d)?"
+    r"|\d{1,4}[-/. ]+[A-Za-z]{3,9}[-/. ]+\d{1,4}|\d\d[A-Za-z]{3}\d{4}|[A-Za-z]{3,9} \d\d?, \d{4})"
+)
+PACKED_DATE_SHAPE = r"(?:19|20)\d\d(?:0[1-9]|1[0-2])[0-3]\d"
 
 SECONDS_PER_DAY = 86_400
 _EXCEL_DAY_OF_1970 = 25_569
@@ -197,18 +205,13 @@ def _guess_order(parts: pl.DataFrame, name: str) -> DateOrder | None:
     if parts["short_year"].all() and year_first == len(parts) and years > 2 * parts["a"].n_unique():
         return "ymd"
     if min(day_first, month_first) and max(day_first, month_first) < 0.9 * len(parts) - 1:
-        raise InputError(
-            f"Some dates in {name} have the day first and others the month. Export the file "
-            "again, or pass --date-order dmy or mdy to leave out those of the other kind."
-        )
+        raise InputError(Phrase("files.mixed_dates", name=name))
     # Nobody writes the month first with points, as in 03.04.2024.
     if day_first != month_first or (parts["mark"] == ".").all():
         return usual
     if dates["dmy"].equals(dates["mdy"]):
         return None
-    raise AmbiguousDates(
-        f"Every date in {name} fits both day/month and month/day. Pass --date-order dmy or mdy."
-    )
+    raise AmbiguousDates(Phrase("files.ambiguous_dates", name=name))
 
 
 def _whole(column: str) -> pl.Expr:
@@ -216,11 +219,8 @@ def _whole(column: str) -> pl.Expr:
 
 
 def _clock_seconds() -> pl.Expr:
-    hour, minute, second = (
-        _whole("hour"),
-        _whole("minute").fill_null(0),
-        _whole("second").fill_null(0),
-    )
+    hour = _whole("hour")
+    minute, second = _whole("minute").fill_null(0), _whole("second").fill_null(0)
     half = pl.coalesce("late", pl.col("early").replace({"上午": "a", "下午": "p"}))
     hour = (
         pl.when(half.is_not_null() & (hour <= 12))

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from loadflock.errors import InputError
+from loadflock.language import Phrase
 from loadflock.tables.parsing.cells import Codes, is_missing, tidy
 
 Decimal = Literal["point", "comma"]
@@ -90,7 +91,7 @@ def looks_numeric(cells: pl.Series, symbols: str = SYMBOLS, share: float = 0.5) 
 
 def guess_decimal(
     cells: pl.Series,
-    name: str,
+    name: Phrase | str,
     separator: str | None = None,
     symbols: str = SYMBOLS,
     in_thousands: bool = False,
@@ -118,10 +119,7 @@ def guess_decimal(
         has_hundreds = text.str.contains(r"^-?\d{3}$").any() and "." in example and separator == ";"
         mark = "comma" if has_hundreds else "point" if "," in example and separator == "," else None
     if mark is None:
-        raise InputError(
-            f'In {name}, the mark in "{example}" may be a decimal mark or a thousands mark. '
-            "Pass --decimal point or --decimal comma to say which mark is the decimal one."
-        )
+        raise InputError(Phrase("files.decimal_mark", name=name, example=example))
     return mark
 
 

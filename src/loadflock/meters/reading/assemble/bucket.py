@@ -1,6 +1,6 @@
 """The second task: one bucket, from readings as written to cleaned days."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -9,15 +9,22 @@ import polars as pl
 
 from loadflock.arrays import Floats, Mask
 from loadflock.errors import InputError
+from loadflock.language import phrases_of
 from loadflock.meters.cleaning import Cleaning, clean
 from loadflock.meters.days import DayFlag, Days
-from loadflock.meters.reading.assemble.duplicates import without_duplicates
+from loadflock.meters.findings import Notes
+from loadflock.meters.reading.assemble.duplicates import (
+    Distinct,
+    without_day_totals,
+    without_duplicates,
+)
 from loadflock.meters.reading.assemble.grid import Grid, Merger, to_grid
 from loadflock.meters.reading.assemble.inference import (
     Conventions,
     Evidence,
     Trend,
     gather_evidence,
+    stamp_votes,
 )
 from loadflock.meters.reading.assemble.intervals import Spacing, without_padding
 from loadflock.meters.reading.assemble.series import Ints, Readings, SeriesTable
@@ -30,15 +37,15 @@ from loadflock.meters.reading.assemble.spans import (
     register_spans,
 )
 from loadflock.meters.reading.assemble.timezones import by_the_clock, changing_hours
-from loadflock.meters.reading.diagnostics import Notes
-from loadflock.meters.reading.layout.vocabulary import UNITS
+from loadflock.meters.reading.layout.vocabulary import unit_named
 from loadflock.meters.reading.options import ReadOptions
 from loadflock.meters.reading.records import DAY, HOUR, Channel, Mark
 from loadflock.tables.table import quoted
+from loadflock.tables.vocabulary import MISSING_CODES
 
-# What systems write for "no value". A register may really show the positive ones.
-_PLACEHOLDERS = (-999, -999.9, -999.99, -9999, -9999.9, -9999.99, -99999, -999999, -32768)
 _BEYOND_ANY_METER = 1e15
+
+_say = phrases_of("reading")
 
 
 @dataclass(frozen=True)
@@ -46,9 +53,14 @@ class BucketJob:
     spills: Sequence[Spill]
     channels: Sequence[Channel]
     options: ReadOptions
+    family_options: Mapping[str, ReadOptions]
     cleaning: Cleaning
     folder: Path | None  # where the days go; None keeps them in memory
     conventions: Conventions | None = None
+
+    def given(self, table: SeriesTable, option: str, value: object) -> Mask:
+        """The series for whose kind of file an option has this value."""
+        return table.each(lambda c: getattr(self.family_options[c.family], option) == value)
 
 
 @dataclass
@@ -73,30 +85,37 @@ def build_bucket(job: BucketJob, partitions: tuple[int, int]) -> BucketResult | 
     del found
     _blank_placeholders(readings, table, notes)
     readings = by_the_clock(readings, table.each(lambda c: c.is_numbered), job.options.timezone)
-    count = len(readings)
-    readings, second_pass = without_duplicates(readings, table, job.options.timezone, notes)
-    repeats = count - len(readings)
-    readings, stated = without_padding(readings, table)
+    readings = without_day_totals(readings, table, notes)
+    distinct = without_duplicates(readings, table, job.options, notes)
+    repeats, disputed = len(readings) - len(distinct.readings), _disputed_shares(distinct)
+    readings, stated = without_padding(distinct.readings, table, notes)
     # Rows with no value still show the spacing.
     spacing = Spacing.of(readings, stated)
     has_value = ~np.isnan(readings.value)
     valued = readings.take(has_value)
     trend = Trend.of(valued, table, spacing.per_series(DAY))
-    evidence = gather_evidence(valued, table, spacing, trend)
-    evidence.totals["repeats"] = repeats
+    stamps = stamp_votes(valued, spacing.per_series(HOUR))
+    evidence = gather_evidence(valued, table, spacing, trend, stamps)
     conventions = job.conventions or Conventions.from_evidence(evidence)
-    treatment = _treatment(table, spacing, trend, conventions, job.options, notes)
-    seconds = pick(
-        spacing.per_reading(readings, conventions.typical_seconds, treatment.end_stamped), has_value
-    )
-    _add_second_pass(valued, second_pass, treatment)
+    treatment = _treatment(table, spacing, trend, stamps, conventions, job, notes)
+    seconds = spacing.per_reading(readings, conventions.typical_seconds, treatment.end_stamped)
+    _add_second_pass(valued, distinct.second_pass, treatment)
     in_period = _in_period(valued, table, conventions, notes)
-    spans, unplaced = _spans(
-        valued.take(in_period), pick(seconds, in_period), treatment, table, job.cleaning, notes
-    )
-    del readings, valued
+    seconds = pick(pick(seconds, has_value), in_period)
+    spans, unplaced = _spans(valued.take(in_period), seconds, treatment, table, job.cleaning, notes)
+    del readings, valued, distinct
     intervals = spacing.per_series(conventions.typical_seconds)
-    days, loose_kwh = _days(spans, unplaced, table, intervals, conventions.slot_seconds, notes)
+    spans = _with_usual_sign(spans, table, job, evidence)
+    days, loose_kwh, disputed_kwh = _days(
+        spans, unplaced, table, intervals, conventions.slot_seconds, job, notes
+    )
+    if disputed.any():
+        shares = np.where(treatment.is_register, *disputed)
+        disputed_kwh += np.bincount(
+            table.meter, shares * np.bincount(spans.series, np.abs(spans.kwh), len(table))
+        )
+    evidence.totals.update(repeats=repeats, disputed_wh=round(1000 * disputed_kwh.sum()))
+    _flag_disputed(days, disputed_kwh)
     _zero_skipped_hours(days, job.options.timezone)
     days, meters = clean(days, loose_kwh, job.cleaning)
     result = BucketResult(evidence, conventions, notes, _with_intervals(meters, table, intervals))
@@ -108,10 +127,32 @@ def build_bucket(job: BucketJob, partitions: tuple[int, int]) -> BucketResult | 
     return result
 
 
+def _disputed_shares(distinct: Distinct) -> Floats:
+    """For each series, the share that conflicts leave in doubt: of its readings, and of its sum."""
+    readings, count = distinct.readings, distinct.readings.series_count
+    if not len(distinct.disputed):
+        return np.zeros((2, count))
+    series, sums = (
+        readings.series[distinct.disputed],
+        readings.per_series(np.add, np.abs(np.nan_to_num(readings.value))),
+    )
+    by_count = np.bincount(series, minlength=count) / np.maximum(readings.counts, 1)
+    return np.array(
+        [by_count, np.bincount(series, distinct.spread, count) / np.maximum(sums, 1e-9)]
+    )
+
+
+def _flag_disputed(days: Days, disputed_kwh: Floats) -> None:
+    """A few meters in conflict do not stop a large run, but their days count as estimates."""
+    if disputed_kwh.any():
+        kwh = np.bincount(days.meter, np.nansum(days.import_kwh, axis=1), len(days.ids))
+        days.flags[(disputed_kwh > 0.05 * kwh)[days.meter]] |= DayFlag.ESTIMATED.value
+
+
 def _blank_placeholders(readings: Readings, table: SeriesTable, notes: Notes) -> None:
     odd = np.flatnonzero((readings.value <= -999) | (readings.value >= _BEYOND_ANY_METER))
     values = readings.value[odd]
-    odd = odd[np.isin(values, _PLACEHOLDERS) | (np.abs(values) >= _BEYOND_ANY_METER)]
+    odd = odd[np.isin(values, MISSING_CODES) | (np.abs(values) >= _BEYOND_ANY_METER)]
     if (is_void := readings.marked(Mark.VOID)).any():
         odd = np.union1d(odd, np.flatnonzero(is_void & (readings.value == 0)))
     notes.add("placeholders", len(odd), readings.described(table, odd))
@@ -122,74 +163,46 @@ def _treatment(
     table: SeriesTable,
     spacing: Spacing,
     trend: Trend,
+    votes: dict[str, Mask],
     conventions: Conventions,
-    options: ReadOptions,
+    job: BucketJob,
     notes: Notes,
 ) -> Treatment:
-    is_power = table.each(lambda channel: UNITS[channel.unit].is_power)
+    """Settle for each series what the user, its file or the data as a whole says of it."""
+    is_power = table.each(lambda channel: unit_named(channel.unit).is_power)
     is_gain = table.each(lambda channel: channel.is_gain)
-    is_register = _are_registers(table, trend, conventions, options) & ~is_power & ~is_gain
-    if options.cumulative and is_power.all():
-        raise InputError("--cumulative is for registers in kWh or Wh, but the readings are power.")
-    stamps = table.each(
-        lambda c: options.stamps or c.stamps or "end" * (c.family in conventions.end_stamped)
+    is_told, is_denied = job.given(table, "cumulative", True), job.given(table, "cumulative", False)
+    if is_told.all() and (is_power.all() or trend.is_surely_not.all()):
+        raise InputError(_say("cumulative_power" if is_power.all() else "not_cumulative"))
+    is_likely = table.each(lambda c: c.named_register or c.family in conventions.cumulative)
+    is_register = is_told | (is_likely & ~trend.is_surely_not) | trend.is_surely_register
+    is_register &= ~(is_denied | is_power | is_gain)
+    stated = table.each(lambda channel: channel.stamps)
+    usual = table.each(lambda channel: channel.family in conventions.end_stamped)
+    ends = np.where(stated == "", np.where(votes["sure"], votes["end"], usual), stated == "end")
+    # Numbered slots and whole formats leave no doubt, whatever the option says of other files.
+    told_end = job.given(table, "stamps", "end")
+    ends = ((ends & job.given(table, "stamps", None)) | told_end) & (stated != "fixed")
+    # A dial shows its own turns. Energy that was worked out from it has been multiplied.
+    is_dial, is_open = is_register | is_gain, job.given(table, "multiply", None)
+    if (is_open & is_power & (table.multiplier != 1)).any():
+        raise InputError(_say("power_multiplier"))
+    multiplied = job.given(table, "multiply", True) | (is_open & is_dial)
+    scale = table.each(lambda c: unit_named(c.unit).scale) * np.where(
+        multiplied, table.multiplier, 1
     )
-    # Numbered slots and whole formats leave no doubt, whatever --stamps says of other files.
-    is_fixed = table.each(lambda channel: channel.stamps == "fixed")
-    end_stamped = np.where(is_register, options.stamps == "end", (stamps == "end") & ~is_fixed)
-    scale = table.each(lambda channel: UNITS[channel.unit].scale)
-    multiplied = _are_multiplied(table, is_register | is_gain, is_power, options, notes)
+    _note_series(notes, "multiplier_unused", table, is_open & ~is_dial & (table.multiplier != 1))
     _note_series(notes, "irregular", table, spacing.irregular)
-    _note_series(
-        notes,
-        "daily_ramps",
-        table,
-        trend.restarts_daily & ~is_register & (options.cumulative is None),
-    )
+    _note_series(notes, "daily_ramps", table, trend.restarts_daily & ~(is_register | is_denied))
+    end_stamped = np.where(is_register, told_end, ends)
     return Treatment(
-        is_register,
-        is_power,
-        end_stamped,
-        spacing.irregular,
-        trend.restarts_daily,
-        scale * np.where(multiplied, table.multiplier, 1),
+        is_register, is_power, end_stamped, spacing.irregular, trend.restarts_daily, scale
     )
-
-
-def _are_registers(
-    table: SeriesTable, trend: Trend, conventions: Conventions, options: ReadOptions
-) -> Mask:
-    if options.cumulative is not None:
-        if options.cumulative and trend.is_surely_not.all():
-            raise InputError(
-                "The readings fall about as often as they rise, so they are no register totals. "
-                "Leave out --cumulative."
-            )
-        return np.full(len(table), options.cumulative)
-    is_likely = table.each(
-        lambda channel: channel.named_register or channel.family in conventions.cumulative
-    )
-    return (is_likely & ~trend.is_surely_not) | trend.is_surely_register
-
-
-def _are_multiplied(
-    table: SeriesTable, is_register: Mask, is_power: Mask, options: ReadOptions, notes: Notes
-) -> Mask:
-    """A dial shows its own turns. Energy that was worked out from it has been multiplied."""
-    if options.multiply is not None:
-        return np.full(len(table), options.multiply)
-    if (is_power & (table.multiplier != 1)).any():
-        raise InputError(
-            "The power readings have a multiplier beside them, which may or may not have been "
-            "applied already. Pass --multiply or --no-multiply."
-        )
-    _note_series(notes, "multiplier_unused", table, ~is_register & (table.multiplier != 1))
-    return is_register
 
 
 def _note_series(notes: Notes, code: str, table: SeriesTable, applies: Mask) -> None:
     ids = table.ids[np.unique(table.meter[applies])]
-    notes.add(code, len(ids), (f"meter {quoted(name)}" for name in ids))
+    notes.add(code, len(ids), (_say("meter", meter=quoted(name)) for name in ids))
 
 
 def _treated_as(table: SeriesTable, treatment: Treatment) -> set[tuple[str, str]]:
@@ -239,9 +252,29 @@ def _spans(
     gains, unplaced = register_spans(
         readings.take(dial), pick(seconds, dial), treatment, table, cleaning, notes
     )
-    return interval_spans(readings.take(~dial), pick(seconds, ~dial), treatment).joined(
-        gains
-    ), unplaced
+    others = interval_spans(readings.take(~dial), pick(seconds, ~dial), treatment)
+    return others.joined(gains), unplaced
+
+
+def _with_usual_sign(spans: Spans, table: SeriesTable, job: BucketJob, evidence: Evidence) -> Spans:
+    """Make use positive where the user says that it is not, and tally the signs for a check."""
+    is_taken = table.each(lambda channel: channel.direction == "import")
+    if (is_reversed := job.given(table, "negative", "import") & is_taken).any():
+        spans = replace(spans, kwh=np.where(is_reversed[spans.series], -spans.kwh, spans.kwh))
+    step = 1 if spans.kwh.min(initial=0) < 0 else 1 + len(spans.kwh) // 20_000 * 2
+    some = spans.take(np.arange(0, len(spans.kwh), step))
+    is_judged = (is_taken & job.given(table, "negative", None))[some.series]
+    # A net meter's days may all be negative in summer, but its nights are not.
+    is_net = table.each(lambda channel: channel.flow == "net")[some.series]
+    is_judged &= np.where(
+        np.less(some.seconds, DAY), (some.start + 2 * HOUR) % DAY < 6 * HOUR, ~is_net
+    )
+    sums = np.bincount(
+        2 * table.channel[some.series] + (some.kwh < 0), np.abs(some.kwh) * is_judged * step
+    )
+    for at in np.flatnonzero(sums).tolist():
+        evidence.signs[table.channels[at // 2].family, bool(at % 2)] += sums[at]
+    return spans
 
 
 def _days(
@@ -250,40 +283,62 @@ def _days(
     table: SeriesTable,
     intervals: Ints,
     slot_seconds: int,
+    job: BucketJob,
     notes: Notes,
-) -> tuple[Days, Floats]:
-    """The days of every meter, and each meter's import and export that no slot could take."""
+) -> tuple[Days, Floats, Floats]:
+    """The days, each meter's import and export that no slot could take, and its kWh in dispute."""
     is_export = table.each(lambda channel: channel.direction == "export")
-    imports, exports, is_net = _by_direction(spans, is_export, table, notes)
-    grids, loose = [], np.zeros((2, len(table.ids)))
-    for side, own in enumerate((imports, exports)):
+    is_net = table.each(lambda channel: channel.flow == "net")
+    has_negatives = np.isin(np.arange(len(table)), spans.series[spans.kwh < 0]) & ~is_export
+    _note_series(notes, "negative_readings", table, has_negatives & ~is_net)
+    grids, loose, disputed = [], np.zeros((2, len(table.ids))), np.zeros(len(table.ids))
+    for side, own in enumerate(_by_direction(spans, is_export, is_net | has_negatives)):
         grid, partial = to_grid(own, slot_seconds, len(table))
-        merger = Merger(table, intervals, is_net & bool(side))
+        merger = Merger(
+            table, intervals, is_net | (has_negatives & bool(side)), job.options.conflicts
+        )
         grids.append(merger.merge(grid))
         kwh = (partial + unplaced * (is_export == side)) * merger.contributed
         loose[side] = np.bincount(table.meter, kwh, len(table.ids))
-        notes.add("duplicates", merger.repeats)
-        notes.add("sources_disagree", merger.conflicts)
-        notes.add("part_missing", merger.days_lacking_a_part)
-    return _aligned(grids[0], grids[1], table), loose
+        disputed += merger.disputed_kwh
+        for code, count in merger.counts.items():
+            notes.add(code, count)
+    days = _aligned(grids[0], grids[1], table)
+    if is_net.any():
+        net = to_grid(spans.take(is_net[spans.series]), slot_seconds, len(table))[0]
+        _complete_from_net(days, Merger(table, intervals, is_net, "first").merge(net), table)
+    return days, loose, disputed
 
 
-def _by_direction(
-    spans: Spans, is_export: Mask, table: SeriesTable, notes: Notes
-) -> tuple[Spans, Spans, Mask]:
-    """Import, export, and which series are net. In those, a negative reading is export."""
-    is_net = np.zeros(len(table), np.bool_)
-    is_net[spans.series[spans.kwh < 0]] = True
-    is_net &= ~is_export
-    if not is_export.any() and not is_net.any():
-        return spans, spans.take(np.empty(0, np.intp)), is_net
-    _note_series(notes, "negative_readings", table, is_net)
+def _by_direction(spans: Spans, is_export: Mask, is_signed: Mask) -> tuple[Spans, Spans]:
+    """Import and export. In a signed series, a negative reading is export."""
+    if not is_export.any() and not is_signed.any():
+        return spans, spans.take(np.empty(0, np.intp))
     imports, exports = (
         spans.take(~is_export[spans.series]),
-        spans.take((is_export | is_net)[spans.series]),
+        spans.take((is_export | is_signed)[spans.series]),
     )
-    sent = np.where(is_net[exports.series], np.maximum(-exports.kwh, 0), np.abs(exports.kwh))
-    return replace(imports, kwh=np.maximum(imports.kwh, 0)), replace(exports, kwh=sent), is_net
+    sent = np.where(is_signed[exports.series], np.maximum(-exports.kwh, 0), np.abs(exports.kwh))
+    return replace(imports, kwh=np.maximum(imports.kwh, 0)), replace(exports, kwh=sent)
+
+
+def _complete_from_net(days: Days, net: Grid, table: SeriesTable) -> None:
+    """Net is import less export, so with one of the two it gives the other exactly."""
+    if days.export_kwh is None:
+        return
+    meter = table.meter[net.series]
+    keys = days.meter.astype(np.int64) << 32 | days.date.astype(np.int64)
+    rows = np.searchsorted(keys, meter << 32 | net.day)
+    has_import, has_export = (
+        np.isin(meter, table.meter[table.each(lambda c: c.flow) == flow])
+        for flow in ("import", "export")
+    )
+    for known, sought, sign, applies in (
+        (days.import_kwh, days.export_kwh, -1, has_import & ~has_export),
+        (days.export_kwh, days.import_kwh, 1, has_export & ~has_import),
+    ):
+        found = np.maximum(known[rows[applies]] + sign * net.kwh[applies], 0).round(9)
+        sought[rows[applies]] = np.where(np.isnan(found), sought[rows[applies]], found)
 
 
 def _aligned(imports: Grid, exports: Grid, table: SeriesTable) -> Days:

@@ -1,5 +1,7 @@
 """Spans to rows of slots, and a meter's series to one row a day in each direction."""
 
+from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -10,8 +12,8 @@ from loadflock.arrays import Floats, Mask
 from loadflock.meters.days import DayFlag
 from loadflock.meters.reading.assemble.series import Ints, SeriesTable, run_starts, stretches
 from loadflock.meters.reading.assemble.spans import Spans
-from loadflock.meters.reading.layout.vocabulary import UNITS
-from loadflock.meters.reading.records import DAY, GENERATION, HOUR, Mark
+from loadflock.meters.reading.layout.vocabulary import unit_named
+from loadflock.meters.reading.records import DAY, HOUR, Mark
 from loadflock.tables.parsing.cells import Codes
 
 # A slot is whole if readings cover this much of it.
@@ -26,9 +28,10 @@ class Grid:
     day: Ints
     kwh: Floats
     flags: NDArray[np.uint8]
+    revision: Ints
 
     def take(self, rows: Codes | Mask) -> Self:
-        return type(self)(self.series[rows], self.day[rows], self.kwh[rows], self.flags[rows])
+        return type(self)(*(own[rows] for own in vars(self).values()))
 
 
 def to_grid(spans: Spans, slot_seconds: int, series_count: int) -> tuple[Grid, Floats]:
@@ -52,7 +55,12 @@ def to_grid(spans: Spans, slot_seconds: int, series_count: int) -> tuple[Grid, F
     short = np.flatnonzero(covered < _WHOLE * slot_seconds)
     unplaced = np.bincount((keys >> 32)[short // slots], kwh[short], series_count).astype(float)
     kwh[short] = np.nan
-    return Grid(keys >> 32, keys & 0xFFFFFFFF, kwh.reshape(-1, slots), _as_flags(marks)), unplaced
+    revision = np.zeros(len(keys), np.int64)
+    if spans.revision is not None and len(starts):
+        revision[run_row] = np.maximum.reduceat(spans.revision, starts)
+    return Grid(
+        keys >> 32, keys & 0xFFFFFFFF, kwh.reshape(-1, slots), _as_flags(marks), revision
+    ), unplaced
 
 
 def _within_slots(spans: Spans, slot_seconds: int) -> tuple[Spans, Ints]:
@@ -65,10 +73,10 @@ def _within_slots(spans: Spans, slot_seconds: int) -> tuple[Spans, Ints]:
     start = np.maximum(whole.start, cell * slot_seconds)
     seconds = np.minimum(whole.start + whole.seconds, (cell + 1) * slot_seconds) - start
     # A day's total says nothing of the day's shape.
-    marks = whole.marks | np.greater_equal(whole.seconds, DAY) * np.uint8(
-        Mark.ESTIMATED * (slot_seconds < DAY)
-    )
-    return Spans(whole.series, start, seconds, whole.kwh * (seconds / whole.seconds), marks), cell
+    is_spread = np.greater_equal(whole.seconds, DAY) & (slot_seconds < DAY)
+    marks = whole.marks | is_spread * np.uint8(Mark.ESTIMATED)
+    kwh = whole.kwh * (seconds / whole.seconds)
+    return replace(whole, start=start, seconds=seconds, kwh=kwh, marks=marks), cell
 
 
 def _as_flags(marks: NDArray[np.uint8]) -> NDArray[np.uint8]:
@@ -87,16 +95,22 @@ class Merger:
     """Brings one direction's series together, and counts what it met on the way.
 
     Rates, phases and devices add up. The same energy, given twice, is counted once: the whole
-    before its parts, a finer interval before a coarser, and energy before power.
+    before its parts, a later revision before an earlier, a finer interval before a coarser, and
+    energy before power. Net and gross generation serve only where nothing else has a value.
     """
 
     table: SeriesTable
     seconds: Ints  # each series' interval
-    is_fallback: Mask  # series to use only where no other has a value
+    is_net: Mask
+    conflicts: str | None  # how the user settles them
 
     def __post_init__(self) -> None:
-        self.contributed = np.ones(len(self.table), np.bool_)
-        self.repeats = self.conflicts = self.days_lacking_a_part = 0
+        table = self.table
+        self.contributed = np.ones(len(table), np.bool_)
+        self.counts: Counter[str] = Counter()
+        self.disputed_kwh = np.zeros(len(table.ids))  # by which each meter's sources differ
+        self.is_power = table.each(lambda channel: unit_named(channel.unit).is_power)
+        self.form = 4 * self.seconds + 2 * self.is_power + table.each(lambda c: c.named_register)
 
     def merge(self, grid: Grid) -> Grid:
         """One row for each meter and day."""
@@ -106,29 +120,32 @@ class Merger:
             return grid
         names = sorted({"", *(channel.part for channel in table.channels)})
         part = table.each(lambda channel: names.index(channel.part))
-        tier = self.is_fallback + 2 * table.each(
-            lambda channel: channel.part.startswith(GENERATION)
-        )
-        is_power = table.each(lambda channel: UNITS[channel.unit].is_power)
-        grid = self._combine(grid, [tier, table.device, part], 2 * self.seconds + is_power)
-        grid = self._combine(grid, [tier, table.device, part > 0])
-        grid = self._combine(grid, [tier, table.device], part > 0)
-        grid = self._combine(grid, [tier, table.device > 0])
-        return self._combine(grid, [], 2 * tier + (table.device > 0))
+        tier = self.is_net + 2 * table.each(lambda channel: channel.flow == "generation")
+        device = table.device * table.each(lambda channel: not channel.one_device_at_a_time)
+        grid = self._combine(grid, [tier, device, part], self._revised, self.form)
+        grid = self._combine(grid, [tier, device, part > 0], self._added)
+        grid = self._combine(grid, [tier, device], self._whole, part > 0)
+        grid = self._combine(grid, [tier, device > 0], self._added)
+        grid = self._combine(grid, [tier], self._revised, device > 0)
+        return self._combine(grid, [], self._filled, tier)
 
-    def _combine(self, grid: Grid, keys: list[NDArray], preference: NDArray | None = None) -> Grid:
-        """Join rows that share meter, day and `keys`: by `preference`, or else by adding."""
+    def _combine(
+        self,
+        grid: Grid,
+        keys: list[NDArray],
+        join: Callable[[Grid, Grid], Grid],
+        preference: NDArray | None = None,
+    ) -> Grid:
+        """Join the rows that share meter, day and `keys`, starting from the most preferred."""
         columns = [self.table.meter[grid.series], grid.day, *(key[grid.series] for key in keys)]
         ranks = [] if preference is None else [preference[grid.series]]
+        ranks += [-grid.revision] if join == self._revised else []
         order = np.lexsort([grid.series, *ranks, *reversed(columns)])
         starts = run_starts(*(column[order] for column in columns))
         sizes, merged = np.diff(starts, append=len(order)), grid.take(order[starts])
         for rank in range(1, sizes.max()):
             rows = np.flatnonzero(sizes > rank)
-            held, other = merged.take(rows), grid.take(order[starts[rows] + rank])
-            joined = (
-                self._added(held, other) if preference is None else self._preferred(held, other)
-            )
+            joined = join(merged.take(rows), grid.take(order[starts[rows] + rank]))
             merged.kwh[rows], merged.flags[rows] = joined.kwh, joined.flags
         return merged
 
@@ -136,26 +153,72 @@ class Merger:
         lacks, other_lacks = np.isnan(held.kwh), np.isnan(other.kwh)
         # Rates take turns. Circuits run together, so a gap in one leaves the sum too low.
         is_short = (lacks != other_lacks).any(axis=1) & ((~lacks & ~other_lacks).mean(axis=1) > 0.5)
-        self.days_lacking_a_part += int(is_short.sum())
+        self.counts["part_missing"] += int(is_short.sum())
         kwh = np.where(lacks, other.kwh, held.kwh + np.where(other_lacks, 0, other.kwh))
         return replace(
             held, kwh=kwh, flags=held.flags | other.flags | is_short * np.uint8(DayFlag.ESTIMATED)
         )
 
-    def _preferred(self, held: Grid, other: Grid) -> Grid:
-        lacks = np.isnan(held.kwh)
-        both = ~lacks & ~np.isnan(other.kwh)
-        is_alike = (self.seconds[held.series] == self.seconds[other.series]) & ~self.is_fallback[
-            other.series
+    def _filled(self, held: Grid, other: Grid) -> Grid:
+        lacks, has = np.isnan(held.kwh), ~np.isnan(other.kwh)
+        self.contributed[other.series[(has & ~lacks).any(axis=1)]] = False
+        flags = held.flags | other.flags * (lacks & has).any(axis=1)
+        return replace(held, kwh=np.where(lacks, other.kwh, held.kwh), flags=flags)
+
+    def _whole(self, whole: Grid, parts: Grid) -> Grid:
+        own, theirs = whole.kwh.sum(axis=1), parts.kwh.sum(axis=1)
+        self.counts["parts_over_total"] += int((theirs > 1.1 * own + 2).sum())
+        return self._filled(whole, parts)
+
+    def _revised(self, held: Grid, other: Grid) -> Grid:
+        """Join two sources of the same energy. They conflict where they differ and rank alike."""
+        table, meter = self.table, self.table.meter[held.series]
+        # On the day of a change, each meter has zeros for the hours of the other.
+        is_swap = (
+            (table.device[held.series] != table.device[other.series])
+            & (table.device[held.series] > 0)
+            & (table.device[other.series] > 0)
+        )[:, None]
+        is_swap = is_swap & ~((held.kwh > 0) & (other.kwh > 0)).any(axis=1, keepdims=True)
+        is_guess, other_is_guess = (
+            own.flags & DayFlag.ESTIMATED.value != 0 for own in (held, other)
+        )
+        is_alike = self.form[held.series] == self.form[other.series]
+        is_tie = held.revision == other.revision
+        yields = (is_swap & (other.kwh > 0)) | (is_tie & is_alike & is_guess & ~other_is_guess)[
+            :, None
         ]
-        is_alike &= ~self.table.each(lambda channel: channel.part.startswith(GENERATION))[
-            other.series
-        ]
-        differs = np.abs(held.kwh - other.kwh) > 0.01 * np.abs(held.kwh) + 0.002
-        self.conflicts += int((differs & is_alike[:, None]).sum())
-        self.repeats += int((both & ~differs & is_alike[:, None]).sum())
-        self.contributed[other.series[both.any(axis=1)]] = False
-        adds = (lacks & ~np.isnan(other.kwh)).any(axis=1)
+        held = replace(held, kwh=np.where(yields & ~np.isnan(other.kwh), np.nan, held.kwh))
+        is_tie &= ~is_swap[:, 0] & ((is_guess == other_is_guess) | ~(is_alike | is_guess))
+        gap = np.where(is_tie[:, None], held.kwh - other.kwh, np.nan)
+        in_slot = (np.abs(gap) > 0.01 * held.kwh + 0.002) & is_alike[:, None]
+        # Sources of different forms are compared by the day, and by a wider margin.
+        day_gap = np.where(is_alike, np.nan, gap.sum(axis=1))
+        in_day = np.abs(day_gap) > 0.1 * held.kwh.sum(axis=1) + 0.5
+        self.counts["duplicates"] += int((~np.isnan(gap[is_alike]) & ~in_slot[is_alike]).sum())
+        self.counts["same_energy_twice"] += int((~np.isnan(day_gap) & ~in_day).sum())
+        self.counts["sources_disagree"] += int((in_slot.any(axis=1) | in_day).sum())
+        joined = self._filled(held, other)
+        if self.conflicts is None:
+            # Days that merely start at another hour differ both ways, and so cancel.
+            slots, days, whole = (
+                np.bincount(meter, np.nan_to_num(kwh), len(table.ids))
+                for kwh in (
+                    np.abs(np.where(in_slot, gap, 0)).sum(axis=1),
+                    day_gap,
+                    held.kwh.sum(axis=1),
+                )
+            )
+            self.disputed_kwh += slots + np.abs(days) * (np.abs(days) > 0.1 * whole)
+            return joined
+        is_later = (table.source[other.series] > table.source[held.series])[:, None]
+        is_less = np.where(is_alike[:, None], gap, day_gap[:, None]) > 0
+        takes = {"last": is_later, "first": ~is_later, "largest": ~is_less, "smallest": is_less}
+        if self.conflicts == "sum":
+            return replace(joined, kwh=np.where(np.isnan(gap), joined.kwh, held.kwh + other.kwh))
         return replace(
-            held, kwh=np.where(lacks, other.kwh, held.kwh), flags=held.flags | other.flags * adds
+            joined,
+            kwh=np.where(
+                (in_slot | in_day[:, None]) & takes[self.conflicts], other.kwh, joined.kwh
+            ),
         )

@@ -5,7 +5,8 @@ to other conventions, that bucket is done again. So the result never depends on 
 """
 
 from collections import Counter
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
@@ -14,7 +15,7 @@ from loadflock.arrays import Mask
 from loadflock.meters.reading.assemble.intervals import Spacing
 from loadflock.meters.reading.assemble.registers import restarts_at
 from loadflock.meters.reading.assemble.series import Ints, Readings, SeriesTable
-from loadflock.meters.reading.layout.vocabulary import UNITS
+from loadflock.meters.reading.layout.vocabulary import unit_named
 from loadflock.meters.reading.records import DAY, HOUR, Mark
 
 _SLOT_SECONDS = (900, 1800, *(HOUR * hours for hours in (1, 2, 3, 4, 6, 8, 12, 24)))
@@ -32,10 +33,16 @@ class Evidence:
     time_at: Counter[int] = field(default_factory=Counter)  # seconds covered, by interval
     stretches: Counter[tuple[int, int]] = field(default_factory=Counter)  # readings, by days
     totals: Counter[str] = field(default_factory=Counter)
+    # By family and sign: the kWh of what is not named export, at night where hours are known.
+    signs: Counter[tuple[str, bool]] = field(default_factory=Counter)
 
-    def include(self, other: "Evidence") -> None:
-        for name, tally in vars(self).items():
-            tally.update(getattr(other, name))
+    @classmethod
+    def of_all(cls, tallies: Iterable[Self]) -> Self:
+        total = cls()
+        for other in tallies:
+            for name, tally in vars(total).items():
+                tally.update(getattr(other, name))
+        return total
 
 
 @dataclass(frozen=True)
@@ -68,19 +75,18 @@ class Conventions:
             *_period(evidence.stretches),
         )
 
-    def as_they_bear_on(self, evidence: Evidence) -> Self:
-        """Without what could not change the bucket that gave `evidence`."""
+    def differ(self, other: Self, evidence: Evidence) -> bool:
+        """Whether the bucket that gave `evidence` would come out differently under the two."""
         families = {family for family, _ in evidence.votes}
-        return replace(
-            self,
-            cumulative=self.cumulative & families,
-            end_stamped=self.end_stamped & families,
-            typical_seconds=self.typical_seconds * bool(evidence.totals["unspaced_series"]),
-            first_day=max(
-                self.first_day, min((first for first, _ in evidence.stretches), default=10**6)
-            ),
-            last_day=min(self.last_day, max((last for _, last in evidence.stretches), default=0)),
-        )
+        days = [day for stretch in evidence.stretches for day in stretch] or [0]
+
+        def bearing(own: Self) -> tuple[object, ...]:
+            typical = own.typical_seconds if evidence.totals["unspaced_series"] else None
+            period = max(own.first_day, min(days)), min(own.last_day, max(days))
+            shared = own.cumulative & families, own.end_stamped & families
+            return shared, typical, own.slot_seconds, period
+
+        return bearing(self) != bearing(other)
 
 
 def _slot(evidence: Evidence, typical: int) -> int:
@@ -122,7 +128,7 @@ class Trend:
     def of(cls, readings: Readings, table: SeriesTable, seconds: Ints) -> Self:
         change = readings.to_next(readings.value)
         rises, falls = readings.count(change > 0), readings.count(change < 0)
-        is_energy = table.each(lambda channel: not UNITS[channel.unit].is_power)
+        is_energy = table.each(lambda channel: not unit_named(channel.unit).is_power)
         steady = is_energy & (falls <= np.maximum(1, 0.1 * rises)) & (rises > falls)
         if not steady.any():
             return cls(rises, falls, steady, steady, steady)
@@ -132,7 +138,9 @@ class Trend:
             readings.per_series(np.add, np.log(np.where(change > 0, change, 1)))
             / np.maximum(rises, 1)
         )
-        daily_kwh = mean * table.each(lambda channel: UNITS[channel.unit].scale) * DAY / seconds
+        daily_kwh = (
+            mean * table.each(lambda channel: unit_named(channel.unit).scale) * DAY / seconds
+        )
         is_large = (daily_kwh > _LARGE_DAILY_KWH) & (mean > 0)
         restarts = steady & (days > 1.5) & (seconds < DAY)
         restarts &= readings.count(restarts_at(readings)) >= np.maximum(days - 1, 1) * 0.8
@@ -154,17 +162,21 @@ class Trend:
 
 
 def gather_evidence(
-    readings: Readings, table: SeriesTable, spacing: Spacing, trend: Trend
+    readings: Readings,
+    table: SeriesTable,
+    spacing: Spacing,
+    trend: Trend,
+    stamps: dict[str, np.ndarray],
 ) -> Evidence:
     """`readings` are those that have a value."""
     evidence = Evidence()
     moves = trend.rises + trend.falls
-    is_energy = table.each(lambda channel: not UNITS[channel.unit].is_power)
+    is_energy = table.each(lambda channel: not unit_named(channel.unit).is_power)
     votes = {
         "register": trend.rises * trend.climbs,
         "interval": moves * ~trend.climbs * is_energy * (trend.falls > 0),
     }
-    votes |= _stamp_votes(readings, spacing.per_series(HOUR))
+    votes |= stamps
     for question, counts in votes.items():
         by_channel = np.bincount(table.channel, counts, len(table.channels))
         for channel in np.unique(table.channel).tolist():
@@ -182,19 +194,24 @@ def gather_evidence(
     return evidence
 
 
-def _stamp_votes(readings: Readings, seconds: Ints) -> dict[str, np.ndarray]:
-    """End stamps run from 00:15 to midnight, or are written as 24:00 or 23:59."""
+def stamp_votes(readings: Readings, seconds: Ints) -> dict[str, np.ndarray]:
+    """End stamps run from 00:15 to midnight, or are written as 24:00 or 23:59.
+
+    A series is `sure` if both its first and its last stamp show the same end.
+    """
     first, last = np.zeros((2, readings.series_count), np.int64)
     first[readings.present] = (readings.local[readings.firsts] + 30) // 60 * 60 % DAY
     last[readings.present] = (readings.local[readings.lasts] + 30) // 60 * 60 % DAY
+    first[readings.present] *= ~readings.marked(Mark.FROM_MIDNIGHT)[readings.firsts]
     counted = (readings.counts > 1) & (seconds < DAY)
-    closes = (readings.count(readings.marked(Mark.CLOSES_DAY)) > 0) & (
-        (first > 0) | (seconds == DAY)
-    )
+    closes = readings.count(readings.marked(Mark.CLOSES_DAY)) > 0
+    closes &= (first > 0) | (seconds == DAY)
     is_late = (seconds >= 300) & ((first + 60) % seconds == 0)
-    end = closes | (counted & (is_late | ((first == seconds) & (last == 0))))
+    runs_to_midnight = (first == seconds) & (last == 0)
+    end = closes | (counted & (is_late | runs_to_midnight))
     start = counted & ~end & ((first == 0) | (last == DAY - seconds))
-    return {"end": end, "start": start, "unclear": counted & ~end & ~start}
+    sure = counted & (runs_to_midnight | ((first == 0) & (last == DAY - seconds)))
+    return {"end": end, "start": start, "unclear": counted & ~end & ~start, "sure": sure}
 
 
 def _tally_intervals(

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from loadflock.arrays import Mask
+from loadflock.meters.findings import Notes
 from loadflock.meters.reading.assemble.series import Ints, Readings, SeriesTable, run_starts
 from loadflock.meters.reading.records import DAY, HOUR
 from loadflock.tables.parsing.cells import Codes
@@ -112,9 +113,10 @@ _SETTLED_SECONDS = 22 * HOUR
 _PACKED_COUNTS = (24, 48)
 
 
-def without_padding(readings: Readings, table: SeriesTable) -> tuple[Readings, Ints]:
+def without_padding(readings: Readings, table: SeriesTable, notes: Notes) -> tuple[Readings, Ints]:
     """The readings, and each series' interval where its headings still state that, or else 0."""
     stated = table.each(lambda channel: channel.seconds)
+    _blank_padding_zeros(readings, table, stated, notes)
     has_value = ~np.isnan(readings.value)
     empty = np.bincount(readings.series[~has_value], minlength=len(table))
     is_suspect = (empty >= _SETTLED_SECONDS // HOUR) & (empty < readings.counts)
@@ -134,6 +136,44 @@ def without_padding(readings: Readings, table: SeriesTable) -> tuple[Readings, I
     time[examined] += valued.local % DAY * stretch[valued.series]
     kept: Mask = has_value | ~is_padded[readings.series]
     return replace(readings, time=time).take(kept), np.where(is_padded, packed, stated)
+
+
+def _blank_padding_zeros(
+    readings: Readings, table: SeriesTable, stated: Ints, notes: Notes
+) -> None:
+    """Where only one cell in each hour or half hour is ever above zero, the others are padding."""
+    is_suspect = readings.count(readings.value == 0) >= np.maximum(24, 0.05 * readings.counts)
+    if not is_suspect.any():
+        return
+    at = np.flatnonzero((is_suspect & table.each(lambda c: not c.part))[readings.series])
+    if not len(at):
+        return
+    local, series, used = readings.local[at], readings.series[at], np.abs(readings.value[at]) > 0
+    days = run_starts(series, local // DAY)
+    day = np.repeat(np.arange(len(days)), np.diff(days, append=len(at)))
+    count, padding = np.add.reduceat(used, days, dtype=np.intp), np.zeros(len(at), np.bool_)
+    for seconds in (HOUR // 2, HOUR):
+        place = local % seconds
+        first, last = (
+            np.minimum.reduceat(np.where(used, place, DAY), days),
+            np.maximum.reduceat(place * used, days),
+        )
+        is_padded = (first == last) & (count >= 0.75 * DAY / seconds)
+        padding |= is_padded[day] & (place != first[day])
+    # In a numbered form, such a meter may fill the first 24 or 48 cells.
+    number = local % DAY // np.maximum(stated[series], 1) + 1
+    highest = np.zeros(len(table), np.int64)
+    np.maximum.at(highest, series[used], number[used])
+    is_packed = np.isin(highest, _PACKED_COUNTS) & table.each(
+        lambda c: c.is_numbered and c.flow == "import"
+    )
+    padding |= (
+        is_packed[series] & (number > highest[series]) & (count[day] > 0.75 * highest[series])
+    )
+    padded = at[padding & (readings.value[at] == 0)]
+    firsts = padded[run_starts(readings.series[padded])]
+    notes.add("padded", len(firsts), readings.described(table, firsts))
+    readings.value[padded] = np.nan
 
 
 def _spaced_interval(valued: Readings, positions: Ints) -> Ints:

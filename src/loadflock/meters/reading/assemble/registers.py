@@ -6,8 +6,8 @@ import numpy as np
 
 from loadflock.arrays import Floats, Mask
 from loadflock.meters.cleaning import Cleaning
+from loadflock.meters.findings import Notes
 from loadflock.meters.reading.assemble.series import Readings, SeriesTable, stretches
-from loadflock.meters.reading.diagnostics import Notes
 from loadflock.meters.reading.records import DAY, HOUR
 
 _LONGEST_GLITCH = 96

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from loadflock.arrays import Floats, Mask
+from loadflock.language import Phrase
 from loadflock.meters.reading.records import Channel, Mark
 from loadflock.tables.parsing.cells import Codes
 from loadflock.tables.table import quoted
@@ -26,6 +27,7 @@ class SeriesTable:
     channel: Codes
     device: Codes  # 0 where none is named
     multiplier: Floats
+    source: Codes  # the place of its first file among those given
 
     def __len__(self) -> int:
         return len(self.meter)
@@ -45,27 +47,25 @@ class Readings:
     value: Floats
     offset_minutes: NDArray[np.int16]
     marks: NDArray[np.uint8]
-
-    @classmethod
-    def sorted(cls, series: Codes, records: NDArray[Any], series_count: int) -> Self:
-        """`series` is in order already."""
-        time = records["time"].astype(np.int64)
-        if ((time[1:] < time[:-1]) & (series[1:] == series[:-1])).any():
-            records = records.take(np.argsort(series << 32 | time, kind="stable"))
-            time = records["time"].astype(np.int64)
-        value, offsets, marks = (
-            records[name].copy() for name in ("value", "offset_minutes", "marks")
-        )
-        return cls(series_count, series, time, value, offsets, marks)
+    revision: Ints | None = None
 
     def __len__(self) -> int:
         return len(self.series)
 
-    def take(self, kept: Mask) -> Self:
-        if kept.all():
+    def take(self, kept: Mask | Codes) -> Self:
+        if kept.dtype == np.bool_ and kept.all():
             return self
-        arrays = ("series", "time", "value", "offset_minutes", "marks")
-        return replace(self, **{name: getattr(self, name)[kept] for name in arrays})
+        names = ("series", "time", "value", "offset_minutes", "marks", "revision")
+        return replace(
+            self, **{n: own[kept] for n in names if (own := getattr(self, n)) is not None}
+        )
+
+    def in_order(self) -> Self:
+        """Sort each series by time. Readings of one time keep their order."""
+        back = np.flatnonzero(self.time[1:] < self.time[:-1])
+        if (self.series[back] != self.series[back + 1]).all():
+            return self
+        return self.take(np.argsort(self.series << 32 | self.time, kind="stable"))
 
     @cached_property
     def bounds(self) -> Codes:
@@ -116,11 +116,15 @@ class Readings:
     def count(self, holds: Mask) -> Codes:
         return self.per_series(np.add, holds.view(np.uint8), np.int32).astype(np.intp)
 
-    def described(self, table: SeriesTable, positions: Codes) -> Iterator[str]:
+    def described(self, table: SeriesTable, positions: Codes) -> Iterator[Phrase]:
         """As in `meter "A" at 2024-07-01 10:00`."""
         for at in positions:
             moment = str(np.datetime64(int(self.local[at]), "s"))[:16].replace("T", " ")
-            yield f"meter {quoted(table.ids[table.meter[self.series[at]]])} at {moment}"
+            yield Phrase(
+                "reading.meter_at",
+                meter=quoted(table.ids[table.meter[self.series[at]]]),
+                moment=moment,
+            )
 
 
 def stretches(starts: Codes, lengths: Codes) -> Codes:

@@ -1,16 +1,16 @@
 """Readings of any unit and kind to kWh over spans of the local clock."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from loadflock.arrays import Floats, Mask
 from loadflock.meters.cleaning import Cleaning
+from loadflock.meters.findings import Notes
 from loadflock.meters.reading.assemble.registers import register_gains
 from loadflock.meters.reading.assemble.series import Ints, Readings, SeriesTable
-from loadflock.meters.reading.diagnostics import Notes
 from loadflock.meters.reading.records import DAY, HOUR, Mark
 from loadflock.tables.parsing.cells import Codes
 
@@ -34,28 +34,28 @@ class Spans:
     seconds: Ints | int
     kwh: Floats
     marks: NDArray[np.uint8]
+    revision: Ints | None = None
 
     def take(self, kept: Mask | Codes) -> Self:
-        return type(self)(
-            self.series[kept],
-            self.start[kept],
-            pick(self.seconds, kept),
-            self.kwh[kept],
-            self.marks[kept],
-        )
+        return type(self)(*(pick(own, kept) for own in vars(self).values()))
 
     def joined(self, other: Self) -> Self:
         if not len(other.kwh) or not len(self.kwh):
             return self if len(self.kwh) else other
         fields = (
-            [np.broadcast_to(field, spans.kwh.shape) for field in vars(spans).values()]
+            [
+                np.broadcast_to(own, spans.kwh.shape)
+                for own in vars(spans).values()
+                if own is not None
+            ]
             for spans in (self, other)
         )
         return type(self)(*map(np.concatenate, zip(*fields, strict=True)))
 
 
-def pick(seconds: Ints | int, kept: Mask | Codes) -> Ints | int:
-    return seconds if isinstance(seconds, int) else seconds[kept]
+def pick(values: Any, kept: Mask | Codes) -> Any:
+    """Some of an array's entries. One value that stands for all of them stays as it is."""
+    return values[kept] if isinstance(values, np.ndarray) else values
 
 
 def _snapped(local: Ints, seconds: Ints | int) -> Ints:
@@ -76,13 +76,8 @@ def interval_spans(readings: Readings, seconds: Ints | int, treatment: Treatment
     is_daily = np.equal(seconds, DAY)
     if treatment.irregular.any():
         edge = np.where(treatment.irregular[series], local, edge)
-    lasting = _lasting(
-        readings,
-        readings.time + (edge - local) if edge is not local else readings.time,
-        seconds,
-        ends,
-        treatment,
-    )
+    time = readings.time if edge is local else readings.time + (edge - local)
+    lasting = _lasting(readings, time, seconds, ends, treatment)
     start = edge - lasting * ends if ends.any() else edge
     if is_daily.any():
         # A day's total belongs to the day of its stamp, at whatever hour that was written.
@@ -94,7 +89,7 @@ def interval_spans(readings: Readings, seconds: Ints | int, treatment: Treatment
     factor = treatment.scale[series] if (treatment.scale != 1).any() else 1.0
     if treatment.is_power.any():
         factor = factor * np.where(treatment.is_power[series], np.divide(lasting, HOUR), 1)
-    return Spans(series, start, lasting, readings.value * factor, readings.marks)
+    return Spans(series, start, lasting, readings.value * factor, readings.marks, readings.revision)
 
 
 def _lasting(
@@ -140,17 +135,13 @@ def register_spans(
     )
     is_long = lasting > np.maximum(3 * seconds, seconds + 60 * cleaning.max_gap_minutes)
     is_known = ~np.isnan(kwh)
-    notes.add(
-        "register_gaps",
-        (is_long & is_known).sum(),
-        readings.described(table, np.flatnonzero(is_long & is_known)),
-    )
+    gaps = np.flatnonzero(is_long & is_known)
+    notes.add("register_gaps", len(gaps), readings.described(table, gaps))
     marks = (
         readings.marks
         | np.roll(readings.marks, -1) & Mark.ESTIMATED.value
         | (lasting > 1.5 * seconds) * np.uint8(Mark.SPREAD)
     )
-    spans = Spans(readings.series, edge, lasting, kwh, marks)
-    return spans.take(is_known & ~is_long), readings.per_series(
-        np.add, np.where(is_long & is_known, kwh, 0)
-    )
+    spans = Spans(readings.series, edge, lasting, kwh, marks, readings.revision)
+    unplaced: NDArray[Any] = np.bincount(readings.series[gaps], kwh[gaps], len(table))
+    return spans.take(is_known & ~is_long), unplaced

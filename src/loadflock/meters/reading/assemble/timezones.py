@@ -1,7 +1,9 @@
 """Time zones, and the nights on which clocks change."""
 
+from dataclasses import replace
 from datetime import datetime
 from functools import cache
+from importlib.resources import files
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -10,32 +12,42 @@ from numpy.typing import NDArray
 
 from loadflock.arrays import Mask
 from loadflock.meters.reading.assemble.series import Readings
-from loadflock.meters.reading.records import (
-    DAY,
-    EARLIEST,
-    EXTRA_HOUR,
-    HOUR,
-    LATEST,
-    Mark,
-    as_records,
-)
+from loadflock.meters.reading.records import DAY, EARLIEST, EXTRA_HOUR, HOUR, LATEST, Mark, Records
 
 Seconds = NDArray[np.int64]
 
 # With no time zone given, a repeated or missing hour is recognised on these zones' nights.
-_LIKELY_ZONES = (
-    "Europe/London",
-    "Europe/Paris",
-    "Europe/Helsinki",
-    "America/New_York",
-    "Australia/Sydney",
-    "Pacific/Auckland",
-)
+_LIKELY_ZONES = ["Europe/London", "Europe/Paris", "Europe/Helsinki", "America/New_York"]
+_LIKELY_ZONES += ["Australia/Sydney", "Pacific/Auckland"]
 _YEAR = 365 * DAY
 
 
+# Hours ahead of UTC, by the names that stamps give them.
+_ZONE_NAMES = (
+    "HST -10 AKST -9 AKDT -8 PST -8 PDT -7 MST -7 MDT -6 CST -6 CDT -5 EST -5 EDT -4 AST -4 ADT -3 "
+    "WET 0 WEST 1 CET 1 MEZ 1 CEST 2 MESZ 2 EET 2 EEST 3 JST 9 AWST 8 ACST 9.5 ACDT 10.5 AEST 10 "
+    "AEDT 11 NZST 12 NZDT 13"
+)
+
+
+@cache
+def _rules(zone: str) -> ZoneInfo:
+    """From the tzdata package, which is often newer than the system's rules."""
+    with (files("tzdata.zoneinfo") / zone).open("rb") as file:
+        return ZoneInfo.from_file(file, zone)
+
+
+@cache
+def abbreviations(zone: str) -> dict[str, str]:
+    """The offset that each name stands for. The zone's own come first: in Shanghai, CST is +8."""
+    seasons = [datetime(2024, month, 15, tzinfo=_rules(zone)) for month in (1, 7)]
+    pairs = zip(_ZONE_NAMES.split()[::2], map(float, _ZONE_NAMES.split()[1::2]), strict=True)
+    known = {name: f"{int(hours):+03}{int(hours % 1 * 60):02}" for name, hours in pairs}
+    return known | {f"{moment:%Z}": f"{moment:%z}" for moment in seasons}
+
+
 def _offset(zone: str, moment: int) -> int:
-    ahead = datetime.fromtimestamp(moment, ZoneInfo(zone)).utcoffset()
+    ahead = datetime.fromtimestamp(moment, _rules(zone)).utcoffset()
     return int(ahead.total_seconds()) if ahead else 0
 
 
@@ -67,10 +79,12 @@ def offsets_in(zone: str, utc: NDArray[Any]) -> Seconds:
     return np.r_[at_first, changes[:, 2]][np.searchsorted(changes[:, 0], utc, side="right")]
 
 
-def move_to_zone(records: NDArray[Any], zone: str) -> None:
+def move_to_zone(records: Records, zone: str) -> None:
     """Give the zone's own offsets to the records that state any."""
     zoned = records["marks"] & Mark.ZONED.value != 0
     if zoned.any():
+        written = records["time"] + 60 * records["offset_minutes"].astype(np.int64)
+        records["marks"][zoned & (written % DAY == 0)] |= Mark.FROM_MIDNIGHT.value
         records["offset_minutes"][zoned] = offsets_in(zone, records["time"][zoned]) // 60
 
 
@@ -108,7 +122,4 @@ def by_the_clock(readings: Readings, is_numbered: Mask, zone: str | None) -> Rea
                 shifts = (last_hour[series] == 22) & ~skips & (since >= hour)
             time[at[shifts]] = midnight + since[shifts] + (-HOUR if repeated else HOUR)
             moved |= bool(shifts.any())
-    if not moved:
-        return readings
-    records = as_records(readings.value, time, readings.offset_minutes, marks)
-    return Readings.sorted(readings.series, records, readings.series_count)
+    return replace(readings, time=time, marks=marks).in_order() if moved else readings

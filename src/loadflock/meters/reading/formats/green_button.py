@@ -8,14 +8,17 @@ from typing import NamedTuple
 from xml.etree.ElementTree import Element, ParseError
 
 import numpy as np
+import polars as pl
 from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import iterparse
 from numpy.typing import NDArray
 
 from loadflock.errors import InputError
-from loadflock.meters.reading.diagnostics import Notes
-from loadflock.meters.reading.layout.preamble import stem
-from loadflock.meters.reading.layout.vocabulary import Direction
+from loadflock.language import phrases_of
+from loadflock.meters.findings import Notes
+from loadflock.meters.reading.layout.captions import stem
+from loadflock.meters.reading.layout.time_columns import times_of
+from loadflock.meters.reading.layout.vocabulary import Flow
 from loadflock.meters.reading.records import (
     DAY,
     EARLIEST,
@@ -33,14 +36,25 @@ from loadflock.tables.table import quoted
 FAMILY = "Green Button"
 
 _UNITS = {"72": "Wh", "38": "W"}
-# Forward, net (in which export is negative) and reverse. Zero is "not applicable".
-_DIRECTIONS: dict[str, Direction] = {"0": "import", "1": "import", "4": "import", "19": "export"}
-_ELECTRICITY = ("0", "1", "2")
+# Forward, net and reverse. Zero is "not applicable".
+_FLOWS: dict[str, Flow] = {"0": "import", "1": "import", "4": "net", "19": "export"}
+# What a ReadingType may say of plain readings: electricity; none, average or normal, where a
+# maximum is 8; and demand, energy or power.
+_PLAIN = {
+    "commodity": ("0", "1", "2"),
+    "dataQualifier": ("0", "2", "12"),
+    "kind": ("0", "8", "12", "37"),
+}
+# Bulk quantity, cumulative and summation, as against the usual "delta data".
+_REGISTERS = ("1", "2", "3", "9")
+# Readings that differ in these, or in a single phase, are parts that add up.
+_PARTS = ("tou", "cpp", "consumptionTier")
+_SINGLE_PHASES = ("32", "33", "64", "65", "128", "129")
 # Edited by hand, estimated from a reference day, interpolated, derived, projected.
 _ESTIMATES = ("7", "8", "9", "11", "12")
-# Bulk quantity and cumulative, as against the usual "delta data".
-_REGISTERS = ("1", "3")
 _NO_RULE = 0xFFFFFFFF
+
+_say = phrases_of("reading")
 
 
 def is_green_button(file: File) -> bool:
@@ -48,32 +62,32 @@ def is_green_button(file: File) -> bool:
     return any(mark in start for mark in (b"naesb.org/espi", b"IntervalBlock", b"UsagePoint"))
 
 
-def plan_green_button(file: File) -> tuple[Input, list["GreenButtonPart"]]:
+def plan_green_button(file: File, number: int) -> tuple[Input, list["GreenButtonPart"]]:
     with file.path.open("rb") as opened:
         blocks = iter(lambda: opened.read(1 << 22), b"")
         has_zone = any(b"tzOffset" in block.replace(b"\0", b"") for block in blocks)
     clock = "utc_with_rules" if has_zone else "utc"
     columns = {"id": "UsagePoint", "values": "IntervalReading"}
-    described = Input(
-        FAMILY,
-        (file.name,),
-        "Green Button XML",
-        "feed",
-        columns,
-        clock,
-        not has_zone,
-    )
-    return described, [GreenButtonPart(file)]
+    described = Input(FAMILY, (file.name,), "Green Button XML", "feed", columns, clock)
+    return described, [GreenButtonPart(file, number)]
 
 
-# Start, duration, value and whether it is estimated, as written.
-_Reading = tuple[str, str, str, bool]
+class _Reading(NamedTuple):
+    """A reading as written. With no period, it is the `position`th in a block from `start`."""
+
+    start: str
+    position: int
+    seconds: str
+    value: str
+    is_estimated: bool
 
 
-@dataclass
+@dataclass(eq=False)
 class _Entry:
     kind: str = ""
     own_link: str = ""
+    up_link: str = ""
+    updated: str = ""
     related: list[str] = field(default_factory=list)
     facts: dict[str, str] = field(default_factory=dict)
     readings: list[_Reading] = field(default_factory=list)
@@ -83,56 +97,45 @@ class _Linked(NamedTuple):
     point: _Entry
     kind: _Entry
     zone: _Entry
-    readings: list[_Reading]
 
 
 @dataclass(frozen=True)
 class GreenButtonPart:
     file: File
+    number: int  # its place among the files given
 
     @property
     def size(self) -> int:
-        return self.file.path.stat().st_size
+        return self.file.size
 
     def read(self, notes: Notes) -> list[Batch]:
         try:
-            groups = _without_net(_linked(list(_entries(self.file))))
-            return [batch for found in groups for batch in self._batches(*found, notes)]
+            groups = _linked(list(_entries(self.file))).items()
+            return [batch for links, own in groups for batch in self._batches(links, own, notes)]
         except DefusedXmlException:
-            raise InputError(
-                f"{self.file.name} declares XML entities, which are not read."
-            ) from None
+            raise InputError(_say("xml_entities", name=self.file.name)) from None
         except ParseError as error:
-            raise InputError(f"{self.file.name} is damaged or truncated: {error}.") from None
+            raise InputError(_say("xml_damaged", name=self.file.name, cause=str(error))) from None
         except InputError:
             raise
         except (ValueError, OverflowError, LookupError) as error:
-            raise InputError(f"{self.file.name} is not valid Green Button data: {error}.") from None
-
-    def _batches(
-        self,
-        point: _Entry,
-        kind: _Entry,
-        zone: _Entry,
-        readings: list[_Reading],
-        notes: Notes,
-    ) -> Iterator[Batch]:
-        unit = _UNITS.get(kind.facts.get("uom", ""))
-        direction = _DIRECTIONS.get(kind.facts.get("flowDirection", "1"))
-        is_electric = (
-            kind.facts.get("commodity", "1") in _ELECTRICITY and point.facts.get("kind", "0") == "0"
-        )
-        if not kind.facts:
             raise InputError(
-                f"{self.file.name} has readings whose ReadingType, and so unit, is missing."
-            )
-        if not (unit and direction and is_electric):
+                _say("not_green_button", name=self.file.name, cause=str(error))
+            ) from None
+
+    def _batches(self, links: _Linked, blocks: list[_Entry], notes: Notes) -> Iterator[Batch]:
+        point, kind, zone = links
+        if not kind.facts:
+            raise InputError(_say("no_reading_type", name=self.file.name))
+        if point.facts.get("kind", "0") != "0" or not (channel := _channel(kind.facts)):
             notes.add("other_channels", 1, [f"{self.file.name}: {quoted(kind.own_link[-50:])}"])
             return
-        start, seconds, values, estimated = _numbers(readings, kind, self.file.name, notes)
+        start, seconds, values, estimated, owner = _numbers(blocks, kind, self.file.name, notes)
         values *= 10.0 ** int(kind.facts.get("powerOfTenMultiplier", "0"))
-        series = series_frame([_id(point) or stem(self.file.name)], 0)
-        is_register = kind.facts.get("accumulationBehaviour") in _REGISTERS
+        updated = times_of(pl.Series([block.updated for block in blocks]), self.file.name, "dmy")
+        revisions = updated.local.clip(0) - 60 * updated.offset_minutes.astype(np.int64)
+        ids = [_id(point) or stem(self.file.name)] * len(blocks)
+        series = series_frame(ids, revision=revisions, source=self.number)
         # Days of 23 and 25 hours are days too. Billing periods only repeat the intervals.
         seconds = np.where(np.abs(seconds - DAY) <= 3600, DAY, seconds)
         notes.add("long_periods", (seconds > DAY).sum(), [self.file.name])
@@ -140,68 +143,69 @@ class GreenButtonPart:
             at = seconds == length
             marks = estimated[at] * Mark.ESTIMATED.value | Mark.ZONED.value
             records = as_records(values[at], start[at], _offsets(zone, start[at]) // 60, marks)
-            channel = Channel(FAMILY, direction, unit, "", is_register, "fixed", length, True)
-            yield Batch([channel], series, np.zeros(len(records), np.intp), records)
+            yield Batch([channel._replace(seconds=length)], series, owner[at], records, None, True)
+
+
+def _channel(facts: dict[str, str]) -> Channel | None:
+    """How to take the readings of a ReadingType; None if they are not active energy or its mean."""
+    unit, flow = _UNITS.get(facts.get("uom", "")), _FLOWS.get(facts.get("flowDirection", "1"))
+    is_register = facts.get("accumulationBehaviour") in _REGISTERS
+    is_plain = all(facts.get(name, "0") in codes for name, codes in _PLAIN.items())
+    if not (unit and flow and is_plain) or (is_register and unit == "W"):
+        return None
+    rate = " ".join(f"{name} {facts[name]}" for name in _PARTS if facts.get(name, "0") != "0")
+    phase = f" phase {facts['phase']}" if facts.get("phase") in _SINGLE_PHASES else ""
+    return Channel(
+        FAMILY, flow, unit, (rate + phase).strip(), rate, is_register, "fixed", zoned=True
+    )
 
 
 def _id(point: _Entry) -> str:
     """Some utilities number each customer's usage points from 1."""
     owner, _, number = point.own_link.rpartition("/UsagePoint/")
-    if len(number) <= 3 and re.search(r"(?:Customer|Subscription)/[^/]+$", owner):
+    if len(number) <= 3 and re.search(r"(?:Customer|Subscription|User|Account)/[^/]+$", owner):
         return f"{owner.rpartition('/')[2]}/{number}"
     return number.rpartition("/")[2]
 
 
-def _without_net(groups: list[_Linked]) -> list[_Linked]:
-    """Where both directions are given, their difference adds nothing."""
-    flows = {(id(group.point), group.kind.facts.get("flowDirection")) for group in groups}
-    return [
-        group
-        for group in groups
-        if group.kind.facts.get("flowDirection") != "4" or (id(group.point), "1") not in flows
-    ]
-
-
-def _numbers(
-    readings: list[_Reading], kind: _Entry, name: str, notes: Notes
-) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.float64], NDArray[np.bool_]]:
-    usual = kind.facts.get("intervalLength", "")
+def _numbers(blocks: list[_Entry], kind: _Entry, name: str, notes: Notes) -> list[np.ndarray]:
+    """The start, length, value, estimated mark and block of each reading that makes sense."""
     rows = []
-    for start, seconds, value, estimated in readings:
-        try:
-            row = float(start), float(seconds or usual), float(value or "nan"), estimated
-            if not (EARLIEST <= row[0] < LATEST and 1 <= row[1] < LATEST) or np.isinf(row[2]):
-                raise ValueError
-            rows.append(row)
-        except ValueError:
-            notes.add("bad_numbers", 1, [f"{name}: the reading {quoted(value)} at {quoted(start)}"])
-    columns = np.array(rows).reshape(-1, 4).T
-    return columns[0].astype(np.int64), columns[1].astype(np.int64), columns[2], columns[3] > 0
+    for number, block in enumerate(blocks):
+        for start, position, length, value, is_estimated in block.readings:
+            try:
+                seconds = float(length or kind.facts.get("intervalLength", ""))
+                row = float(start) + position * seconds, seconds, float(value or "nan")
+                if not (EARLIEST <= row[0] < LATEST and 1 <= seconds < LATEST) or np.isinf(row[2]):
+                    raise ValueError
+                rows.append((*row, is_estimated, number))
+            except ValueError:
+                notes.add("bad_numbers", 1, [f"{name}: {quoted(start)}, {quoted(value)}"])
+    columns = np.array(rows).reshape(-1, 5).T
+    return [column if n == 2 else column.astype(np.int64) for n, column in enumerate(columns)]
 
 
 def _entries(file: File) -> Iterator[_Entry]:
-    entry = _Entry()
+    entry, block_start, position = _Entry(), "", 0
     with file.path.open("rb") as opened:
         for _, element in iterparse(opened, forbid_dtd=False):
             tag = _tag(element)
             if tag == "IntervalReading":
                 facts = _facts(element)
-                estimated = any(
+                is_estimated = any(
                     e.text in _ESTIMATES for e in element.iter() if _tag(e) == "quality"
                 )
-                entry.readings.append(
-                    (
-                        facts.get("start", ""),
-                        facts.get("duration", ""),
-                        facts.get("value", ""),
-                        estimated,
-                    )
-                )
+                start = (facts["start"], 0) if "start" in facts else (block_start, position)
+                length, value = facts.get("duration", ""), facts.get("value", "")
+                entry.readings.append(_Reading(*start, length, value, is_estimated))
+                position += 1
                 element.clear()
-            elif tag == "link" and element.get("rel") in ("self", "related"):
-                link = element.get("href", "").rstrip("/")
-                entry.related.append(link)
-                entry.own_link = link if element.get("rel") == "self" else entry.own_link
+            elif tag == "interval":
+                block_start, position = _facts(element).get("start", ""), 0
+            elif tag == "link":
+                _add_link(entry, element.get("rel"), element.get("href", "").rstrip("/"))
+            elif tag == "updated":
+                entry.updated = element.text or ""
             elif tag in ("UsagePoint", "MeterReading", "ReadingType", "LocalTimeParameters"):
                 entry.kind, entry.facts = tag, _facts(element)
             elif tag == "entry":
@@ -209,6 +213,12 @@ def _entries(file: File) -> Iterator[_Entry]:
                 entry = _Entry()
                 element.clear()
     yield entry
+
+
+def _add_link(entry: _Entry, relation: str | None, link: str) -> None:
+    entry.related += [link] if relation in ("self", "related") else []
+    entry.own_link = link if relation == "self" else entry.own_link
+    entry.up_link = link if relation == "up" else entry.up_link
 
 
 def _tag(element: Element) -> str:
@@ -222,8 +232,8 @@ def _facts(element: Element) -> dict[str, str]:
     }
 
 
-def _linked(entries: list[_Entry]) -> list[_Linked]:
-    """The readings of each MeterReading, with their usage point, type and time rules.
+def _linked(entries: list[_Entry]) -> dict[_Linked, list[_Entry]]:
+    """The blocks of readings, by their usage point, type and time rules.
 
     Links lead from one to the other. Where a utility gets them wrong, the order in the file does.
     """
@@ -231,28 +241,27 @@ def _linked(entries: list[_Entry]) -> list[_Linked]:
         (entry.kind, link): entry for entry in entries if entry.kind for link in entry.related
     }
     own = {(entry.kind, entry.own_link): entry for entry in entries if entry.own_link}
-    latest = {entry.kind: entry for entry in reversed(entries)}
+    latest, none = {entry.kind: entry for entry in reversed(entries)}, _Entry()
 
     def above(entry: _Entry, kind: str) -> _Entry:
-        links = [entry.own_link.rsplit("/", depth)[0] for depth in range(1, 5)]
+        links = [entry.up_link, *(entry.own_link.rsplit("/", depth)[0] for depth in range(1, 5))]
         found = (by_link.get((kind, link)) for link in links if link)
-        return next(filter(None, found), latest.get(kind, _Entry()))
+        return next(filter(None, found), latest.get(kind, none))
 
     def related(entry: _Entry, kind: str) -> _Entry:
-        return next(
-            filter(None, (own.get((kind, link)) for link in entry.related)),
-            latest.get(kind, _Entry()),
-        )
+        found = (own.get((kind, link)) for link in entry.related)
+        return next(filter(None, found), latest.get(kind, none))
 
-    groups: dict[tuple[int, int], _Linked] = {}
+    groups: dict[_Linked, list[_Entry]] = {}
     for entry in entries:
         latest[entry.kind] = entry
         if entry.readings:
             meter_reading = above(entry, "MeterReading")
             point, kind = above(meter_reading, "UsagePoint"), related(meter_reading, "ReadingType")
-            empty = _Linked(point, kind, related(point, "LocalTimeParameters"), [])
-            groups.setdefault((id(point), id(kind)), empty).readings.extend(entry.readings)
-    return list(groups.values())
+            groups.setdefault(
+                _Linked(point, kind, related(point, "LocalTimeParameters")), []
+            ).append(entry)
+    return groups
 
 
 def _offsets(zone: _Entry, utc: NDArray[np.int64]) -> NDArray[np.int64]:
@@ -281,9 +290,6 @@ def _moment(rule: int, year: int) -> int:
             d for d, w in calendar.Calendar().itermonthdays2(year, month) if d and w + 1 == weekday
         ]
         # 1: on or after the day. 2 to 6: the first to fifth in the month. 7: the last.
-        day = (
-            next((d for d in days if d >= day), days[-1])
-            if operator == 1
-            else days[min(operator - 2, len(days) - 1)]
-        )
+        later = next((d for d in days if d >= day), days[-1])
+        day = later if operator == 1 else days[min(operator - 2, len(days) - 1)]
     return calendar.timegm((year, month, day, hour, 0, seconds))

@@ -13,9 +13,10 @@ import numpy as np
 import polars as pl
 
 from loadflock.errors import InputError
-from loadflock.meters.reading.diagnostics import Notes
+from loadflock.language import Phrase, phrases_of
+from loadflock.meters.findings import Notes
 from loadflock.meters.reading.layout.time_columns import times_of
-from loadflock.meters.reading.layout.vocabulary import UNITS, Direction
+from loadflock.meters.reading.layout.vocabulary import Direction, units_in
 from loadflock.meters.reading.records import (
     DAY,
     Batch,
@@ -27,35 +28,38 @@ from loadflock.meters.reading.records import (
 )
 from loadflock.tables.formats.csv import TextFile
 from loadflock.tables.parsing.numbers import parse_numbers
-from loadflock.tables.table import Origin, Place, quoted
+from loadflock.tables.table import Place, quoted
 
 # Market time is Australian Eastern Standard Time all year.
 _MARKET_OFFSET_MINUTES = 600
 # The market names flows from its own side: its "export" E is what the home takes in.
 _DIRECTIONS: dict[str, Direction] = {"E": "import", "B": "export"}
-_UNITS = {name.lower(): name for name, unit in UNITS.items()}
 _START = re.compile(
     r'(?im)^[ "]*(?:100[ "]*([,;\t])[ "]*NEM1([23])'
     r'|200[ "]*([,;\t])(?:[^\n,;\t]*\3){7}[^\n]*\n[\s,;"]*300[ "]*\3[ "]*\d{8}\b)'
 )
 _SKIPPED_RECORDS = ("100", "300", "400", "500", "550", "900")
+# A forward estimate replaces no reading, however late it was made.
+_BELOW_ANY_READING = 10**14
+
+_say = phrases_of("reading")
 
 
 def separator_if_nem12(file: TextFile) -> str | None:
     """Some retailers leave out the 100 record, and start at the first 200."""
     start = _START.search(file.decode(file.content(0, 1024)))
     if start and start[2] == "3":
-        raise InputError(f"{file.name} is NEM13, which holds only quarterly totals. Ask for NEM12.")
+        raise InputError(_say("nem13", name=file.name))
     return start and (start[1] or start[3])
 
 
-def plan_nem12(file: TextFile, separator: str, piece_bytes: int) -> tuple[Input, list["Nem12Part"]]:
+def plan_nem12(
+    file: TextFile, separator: str, piece_bytes: int, number: int
+) -> tuple[Input, list["Nem12Part"]]:
     size = file.path.stat().st_size
-    has_header = b"NEM12" in file.content(0, 1024).upper()
-    if has_header and not re.search(rb'(?m)^[ "]*900\b', file.content(max(0, size - 8192), size)):
-        raise InputError(
-            f"{file.name} has no closing 900 record, so it is truncated. Fetch it again."
-        )
+    header = re.search(rb"(?i)NEM12\W*(\d{12})?", file.content(0, 1024))
+    if header and not re.search(rb'(?m)^[ "]*900\b', file.content(max(0, size - 8192), size)):
+        raise InputError(_say("nem12_cut_off", name=file.name))
     cuts = [0]
     with file.path.open("rb") as opened:
         while size - cuts[-1] > 1.25 * piece_bytes:
@@ -64,7 +68,8 @@ def plan_nem12(file: TextFile, separator: str, piece_bytes: int) -> tuple[Input,
             while (line := file.rest_of_line(opened)) and not line.lstrip(b'"').startswith(b"200"):
                 pass
             cuts.append(opened.tell() - len(line))
-    parts = [Nem12Part(file, separator, *span) for span in pairwise([*cuts, size])]
+    written = 100 * int(header[1] or 0) if header else 0
+    parts = [Nem12Part(file, separator, *span, number, written) for span in pairwise([*cuts, size])]
     columns = {"id": "NMI", "import": "E channels", "export": "B channels"}
     return Input("NEM12", (file.name,), "NEM12", "row_per_channel", columns, "market"), parts
 
@@ -74,10 +79,12 @@ class _Stream:
     """A 200 record, and the days under it."""
 
     nmi: str
+    serial: str
     channel: Channel
     lines: list[int] = field(default_factory=list)
     dates: list[str] = field(default_factory=list)
     cells: list[str] = field(default_factory=list)
+    updates: list[int] = field(default_factory=list)  # as the digits of date and time
     # The quality letter of each interval of each day.
     quality: list[bytearray] = field(default_factory=list)
 
@@ -88,6 +95,8 @@ class Nem12Part:
     separator: str
     start: int
     stop: int
+    number: int  # its file's place among those given
+    written: int  # when the file was made, which stands for any missing update time
 
     @property
     def size(self) -> int:
@@ -99,36 +108,39 @@ class Nem12Part:
             alike.setdefault(stream.channel, []).append(stream)
         return [self._batch(channel, streams, notes) for channel, streams in alike.items()]
 
-    def _place(self, line: int, column: str | None = None, remark: str | None = None) -> Place:
-        return Place(
-            Origin(self.file.name, path=self.file.path, byte=self.start), line, column, remark
-        )
+    def _place(self, line: int, column: str | None = None, remark: Phrase | None = None) -> Place:
+        return Place(self.file.origin(self.start), line, column, remark)
 
     def _streams(self, notes: Notes) -> Iterator[_Stream]:
         text = self.file.decode(self.file.content(self.start, self.stop)).replace('"', "")
-        stream = None
-        for line, record in enumerate(text.split("\n")):
-            fields = record.strip().split(self.separator)
-            fields[0] = fields[0].strip()
+        stream, before = None, ""
+        for line, record in enumerate([*text.split("\n"), "900"]):
+            fields = record.strip("\r ").split(self.separator)
+            kind = fields[0].strip()
+            if (
+                stream
+                and before == "400"
+                and kind not in ("", "400")
+                and b"V" in stream.quality[-1]
+            ):
+                raise InputError(self._place(stream.lines[-1], remark=_say("nem12_quality")))
             try:
-                if fields[0] == "200":
+                if kind == "200":
                     stream = _opened(fields)
-                    notes.add(
-                        "other_channels", not stream, [self._place(line, remark=quoted(fields[4]))]
-                    )
-                elif fields[0] == "300" and stream:
-                    _add_day(stream, fields, line)
+                    notes.add("other_channels", not stream, [self._place(line, fields[4])])
+                elif kind == "300" and stream:
+                    _add_day(stream, fields, line, self.written)
                     if len(stream.lines) == 1:
                         yield stream
-                elif fields[0] == "400" and stream:
+                elif kind == "400" and stream:
                     _add_quality(stream, fields)
-                elif fields[0][:1].isdigit() and fields[0] not in _SKIPPED_RECORDS:
+                elif kind not in _SKIPPED_RECORDS and re.match(r"\d|.*\b\d{8}\W+\d", record):
                     raise ValueError
             except (ValueError, IndexError):
-                remark = (
-                    f"this {quoted(fields[0])} record is damaged, or does not fit the one above."
-                )
-                raise InputError(str(self._place(line, remark=remark))) from None
+                raise InputError(
+                    self._place(line, remark=_say("nem12_record", kind=quoted(kind)))
+                ) from None
+            before = kind or before
 
     def _batch(self, channel: Channel, streams: list[_Stream], notes: Notes) -> Batch:
         slots = DAY // channel.seconds
@@ -138,20 +150,19 @@ class Nem12Part:
         numbers, broken = parse_numbers(
             cells, "comma" if cells.str.contains(",").any() else "point"
         )
+        places = (
+            (lines[at // slots], str(at % slots + 1), quoted(cells[at])) for at in broken.tolist()
+        )
         faults = (
-            self._place(
-                lines[at // slots],
-                f"interval {at % slots + 1}",
-                f"{quoted(cells[at])} is not a number.",
-            )
-            for at in broken.tolist()
+            self._place(line, at, Phrase("files.not_a_number", cell=cell))
+            for line, at, cell in places
         )
         notes.add("bad_numbers", len(broken), faults)
         midnight = times_of(dates, self.file.name, "dmy").local
         dated = midnight >= 0
+        remarks = ((lines[at], quoted(dates[at])) for at in np.flatnonzero(~dated).tolist())
         faults = (
-            self._place(lines[at], remark=f"{quoted(dates[at])} is not a date.")
-            for at in np.flatnonzero(~dated).tolist()
+            self._place(line, None, Phrase("files.not_a_date", cell=cell)) for line, cell in remarks
         )
         notes.add("bad_times", (~dated).sum(), faults)
         quality = np.frombuffer(b"".join(day for s in streams for day in s.quality), "S1").reshape(
@@ -161,36 +172,36 @@ class Nem12Part:
         marks = np.isin(quality, [b"E", b"F", b"S"]) * Mark.ESTIMATED.value | Mark.ZONED.value
         time = midnight[:, None] + np.arange(slots) * channel.seconds - 60 * _MARKET_OFFSET_MINUTES
         records = as_records(values[dated], time[dated], _MARKET_OFFSET_MINUTES, marks[dated])
-        owner = np.repeat(np.arange(len(streams)), [len(stream.lines) for stream in streams])
-        series = series_frame([stream.nmi for stream in streams], 0)
-        return Batch([channel], series, np.repeat(owner[dated], slots), records)
+        days = [(s.nmi, s.serial, update) for s in streams for update in s.updates]
+        nmis, serials, updates = map(list, zip(*days, strict=True))
+        series = series_frame(nmis, serials, revision=updates, source=self.number)
+        # Only Queensland, whose NMIs start with 3 or Q, keeps market time all year.
+        notes.add("market_time", len({nmi for nmi in nmis if nmi[0] not in "3Q"}) > 0)
+        return Batch(
+            [channel], series, np.repeat(np.flatnonzero(dated), slots), records, None, True
+        )
 
 
 def _opened(fields: list[str]) -> _Stream | None:
     """None for a channel that is not active energy, or only checks another."""
-    nmi, suffix, unit, minutes = (
-        fields[1].strip(),
-        fields[4].strip().upper(),
-        fields[7],
-        int(fields[8]),
-    )
+    nmi, suffix, minutes = fields[1].strip(), fields[4].strip().upper(), int(fields[8])
     if not nmi or minutes <= 0 or 1440 % minutes:
         raise ValueError
-    direction, unit_name = _DIRECTIONS.get(suffix[:1]), _UNITS.get(unit.strip().lower())
-    if direction is None:
+    if (flow := _DIRECTIONS.get(suffix[:1])) is None:
         return None
-    if unit_name is None:
-        raise ValueError
-    return _Stream(
-        nmi, Channel("NEM12", direction, unit_name, suffix, False, "fixed", 60 * minutes, True)
-    )
+    channel = Channel("NEM12", flow, units_in(fields[7].upper())[0], suffix, stamps="fixed")
+    channel = channel._replace(seconds=60 * minutes, zoned=True, one_device_at_a_time=True)
+    return _Stream(nmi, fields[6].strip(), channel)
 
 
-def _add_day(stream: _Stream, fields: list[str], line: int) -> None:
+def _add_day(stream: _Stream, fields: list[str], line: int, written: int) -> None:
     slots = DAY // stream.channel.seconds
     quality = fields[2 + slots].strip().upper()[:1]
     if not quality or quality not in "AEFNSV":
         raise ValueError
+    update = "".join(fields[5 + slots : 6 + slots]).strip()
+    updated = int(update.ljust(14, "0")) if re.fullmatch("[0-9]{8,14}", update) else written
+    stream.updates.append(updated - _BELOW_ANY_READING if quality == "E" else updated)
     stream.lines.append(line)
     stream.dates.append(fields[1])
     stream.cells.append("\n".join(fields[2 : 2 + slots]))

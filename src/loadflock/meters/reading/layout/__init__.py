@@ -1,1 +1,1 @@
-"""Stage 1: from a table's headings and a sample to readings as written."""
+"""Stage 1: from a table's headings and a sample to a reading plan, and by it to readings."""

@@ -10,15 +10,14 @@ import numpy as np
 import polars as pl
 
 from loadflock.meters.reading.records import DAY, EXTRA_HOUR, HOUR, Stamps
-from loadflock.tables.parsing.dates import parse_clocks
+from loadflock.tables.parsing.dates import DATE_SHAPE, PACKED_DATE_SHAPE, parse_clocks
 from loadflock.tables.vocabulary import plain
 
 _TIME = r"(?:1899-12-3\d |1900-01-01 )?\d\d?(?:[:h时点._]\d\d(?::\d\d)?分?(?: ?[ap]m)?| ?[ap]m)"
 _CLOCK_HEADING = re.compile(rf"(\D*?)({_TIME})( ?(?:[-~–至]|to) ?{_TIME})?(\D*)", re.IGNORECASE)
 _NUMBER_HEADING = re.compile(r"(\D*?)(\d{1,4})(?:\.0|([-~–_]\d{1,4}))?(\D*)")
-_DATE_HEADING = re.compile(
-    r"\d{1,4}[-/.年 ](?:\d\d?|[A-Za-z]{3,9})[-/.月 ]\d{1,4}(?!\d).*|(?:19|20)\d\d[01]\d[0-3]\d"
-)
+_DATE_HEADING = re.compile(rf"{DATE_SHAPE}(?!\d).*|{PACKED_DATE_SHAPE}")
+_DECIMAL_HOUR = re.compile(r"\d\d?(?:[.,]\d\d?)?")
 # These leave the year, and perhaps the month, to the title.
 PART_OF_A_DATE = re.compile(r"(?P<month>\d\d?月)?\d\d?日")
 # A day's last heading may say that it is the next day's midnight, or give midnight in both ways.
@@ -53,17 +52,32 @@ def date_headings(columns: Sequence[str]) -> list[str]:
 
 
 def clock_headings(columns: Sequence[str]) -> list[Headings]:
+    if len(hours := [name for name in columns if _DECIMAL_HOUR.fullmatch(name)]) in (48, 96):
+        seconds = np.array([float(name.replace(",", ".")) * HOUR for name in hours]).astype(int)
+        if (np.diff(seconds) == DAY // len(hours)).all():  # 0.0, 0.5 ... 23.5
+            return list(filter(None, [_from_seconds("", hours, seconds, False)]))
     groups = _grouped(columns, _CLOCK_HEADING)
-    found = (_from_clocks(label, matches) for label, matches in groups.items() if len(matches) >= 4)
-    return [headings for headings in found if headings]
+    found = (_from_clocks(label, own, columns) for label, own in groups.items() if len(own) >= 4)
+    return list(filter(None, found))
 
 
 def numbered_headings(columns: Sequence[str]) -> list[Headings]:
     groups = _grouped(columns, _NUMBER_HEADING)
-    found = (
-        _from_numbers(label, matches) for label, matches in groups.items() if len(matches) >= 24
-    )
-    return [headings for headings in found if headings]
+    found = (_from_numbers(label, own, columns) for label, own in groups.items() if len(own) >= 22)
+    return list(filter(None, found))
+
+
+def _mended(
+    names: list[str], places: np.ndarray, columns: Sequence[str]
+) -> tuple[list[str], np.ndarray]:
+    """Give a damaged heading, in a run of evenly spaced ones, the time or number of its place."""
+    at = np.array([columns.index(name) for name in names])
+    step = int(np.median(np.diff(places)))
+    start = int(np.median(places - step * (at - at[0])))
+    run = start + step * np.arange(at[-1] - at[0] + 1)
+    if step > 0 and (run[at - at[0]] == places).sum() >= 0.9 * len(run) and len(run) > 20:
+        return list(columns[at[0] : at[-1] + 1]), run
+    return names, places
 
 
 def slots_for(highest_number: int) -> int | None:
@@ -87,33 +101,36 @@ def _grouped(
     return groups
 
 
-def _from_clocks(label: str, matches: dict[str, re.Match[str]]) -> Headings | None:
+def _from_clocks(
+    label: str, matches: dict[str, re.Match[str]], columns: Sequence[str]
+) -> Headings | None:
     clocks = parse_clocks(pl.Series([match[2].replace("_", ":") for match in matches.values()]))
-    if clocks.has_nulls():
-        return None
+    names, seconds = _mended(list(matches), clocks.fill_null(-1).to_numpy().copy(), columns)
     is_span = all(match[3] for match in matches.values())
-    return _from_seconds(label, list(matches), clocks.to_numpy().copy(), is_span)
+    return _from_seconds(label, names, seconds, is_span) if seconds.min() >= 0 else None
 
 
-def _from_numbers(label: str, matches: dict[str, re.Match[str]]) -> Headings | None:
-    numbers = np.array([int(match[2]) for match in matches.values()])
+def _from_numbers(
+    label: str, matches: dict[str, re.Match[str]], columns: Sequence[str]
+) -> Headings | None:
+    written = np.array([int(match[2]) for match in matches.values()])
+    names, numbers = _mended(list(matches), written, columns)
     first, count = int(numbers.min()), len(numbers)
     if first > 1 or not np.array_equal(np.sort(numbers), np.arange(first, first + count)):
         seconds = numbers // 100 * HOUR + numbers % 100 * 60
         is_long_day = seconds.max() == DAY + HOUR and seconds[0] and HOUR % seconds[0] == 0
         if is_long_day and (np.diff(seconds, prepend=0) == seconds[0]).all():
-            return _numbered(label, tuple(matches), int(seconds[0]))
+            return _numbered(label, tuple(names), int(seconds[0]))
         is_clock = (numbers % 100 < 60).all() and DAY - HOUR <= seconds.max() <= DAY
         is_span = all(match[3] for match in matches.values())
-        return _from_seconds(label, list(matches), seconds, is_span) if is_clock else None
+        return _from_seconds(label, names, seconds, is_span) if is_clock else None
     slots = slots_for(count)
     if slots is None or count not in (slots, slots + 1, slots + slots // 24):
         return None
     step = DAY // slots
     if count == slots + 1 and (first == 0 or slots > 24):
-        return _from_seconds(label, list(matches), (numbers - first) * step, False)
-    columns = tuple(name for _, name in sorted(zip(numbers, matches, strict=True)))
-    return _numbered(label, columns, step)
+        return _from_seconds(label, names, (numbers - first) * step, False)
+    return _numbered(label, tuple(names[at] for at in np.argsort(numbers)), step)
 
 
 def _numbered(label: str, columns: tuple[str, ...], step: int) -> Headings:

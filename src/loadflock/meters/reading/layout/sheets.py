@@ -1,287 +1,300 @@
-"""Planning how to read sheets: one layout for all that share a header."""
+"""The reading plan for sheets: a layout for each header, and a role for each of its streams."""
 
+import hashlib
+import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
+from typing import Any
 
 import numpy as np
-import polars as pl
 
 from loadflock.errors import InputError
-from loadflock.meters.reading.diagnostics import Notes
-from loadflock.meters.reading.layout.detect import Layout, find_layout
+from loadflock.language import phrases_of
+from loadflock.meters.findings import Notes
+from loadflock.meters.reading.layout import captions, roles, rows
+from loadflock.meters.reading.layout.arithmetic import Axis, Stream
+from loadflock.meters.reading.layout.columns import find_layout
 from loadflock.meters.reading.layout.headings import PART_OF_A_DATE
-from loadflock.meters.reading.layout.keys import labelled, row_keys
-from loadflock.meters.reading.layout.naming import Period, meter_ids
-from loadflock.meters.reading.layout.preamble import (
-    context_of,
-    own_name,
-    stated_date,
-    stated_period,
-    states_end_stamps,
-    states_utc,
-)
-from loadflock.meters.reading.layout.rows import TablePart, decimal_mark
-from loadflock.meters.reading.layout.value_columns import NotMeterData, Values
-from loadflock.meters.reading.layout.vocabulary import meaning_of
-from loadflock.meters.reading.options import ReadOptions
-from loadflock.meters.reading.records import DAY, Input, Mark
-from loadflock.tables.parsing.dates import AmbiguousDates, DateOrder
-from loadflock.tables.parsing.numbers import parse_numbers
-from loadflock.tables.sheet import Sheet
-from loadflock.tables.table import Table, quoted
+from loadflock.meters.reading.layout.rows import Source, StreamKey, TablePart, TablePlan
+from loadflock.meters.reading.layout.vocabulary import UNCLEAR, meaning_of, opposites
+from loadflock.meters.reading.options import FLOWS, ReadOptions
+from loadflock.meters.reading.records import DAY, Input, Mark, NotMeterData
+from loadflock.tables.formats.csv import split_blocks
+from loadflock.tables.parsing.dates import DATE_SHAPE, AmbiguousDates, DateOrder
+from loadflock.tables.table import Sheet, Table, quoted
+from loadflock.tables.vocabulary import plain
 
 # An ordinary Wednesday, for curves that have no date.
 UNDATED = int(np.datetime64("2000-03-15", "s").astype(np.int64))
 
-_SHEETS_SAMPLED = 6
-_NAMED_ELSEWHERE = "meter"  # stands for the id, where a column or the headings give that
+_SHEETS_SAMPLED, _MOST_SAMPLED, _METERS_SAMPLED = 6, 60, 8
+_SHEETS_AT_ONCE = 512
+
+_say = phrases_of("reading")
 
 
-class Kin:
-    """Sheets with the same header. Raises `NotMeterData` if they hold something else."""
+def fingerprint(columns: Sequence[str]) -> str:
+    """A short name for a header, which stays when the dates or meter numbers in it change."""
+    names = (plain(re.sub(rf"{DATE_SHAPE}|\d{{5,}}|(\d+月)?\d+日", "0", name)) for name in columns)
+    return hashlib.blake2b("|".join(dict.fromkeys(names)).encode(), digest_size=4).hexdigest()
+
+
+def spread(sheets: Sequence[Sheet]) -> list[Sheet]:
+    """A few of the sheets, from first to last."""
+    return [
+        sheets[n] for n in np.unique(np.linspace(0, len(sheets) - 1, _SHEETS_SAMPLED, dtype=int))
+    ]
+
+
+class SheetGroup:
+    """Tables with the same header. Raises `NotMeterData` if they hold something else."""
 
     def __init__(
-        self, sheets: Sequence[Sheet], options: ReadOptions, import_is_named: bool
+        self, sources: dict[Sheet, Source], sample: Table, heights: list[int], options: ReadOptions
     ) -> None:
-        self.sheets, self.options = sheets, options
-        chosen = np.unique(np.linspace(0, len(sheets) - 1, _SHEETS_SAMPLED).astype(int))
-        self._samples = {sheets[at].name: sheets[at].sample() for at in chosen}
-        self.samples = [sample for sample in self._samples.values() if len(sample)]
-        layout = find_layout(self.samples or list(self._samples.values()), options)
-        if states_utc(sheets[0]):
-            layout = replace(layout, times=replace(layout.times, named_utc=True))
-        if states_end_stamps(sheets[0]) and not layout.times.stamps:
-            layout = replace(layout, times=replace(layout.times, stamps="end"))
-        self.layout = replace(layout, values=tuple(self._refined(v, layout) for v in layout.values))
-        self.contexts = [context_of(sheet, import_is_named) for sheet in sheets]
-        self.stated_units = self._stated_units()
-
-    def _refined(self, values: Values, layout: Layout) -> Values:
-        """With what the cells, or the other value columns, add to the headings."""
-        sample = self.samples[0]
-        if not values.meaning.unit:
-            suffixes = (
-                sample.stacked(values.columns[:4])
-                .head(200)
-                .cast(pl.String)
-                .str.extract(r"\d\s*(\p{L}+)\s*$")
-            )
-            units = {meaning_of(suffix).unit for suffix in suffixes.drop_nulls().unique()} - {None}
-            if len(units) > 1:
-                raise InputError(
-                    f"{sample.name} mixes units in column {quoted(values.columns[0])}."
-                )
-            beside = (
-                v.meaning.unit
-                for v in layout.values
-                if v.meaning.is_register == values.meaning.is_register
-            )
-            unit = next(iter(units), None) or next(filter(None, beside), None)
-            values = replace(values, meaning=replace(values.meaning, unit=unit))
-        return _without_closing_point(values, sample, self.options)
-
-    def _stated_units(self) -> set[str | None]:
-        labels = {
-            label
-            for s in self.samples
-            for label in row_keys(s, replace(self.layout, id=None), "").frame["label"]
-        }
-        meanings = [
-            labelled(values.meaning, label, self.layout, context)
-            for values in self.layout.values
-            for label in labels
-            for context in set(self.contexts)
-        ]
-        if not any(meanings):
-            raise NotMeterData(f"No row of {self.sheets[0].name} is labelled as electricity.")
-        return {meaning.unit for meaning in meanings if meaning}
-
-    def parts(self, overrides_unit: bool, notes: Notes) -> list[TablePart]:
-        layout, options = self.layout, self.options
-        needs_ids = layout.id is None and not layout.values[0].meters
-        is_undated = not layout.times.date and not layout.values[0].headed_by_dates
-        midnights = {s.name: self._midnight(s, notes) if is_undated else 0 for s in self.sheets}
-        if needs_ids and is_undated and layout.values[0].headings and len(self.samples[0]) > 1:
-            raise InputError(
-                f"{self.sheets[0].name} has neither dates nor ids. "
-                "Pass --time-column or --id-column."
-            )
-        period = partial(self._period, midnights)
-        ids = (
-            meter_ids(self.sheets, options.meter_id, period, notes)
-            if needs_ids
-            else [_NAMED_ELSEWHERE] * len(self.sheets)
+        self.sources, self.sheets = sources, list(sources)
+        self.sample, self.options = sample, options
+        layout = find_layout(sample, np.repeat(np.arange(len(heights)), heights), options)
+        layout = replace(layout, times=captions.with_stated_clock(layout.times, self.sheets[0]))
+        # A revision for each row would cost more than the readings, so a large table does without.
+        if layout.revision and sum(sheet.size for sheet in sources) > 64_000_000:
+            is_per_row = 8 * sample.frame[layout.revision].n_unique() > len(sample)
+            layout = replace(layout, revision=None) if is_per_row else layout
+        self.layout, self.times = layout, layout.times.glance(sample)
+        columns = tuple(sample.columns)
+        self.plan = TablePlan(
+            fingerprint(columns), self.sheets[0].columns, columns, layout, options
         )
-        notes.add("columns_unread", len(layout.unread), map(quoted, layout.unread))
-        parts, order = [], options.date_order or self._year_first()
-        for sheet, context, meter_id in zip(self.sheets, self.contexts, ids, strict=True):
-            first = TablePart(
-                sheet.pieces[0], sheet.name, self.sheets[0].name, layout, context, options,
-                order, options.decimal, meter_id, midnights[sheet.name],
-                overrides_unit, period=_period_of_headings(sheet, layout.values[0]),
-            )  # fmt: skip
-            if len(sheet.pieces) > 1:
-                first = self._with_habits(first, self._sample(sheet))
-            befores = [None, *sheet.pieces] if layout.merged else [None] * len(sheet.pieces)
-            parts += [
-                replace(first, piece=piece, before=before)
-                for piece, before in zip(sheet.pieces, befores, strict=False)
-            ]
-        return parts
+        self.needs_ids = layout.id is None and not layout.values[0].meters
+        self.streams: list[Stream] = []
 
-    def _year_first(self) -> DateOrder | None:
-        """One day's file cannot show that 24/07/01 is in 2024, but several together can."""
-        if len(self.samples) > 1:
-            together = pl.concat([s.frame for s in self.samples], how="vertical_relaxed")
-            with suppress(InputError):
-                times = self.layout.times.read(replace(self.samples[0], frame=together), None)
-                return "ymd" if times.order == "ymd" else None
-        return None
+    def _part(self, sheets: Sequence[Sheet], order: DateOrder | None = None) -> TablePart:
+        """The samples of some sheets, which for small ones is the whole."""
+        sources = {sheet.sample: self.sources[sheet] for sheet in sheets}
+        return TablePart(self.plan, sources, order, self.options.decimal, self._month(sheets[0]))
 
-    def _sample(self, sheet: Sheet) -> Table:
-        return self._samples[sheet.name] if sheet.name in self._samples else sheet.sample()
+    def _month(self, sheet: Sheet) -> str:
+        """What completes headings such as 1日."""
+        values = self.layout.values[0]
+        if not (values.headed_by_dates and (part := PART_OF_A_DATE.fullmatch(values.columns[0]))):
+            return ""
+        if period := captions.stated_period(sheet, with_month=not part["month"]):
+            return period
+        raise InputError(_say("no_month", name=sheet.name, heading=quoted(part[0])))
 
-    def _with_habits(self, part: TablePart, sample: Table) -> TablePart:
+    def _stacks(self, sheets: Sequence[Sheet], most_bytes: int) -> Iterator[list[Sheet]]:
+        """Runs of sheets that are small enough to be read as one."""
+        for run in rows.in_runs(sheets, most_bytes, _SHEETS_AT_ONCE):
+            yield from [[sheet] for sheet in run] if self._month(run[0]) else [run]
+
+    def blocks(self, sheet: Sheet, piece_bytes: int) -> list[Sheet]:
+        """Cut a sheet where titles or headers stand among its rows."""
+        marks, above = [], 0
+        for table in (piece.read() for piece in sheet.pieces):
+            is_dated = self.layout.times.glance(table).local >= 0
+            lines = np.arange(len(table)) if table.rows is None else table.rows
+            marks.append(np.c_[above + lines, is_dated, *rows.titles(table, is_dated, self.layout)])
+            above += int(lines.max(initial=-1)) + 1
+        line, is_dated, is_title, is_header = np.concatenate(marks).T
+        data, titles = np.r_[np.flatnonzero(is_dated), len(line)], np.flatnonzero(is_title)
+        ends, firsts = np.unique(data[np.searchsorted(data, titles)], return_index=True)
+        found = [
+            (int(line[first]), int(line[min(end, len(line) - 1)]), is_header[first:end].any())
+            for first, end in zip(titles[firsts], ends, strict=True)
+            if end < len(line) or is_header[first:-1].any()
+        ]
+        return split_blocks(sheet, found, piece_bytes)
+
+    def date_sheets(self, notes: Notes) -> None:
+        """Give tables that have no column of dates the date in their title or name."""
+        if self.layout.times.date or self.layout.values[0].headed_by_dates:
+            return
+        has_more_rows = len(self.sample) > len(spread(self.sheets))
+        if self.needs_ids and self.layout.values[0].headings and has_more_rows:
+            raise InputError(_say("no_dates_or_ids", name=self.sample.name))
+        for sheet, source in self.sources.items():
+            midnight = captions.stated_date(sheet, self.options.date_order)
+            notes.add("dates_from_names" if midnight else "no_dates", 1, [sheet.name])
+            self.sources[sheet] = source._replace(midnight=midnight or UNDATED)
+
+    def periods(self, sheets: Sequence[Sheet]) -> Iterator[tuple[Sheet, captions.Period]]:
+        """The first and last moment of each sheet."""
+        for some in self._stacks(sheets, 1 << 24):
+            table, owner = self._part(some).table()
+            local = self.layout.times.glance(table, self.options.date_order).local
+            cuts = np.searchsorted(owner, np.arange(1, len(some)))
+            for sheet, own in zip(some, np.split(local, cuts), strict=True):
+                at = own[own >= 0] + self.sources[sheet].midnight if any(own >= 0) else np.zeros(1)
+                yield sheet, (at.min(), at.max() + (0 if (at % DAY).any() else DAY))
+
+    def number_blocks(self) -> None:
+        """Blocks of one file that cover the same meter and times hold different things."""
+        alike = defaultdict(list)
+        for sheet, source in self.sources.items():
+            alike[sheet.name, source.meter_id, source.caption].append(sheet)
+        for sheets in (sheets for sheets in alike.values() if len(sheets) > 1):
+            latest: list[captions.Period] = []
+            numbers = {}
+            for sheet, period in self.periods(sheets):
+                free = (n for n, other in enumerate(latest) if not captions.overlap(period, other))
+                numbers[sheet] = number = next(free, len(latest))
+                latest[number : number + 1] = [period]
+            for sheet in sheets if len(latest) > 1 else ():
+                caption = self.sources[sheet].caption._replace(block=f"#{numbers[sheet] + 1}")
+                self.sources[sheet] = self.sources[sheet]._replace(caption=caption)
+
+    def sampled(self, meters: dict[str, int]) -> Iterator[tuple[StreamKey, Any, Any, Any]]:
+        """Each stream in a sample, with its points (meter and time), values and multipliers."""
+        alike = defaultdict(list)
+        for sheet, source in self.sources.items():
+            alike[source.caption].append(sheet)
+        sheets = [sheet for own in alike.values() for sheet in spread(own)][:_MOST_SAMPLED]
+        part = self._part(sheets, self.options.date_order or self.times.order or "dmy")
+        found = part.rows(Notes())
+        for at, values in enumerate(self.layout.values):
+            if values.meters:
+                values = replace(values, columns=values.columns[:_METERS_SAMPLED])
+            try:
+                numbers = part.numbers(found.table, values, {UNCLEAR}, Notes())
+            except InputError:  # which reading will raise again, if the column is read
+                numbers = replace(part, decimal="point").numbers(found.table, values, {""}, Notes())
+            owner, records, _ = part.records(found, values, numbers)
+            ids = np.repeat(values.meters, len(found.keys)) if values.meters else found.keys["id"]
+            meter = np.array([meters.setdefault(name, len(meters)) for name in ids], int)[owner]
+            points = meter << 32 | records["time"] + 60 * records["offset_minutes"].astype(int)
+            owner, (codes, keys) = owner % max(len(found.keys), 1), part.streams(found, at)
+            lengths, multipliers = found.keys.select("seconds", "multiplier")[owner].to_numpy().T
+            for n, key in enumerate(keys):
+                if (own := codes[owner] == n).any():
+                    own &= lengths == lengths[own].min()  # longer rows are totals
+                    yield key, points[own], records["value"][own], multipliers[own]
+
+    def stream(self, key: StreamKey, axis: Axis, numbers: np.ndarray, flows: dict) -> Stream:
+        values, meaning = self.layout.values[key.values], self.plan.said_of(key)
+        if cell := next((cell for cell in key.labels if cell in flows), None):
+            meaning = meaning.as_flow(flows[cell])
+        # What labels and captions say is for the column that is named as the readings.
+        is_nameless = not values.is_named and any(other.is_named for other in self.layout.values)
+        meaning = values.meaning if is_nameless and not meaning.is_other else meaning
+        is_foreign = bool(key.labels) and not (cell or meaning_of(" ".join(key.labels)).is_known)
+        run = values.headings.label if values.headings and len(self.layout.values) > 1 else ""
+        labels = tuple(filter(None, [run, *key.labels, key.unit, *key.caption[1:]]))
+        return Stream(
+            self, key, values.name, labels, meaning, axis, numbers, is_foreign, is_nameless
+        )
+
+    def adopt(self, streams: Sequence[Stream]) -> None:
+        """Take its own streams, with their roles, into the plan."""
+        self.streams = [stream for stream in streams if stream.table is self]
+        read = [stream for stream in self.streams if stream.is_read]
+        if self.streams and not read:  # with none at all, the rows' own faults are reported
+            others = [quoted(stream.name) for stream in self.streams[:8]]
+            key = "no_electricity_rows" if self.layout.labels else "no_electricity"
+            raise NotMeterData(_say(key, name=self.sample.name, others=others))
+        for stream in read:  # one heading may state the unit of its neighbours too
+            beside = [s.meaning.unit for s in (stream, *read) if s.is_dial == stream.is_dial]
+            stream.meaning = replace(stream.meaning, unit=next(filter(None, beside), None))
+        meanings = {s.key: s.meaning if s.is_read else None for s in self.streams}
+        empty = {s.column for s in self.streams if s.role and s.role.role == "empty"}
+        watched = empty.intersection(self.plan.columns) - {stream.column for stream in read}
+        self.plan = replace(self.plan, meanings=meanings, watched=tuple(sorted(watched)))
+
+    @property
+    def stated_units(self) -> set[str | None]:
+        return {meaning.unit for meaning in self.plan.meanings.values() if meaning}
+
+    def parts(self, overrides_unit: bool, piece_bytes: int) -> Iterator[TablePart]:
+        self.plan = replace(self.plan, overrides_unit=overrides_unit)
+        # One day's file cannot show that 24/07/01 is in 2024, but several together can.
+        order = self.options.date_order or ("ymd" if self.times.order == "ymd" else None)
+        for sheets in self._stacks(self.sheets, piece_bytes):
+            part = self._part(sheets, order)
+            sources = {piece: self.sources[sheet] for sheet in sheets for piece in sheet.pieces}
+            if len(sources) == len(sheets):
+                yield replace(part, sources=sources)
+                continue
+            part, pieces = self._with_habits(part), sheets[0].pieces
+            for n, piece in enumerate(pieces):
+                before = pieces[n - 1] if n and self.layout.merged else None
+                source = sources[piece]._replace(is_last=piece is pieces[-1])
+                yield replace(part, sources={piece: source}, before=before)
+
+    def _with_habits(self, part: TablePart) -> TablePart:
         """Settle the date order and decimal mark once for all pieces of a large sheet."""
-        order = part.order
+        sample, order = part.table()[0], part.order
         with suppress(AmbiguousDates):
             order = order or self.layout.times.read(sample, None).order
-        cells = sample.stacked(
-            tuple(name for values in self.layout.values for name in values.columns)
-        )
-        units = [self.options.unit] if self.options.unit else self.stated_units
-        decimal = part.decimal or decimal_mark(cells, sample, units, self.layout)
+        read = [self.layout.values[s.key.values] for s in self.streams if s.is_read]
+        read = read or list(self.layout.values)
+        cells = sample.stacked(list({name: 0 for values in read for name in values.columns}))
+        units = {self.options.unit or unit or "" for unit in self.stated_units}
+        decimal = part.decimal or rows.decimal_mark(cells, sample, units, read[0])
         return replace(part, order=order, decimal=decimal)
 
-    def _midnight(self, sheet: Sheet, notes: Notes) -> int:
-        midnight = stated_date(sheet, self.options.date_order)
-        notes.add("dates_from_names" if midnight else "no_dates", 1, [sheet.name])
-        return midnight or UNDATED
+    def described(self, notes: Notes) -> Input:
+        """The plan as the user sees it. What in it could change a result is noted too."""
+        layout, is_zoned = self.layout, self.times.marks & Mark.ZONED.value != 0
+        found = [replace(s.role, unit=s.meaning.unit) for s in self.streams if s.role]
+        found += layout.aside
+        read = [s for s in self.streams if s.role and s.role.role in FLOWS and not s.is_idle]
+        sent = "" if any(s.meaning.flow in ("net", "export") for s in read) else "generation"
+        wholes = [s for s in read if s.meaning.direction == "import" and not s.meaning.part]
+        reported: dict[str, Sequence[Any]] = {
+            "columns_unread": [role for role in found if role.role == "unknown"],
+            "other_quantities": [s for s in self.streams if s.labels and s.meaning.is_other],
+            "parts_over_total": [role for role in found if role.evidence == "over_total"],
+            "export_by_shape": [role for role in found if role.evidence == "sunshine"],
+            "generation_as_export": [s for s in read if s.meaning.flow == sent],
+            "daytime_only": [stream for stream in wholes if stream.is_daytime],
+        }
+        for code, applies in reported.items():
+            notes.add(code, len(applies), (quoted(own.name) for own in applies))
+        dtypes = [self.sample.frame[name].dtype for name in layout.times.date]
+        is_named = any(getattr(own, "time_zone", None) not in (None, "UTC") for own in dtypes)
+        has_offsets = is_named or self.times.offset_minutes.any()
+        clock = "offsets" if has_offsets else "utc" if is_zoned.any() else "local"
+        files = tuple(dict.fromkeys(sheet.name for sheet in self.sheets))
+        flows_of = {s.column: s.meaning.direction for s in self.streams if s.is_read}
+        facts = files, self.sheets[0].format, layout.shape, layout.purposes(flows_of), clock
+        assumes_unit = None in self.stated_units and not self.options.unit
+        return Input(self.plan.family, *facts, tuple(found), self.options, assumes_unit)
 
-    def _period(self, midnights: dict[str, int], sheet: Sheet) -> Period:
-        sample, order = self._sample(sheet), self.options.date_order
-        try:
-            local = self.layout.times.read(sample, order).local
-        except AmbiguousDates:
-            local = self.layout.times.read(sample, self._any_order()).local
-        local = np.sort(local[local >= 0]) + midnights[sheet.name]
-        return (int(local[0]), max(int(local[-1]), int(local[0]) + DAY)) if len(local) else (0, 0)
 
-    def _any_order(self) -> DateOrder:
-        for sheet in self.sheets:
-            with suppress(AmbiguousDates):
-                if order := self.layout.times.read(self._sample(sheet), None).order:
-                    return order
-        return "dmy"  # reading will stop and ask
+def plan_roles(groups: Sequence[SheetGroup]) -> list[Stream]:
+    """Give a role to the streams of tables that lie in the same files, judging them together."""
+    given = {name: role for group in groups for name, role in (group.options.roles or {}).items()}
+    # A kept plan that says what would be chosen anyway changes nothing.
+    with suppress(InputError):
+        if given and (streams := _resolved(groups, {})):
+            chosen = {stream.name: stream.role.as_setting() for stream in streams if stream.role}
+            if all(chosen.get(name, role) == role for name, role in given.items()):
+                return streams
+    return _resolved(groups, given)
 
-    def described(self) -> Input:
-        layout, sample = self.layout, self.samples[0]
-        offsets = {offset for sample in self.samples for offset in _offsets(layout, sample)}
-        zone = (
-            getattr(sample.frame[layout.times.date[0]].dtype, "time_zone", None)
-            if layout.times.date
-            else None
+
+def _resolved(groups: Sequence[SheetGroup], given: dict[str, str]) -> list[Stream]:
+    meters: dict[str, int] = {}
+    found = [(group, *sampled) for group in groups for sampled in group.sampled(meters)]
+    points = np.unique(np.concatenate([np.empty(0, int), *(own[2] for own in found)]))
+    axis = Axis(points >> 32, points & 0xFFFFFFFF, np.ones(len(points)))
+    flows = opposites({cell for own in found for cell in own[1].labels})
+    streams = []
+    for group, key, own_points, values, multipliers in found:
+        numbers, at = np.full(len(points), np.nan), np.searchsorted(points, own_points)
+        numbers[at], axis.multiplier[at] = (
+            np.where(np.abs(values) < 1e15, values, np.nan),
+            multipliers,
         )
-        is_utc = offsets == {0} and zone in (None, "UTC", "Etc/UTC")
-        clock = "utc" if is_utc else "offsets" if offsets else "local"
-        files = tuple(sheet.name for sheet in self.sheets)
-        lacks_zone = is_utc and not self.options.timezone
-        return Input(
-            files[0],
-            files,
-            self.sheets[0].format,
-            _shape(layout),
-            _roles(layout),
-            clock,
-            lacks_zone,
-        )
-
-
-def by_header(sheets: Sequence[Sheet]) -> list[list[Sheet]]:
-    groups = defaultdict(list)
-    for sheet in sorted(sheets, key=lambda sheet: sheet.name):
-        groups[sheet.columns].append(sheet)
-    return list(groups.values())
-
-
-def is_named_import(sheet: Sheet) -> bool:
-    return meaning_of(own_name(sheet)).flow == "import"
-
-
-def _period_of_headings(sheet: Sheet, values: Values) -> str:
-    part = PART_OF_A_DATE.fullmatch(values.columns[0])
-    if not (values.headed_by_dates and part):
-        return ""
-    if period := stated_period(sheet, with_month=not part["month"]):
-        return period
-    raise InputError(
-        f"In {sheet.name}, headings such as {quoted(part[0])} are no whole dates. "
-        "Put the year and month in the title or the file's name, as in 2024-07."
-    )
-
-
-def _offsets(layout: Layout, sample: Table) -> list[int]:
-    times = layout.times.read(sample, "dmy")
-    return np.unique(times.offset_minutes[times.marks & Mark.ZONED.value != 0]).tolist()
-
-
-def _without_closing_point(values: Values, sample: Table, options: ReadOptions) -> Values:
-    """From 00:00 to 24:00, both ends are register readings, but only one is an interval."""
-    headings = values.headings
-    if not headings or (min(headings.seconds), max(headings.seconds)) != (0, DAY):
-        return values
-    numbers = parse_numbers(
-        sample.stacked(values.columns).cast(pl.String).str.replace(",", ".")
-    ).values
-    moves = np.diff(numbers.to_numpy().reshape(len(values.columns), -1), axis=0)
-    if options.cumulative or (
-        options.cumulative is None and (moves > 0).sum() > 20 * (moves < 0).sum()
-    ):
-        return values
-    spare = 0 if options.stamps == "end" else DAY
-    kept = {
-        name: at for name, at in zip(headings.columns, headings.seconds, strict=True) if at != spare
-    }
-    headings = replace(headings, columns=tuple(kept), seconds=tuple(kept.values()))
-    return replace(values, columns=headings.columns, headings=headings)
-
-
-def _shape(layout: Layout) -> str:
-    values = layout.values[0]
-    if values.meters:
-        return "column_per_meter"
-    if values.headed_by_dates:
-        return "column_per_date"
-    if values.headings:
-        return "row_per_day" if layout.times.date else "row_per_meter"
-    return "row_per_reading"
-
-
-def _roles(layout: Layout) -> dict[str, str]:
-    def listed(columns: Sequence[str | None]) -> str:
-        names = list(filter(None, columns))
-        return (
-            " + ".join(names)
-            if len(names) <= 4
-            else f"{names[0]} ... {names[-1]} ({len(names)} columns)"
-        )
-
-    def holding(direction: str) -> list[str]:
-        return [c for v in layout.values if v.meaning.direction == direction for c in v.columns]
-
-    roles = {
-        "id": [layout.id],
-        "device": [layout.device],
-        "time": layout.times.columns,
-        "values" if layout.labels else "import": holding("import"),
-        "export": holding("export"),
-        "opening": [values.opening for values in layout.values],
-        "labels": layout.labels,
-        "unit": [layout.unit],
-        "multiplier": layout.multipliers,
-        "quality": layout.quality,
-    }
-    return {role: listed(columns) for role, columns in roles.items() if any(columns)}
+        streams.append(group.stream(key, axis, numbers, flows))
+    units = (s.meaning.unit or s.meaning.implied_unit for s in streams if not s.meaning.is_other)
+    axis.unit = next(filter(None, units), groups[0].options.unit or "kWh")
+    columns: dict[str, list[str]] = defaultdict(list)
+    for group in (group for group in groups if not group.layout.values[0].meters):
+        for flow, names in group.options.value_columns(group.sample).items():
+            columns[flow] += names
+    roles.apply_options(streams, columns, groups[0].options.labels or {})
+    roles.apply_roles(streams, given)
+    roles.assign_roles(streams, groups[0].sample.name, not groups[0].needs_ids)
+    return streams

@@ -2,23 +2,31 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple
+from itertools import pairwise
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from loadflock.errors import InputError
+from loadflock.language import Phrase
+from loadflock.meters.reading.assemble.intervals import nearest_usual
 from loadflock.meters.reading.assemble.series import run_starts
+from loadflock.meters.reading.assemble.timezones import abbreviations
 from loadflock.meters.reading.layout.headings import slot_starts, slots_for
 from loadflock.meters.reading.layout.vocabulary import words
-from loadflock.meters.reading.records import DAY, EARLIEST, HOUR, LATEST, Mark, Stamps
+from loadflock.meters.reading.options import ReadOptions
+from loadflock.meters.reading.records import DAY, EARLIEST, HOUR, LATEST, Mark, NotMeterData, Stamps
+from loadflock.tables.parsing import dates as spelt
 from loadflock.tables.parsing.cells import factorize, tidy
 from loadflock.tables.parsing.dates import DateOrder, parse_clocks, parse_stamps
-from loadflock.tables.table import Table, quoted
+from loadflock.tables.table import Table
 
 _INVALID = -(2**40)
+_ZONE_NAME = r"([\dM]) ?\(?([A-Z]{3,4})\)?$"
 
 ClockKind = Literal["clock", "hour and part", "counted", "hhmm", "numbered"]
 
@@ -30,9 +38,15 @@ class Times(NamedTuple):
     offset_minutes: NDArray[np.int16]
     marks: NDArray[np.uint8]
     order: DateOrder | None = None
+    # How long a row lasts, if it says that it lasts longer than most; else 0.
+    seconds: NDArray[np.int64] | None = None
 
     def take(self, rows: NDArray[np.intp] | NDArray[np.bool_]) -> "Times":
-        return Times(self.local[rows], self.offset_minutes[rows], self.marks[rows], self.order)
+        def of(array: NDArray[Any]) -> NDArray[Any]:
+            return array[rows] if array.any() else np.zeros(len(local), array.dtype)
+
+        local = self.local[rows]
+        return Times(local, of(self.offset_minutes), of(self.marks), self.order)
 
 
 @dataclass(frozen=True)
@@ -48,10 +62,15 @@ class TimeColumns:
     named_utc: bool = False
     # 00:00 is written under the date that it closes.
     midnight_is_late: bool = False
+    # The columns that say when each row ends, and how long most rows last.
+    end: "TimeColumns | None" = None
+    usual_seconds: int = 0
+    day_one: int | None = None  # where days are counted and not dated: day 1, from 1970
+    zone: str | None = None  # the homes', to which stamps such as `10:00 EST` are moved
 
     @property
     def columns(self) -> tuple[str, ...]:
-        return self.date + self.clock
+        return tuple(dict.fromkeys(self.date + self.clock))
 
     @property
     def is_numbered(self) -> bool:
@@ -61,15 +80,32 @@ class TimeColumns:
         times = self._dates(table, order)
         if self.clock:
             seconds, marks = self._clocks(table)
-            local = (
-                np.where(times.local < 0, _INVALID, times.local // DAY * DAY) if self.date else 0
-            )
+            local = np.where(times.local < 0, _INVALID, times.local // DAY * DAY)
             times = times._replace(local=local + seconds, marks=times.marks | marks)
         if self.midnight_is_late:
             late = (times.local % DAY == 0) & (times.marks & Mark.CLOSES_DAY.value == 0)
             times.local[late] += DAY
             times.marks[late] |= Mark.CLOSES_DAY.value
+        if self.end:
+            seconds = self.lasting(self.end, table, times)
+            # A row that holds a change of clocks is an hour longer, by the clock alone.
+            longer = (seconds > self.usual_seconds) & (seconds != self.usual_seconds + HOUR)
+            if (longer := longer & (times.local >= 0)).any():
+                lengths = np.where(seconds > DAY + 2 * HOUR, 2 * DAY, nearest_usual(seconds))
+                times = times._replace(seconds=lengths * longer)
         return times._replace(marks=times.marks | np.uint8(Mark.ZONED)) if self.named_utc else times
+
+    def glance(self, table: Table, order: DateOrder | None = None) -> Times:
+        """Read the times of a sample, with the day first where its dates do not settle that."""
+        with suppress(InputError):
+            return self.read(table, order)
+        return self.read(table, "dmy")._replace(order=None)
+
+    def lasting(self, end: "TimeColumns", table: Table, times: Times) -> NDArray[np.int64]:
+        """Seconds from each row's start to its end, to the minute. 23:59 closes a day."""
+        seconds = (end.glance(table, times.order).local - times.local + 30) // 60 * 60
+        seconds += 60 * (seconds % 300 == 240)
+        return (seconds - 1) % DAY + 1 if end.date == self.date else seconds
 
     def _dates(self, table: Table, order: DateOrder | None) -> Times:
         if not self.date:
@@ -80,8 +116,15 @@ class TimeColumns:
             cells = year + "-" + month + "-" + day
         if cells.dtype.is_temporal():
             return times_of(cells, table.name, order)
-        codes, distinct = factorize(cells)
-        return times_of(distinct, table.name, order).take(codes)
+        codes, cells = factorize(cells)
+        if self.day_one is not None:
+            days = as_numbers(cells).clip(-1e7, 1e7) // (100 if self.clock == self.date else 1)
+            cells = (days + (self.day_one - 1)).cast(pl.Int32, strict=False).cast(pl.Date)
+        elif self.zone:
+            name, known = cells.str.extract(_ZONE_NAME, 2), abbreviations(self.zone)
+            offset = name.replace_strict(known, default=None, return_dtype=pl.String)
+            cells = (cells.str.replace(_ZONE_NAME, "${1}") + offset).fill_null(cells)
+        return times_of(cells, table.name, order).take(codes)
 
     def _clocks(self, table: Table) -> tuple[NDArray[np.int64], NDArray[np.uint8]]:
         codes, distinct = factorize(table.frame[self.clock[0]])
@@ -89,10 +132,8 @@ class TimeColumns:
             parts, distinct_parts = factorize(table.frame[self.clock[1]])
             hours = as_numbers(distinct).to_numpy()[codes] - self.first_number
             part = as_numbers(distinct_parts).to_numpy()[parts] - (self.scale > 60)
-            seconds, codes = (
-                hours.clip(-1, 99) * HOUR + part.clip(-1, 99) * self.scale,
-                np.arange(len(table)),
-            )
+            seconds = hours.clip(-1, 99) * HOUR + part.clip(-1, 99) * self.scale
+            codes = np.arange(len(table))
         elif self.clock_kind == "clock":
             seconds = parse_clocks(distinct).cast(pl.Float64).to_numpy()
         else:
@@ -106,6 +147,7 @@ class TimeColumns:
 
     def _counted(self, numbers: NDArray[np.float64]) -> NDArray[np.float64]:
         numbers = np.where(np.abs(numbers) < 1e6, numbers, np.nan)
+        numbers = numbers % 100 if self.clock == self.date else numbers
         if self.clock_kind == "hhmm":
             numbers = (numbers * self.scale).round()
             return np.where(numbers % 100 < 60, numbers // 100 * HOUR + numbers % 100 * 60, np.nan)
@@ -137,11 +179,9 @@ _CLOCK_CELL = r"^(?:1899-12-3\d |1900-01-01 |[上下]午 ?)?\d\d?(?:[:：h时点
 def _some(sample: Table, column: str) -> pl.Series:
     """A spread of the column's distinct cells."""
     cells = sample.frame[column].drop_nulls().unique(maintain_order=True)
-    return (
-        cells
-        if len(cells) <= _CELLS_TRIED
-        else pl.concat([cells[:20], cells.gather_every(len(cells) // 40)])
-    )
+    if len(cells) <= _CELLS_TRIED:
+        return cells
+    return pl.concat([cells[:20], cells.gather_every(len(cells) // 40)])
 
 
 class _DateColumn(NamedTuple):
@@ -150,38 +190,97 @@ class _DateColumn(NamedTuple):
 
 
 def find_times(
-    sample: Table, candidates: Sequence[str], given: str | None, dated_rows: bool
+    sample: Table, candidates: Sequence[str], options: ReadOptions, dated_rows: bool
 ) -> tuple[TimeColumns, set[str]]:
-    """The columns to read the time from, and all that hold dates or times.
+    """Find the columns to read the time from, and all that hold dates or times.
 
     With `dated_rows`, the headings hold the time of day, so only a date is looked for.
     """
-    wanted = [] if given is None else sample.columns_named(given)
+    wanted = sample.columns_named(options.time_column) if options.time_column else []
     clocks = [name for name in candidates if _holds_clocks(sample, name)]
-    dates = [
-        d
-        for name in candidates
-        if name not in clocks and (d := _as_dates(sample, name, name in wanted))
-    ]
-    spent = {*clocks, *(date.name for date in dates), *wanted}
-    spent |= {
-        name
-        for topic in ("year", "month", "day", "minute")
-        for name in words(topic).ranked(candidates)
-    }
-    dates = [d for d in dates if d.name in wanted] or _without_collection_times(sample, dates)
-    best = _best_date(dates, dated_rows)
-    date = (best.name,) if best else _year_month_day(wanted or candidates)
-    if wanted and not date and wanted[0] not in clocks:
-        example = quoted(next(iter(_some(sample, wanted[0])), None))
-        raise InputError(f"{sample.name}, column {quoted(wanted[0])}: {example} is not a date.")
-    times = TimeColumns(date)
-    if not dated_rows and not (best and best.has_times):
-        chosen = [name for name in wanted if name not in date]
-        times = _with_clock(
-            times, sample, [n for n in chosen or candidates if n not in date], clocks, bool(chosen)
+    tried = (_as_dates(sample, name, name in wanted) for name in candidates if name not in clocks)
+    dates = list(filter(None, tried))
+    rivals = [d for d in dates if d.name in wanted] or _without_collection_times(sample, dates)
+    best = min(rivals, key=lambda d: _drawbacks(d.name, d.has_times == dated_rows), default=None)
+    times = TimeColumns((best.name,) if best else _year_month_day(wanted or candidates))
+    if not times.date and not clocks:
+        times = _counted_days(sample, wanted or candidates, options)
+    if wanted and not times.date and wanted[0] not in clocks:
+        row = sample.frame[wanted[0]].is_not_null().arg_max() or 0
+        raise InputError(sample.fault(row, wanted[0], "not_a_date"))
+    if not (dated_rows or times.clock or (best and best.has_times)):
+        chosen = [name for name in wanted if name not in times.date]
+        others = [name for name in chosen or candidates if name not in times.date]
+        times = _with_clock(times, sample, others, clocks, bool(chosen))
+    times = _with_conventions(replace(times, zone=options.timezone), sample)
+    if times.date and not dated_rows:
+        times = _with_end(times, sample, [date.name for date in dates], clocks)
+    spent = {*clocks, *(date.name for date in dates), *wanted, *times.columns}
+    return times, spent | {*words("date_part").ranked(candidates)}
+
+
+def _counted_days(sample: Table, candidates: Sequence[str], options: ReadOptions) -> TimeColumns:
+    """Days that are numbered, perhaps with the half hour in two more digits: 19548 ends day 195."""
+    day_one = int(np.datetime64(options.day_one).astype(int)) if options.day_one else None
+    for name in filter(sample.is_numeric, candidates):
+        numbers = _distinct_numbers(sample, name)
+        if len(numbers) > 48 and {*range(1, 49)} <= {*numbers % 100} <= {*range(1, 51)}:
+            if day_one is None:
+                raise NotMeterData(Phrase("reading.day_codes", name=sample.name, column=name))
+            return TimeColumns((name,), (name,), "numbered", 1, 1, 1800, "fixed", day_one=day_one)
+    named = candidates if options.time_column else words("day").ranked(candidates)
+    return TimeColumns(tuple(named[:1]), day_one=day_one) if day_one else TimeColumns()
+
+
+def _with_end(
+    times: TimeColumns, sample: Table, dates: list[str], clocks: list[str]
+) -> TimeColumns:
+    """Add the columns that keep one interval ahead of the start."""
+    others = [(name,) for name in dates if name not in times.date and not _drawbacks(name)[0]]
+    ends = [TimeColumns(date, zone=times.zone) for date in others]
+    if times.clock:
+        later = [(name,) for name in clocks if name not in times.clock]
+        ends = [TimeColumns(date, clock) for date in (*others, times.date) for clock in later]
+    for end in ends[:4]:
+        start = times.glance(sample)
+        lasting, stamps = (
+            own[start.local >= 0] for own in (times.lasting(end, sample, start), start.local)
         )
-    return _with_conventions(times, sample), spent | {*times.columns}
+        lengths, counts = np.unique(lasting, return_counts=True)
+        usual = int(nearest_usual(lengths[counts > 0.2 * len(stamps)])[:1].sum())
+        if usual in np.diff(np.unique(stamps)):
+            return replace(times, end=end, usual_seconds=usual, stamps=times.stamps or "start")
+    return times
+
+
+def side_by_side(sample: Table) -> list[tuple[str, ...]]:
+    """The columns of each table, where several with times of their own share a header."""
+    names, bare = sample.columns, [re.sub(r"_\d+$", "", name) for name in sample.columns]
+    texts = [c.cast(pl.String) for c in sample.frame.head(2000)[:, :60]]
+    dated = [
+        n for n, cells in enumerate(texts) if cells.str.contains(f"^ *{spelt.DATE_SHAPE}").any()
+    ]
+    tables = [(0, dated[0] if dated else 0)]  # where each starts, and where its dates are
+    for before, at in pairwise(dated):
+        if not all(
+            any(map(sample.is_numeric, names[a + 1 : b])) for a, b in ((before, at), (at, at + 9))
+        ):
+            continue
+        first, own = tables[-1]
+        a, b = (TimeColumns((names[n],)).glance(sample).local for n in (own, at))
+        has_id = before < at - own + first < at and words("meter_heading").name(
+            bare[at - own + first]
+        )
+        is_twin = bare[at] != names[at] or bare[at - 1] == "column"
+        is_series = all(len(np.unique(t[t >= 0])) > max(0.8 * (t >= 0).sum(), 1) for t in (a, b))
+        is_apart = (np.abs(a - b) > (0 if is_twin else 3 * DAY)).mean() > 0.3
+        if has_id or (is_apart and (is_twin or is_series) and not _drawbacks(names[at])[0]):
+            tables.append((at - own + first if has_id else at, at))
+    ids = words("meter_heading").ranked(names[: tables[0][1]])
+    cuts = pairwise([*tables, (len(names), 0)])
+    return [
+        (*(ids if 0 < first == at else ()), *names[first:end]) for (first, at), (end, _) in cuts
+    ]
 
 
 def _holds_clocks(sample: Table, column: str) -> bool:
@@ -200,8 +299,9 @@ def _as_dates(sample: Table, column: str, is_wanted: bool) -> _DateColumn | None
             return None
         # Bare numbers may be ids or readings. They are dates if the heading or their form says so.
         is_named = is_wanted or words("time").occur_in(column)
-        is_calendar = text.str.contains(r"^(?:19|20)\d\d[01]\d[0-3]\d(?:\d{4}|\d{6})?$").all()
-        is_id = words("id").name(column) or words("device").name(column)
+        is_calendar = text.str.contains(rf"^{spelt.PACKED_DATE_SHAPE}(?:\d{{4}}|\d{{6}})?$").all()
+        is_code = text.str.contains(r"^\d\.\d+\.\d$").all()  # as OBIS 1.8.0 is
+        is_id = is_code or words("meter_heading").name(column)
         if is_id or (sample.is_numeric(column) and not (is_named or is_calendar)):
             return None
     orders: tuple[DateOrder, ...] = ("dmy", "mdy", "ymd")
@@ -219,7 +319,7 @@ def _without_collection_times(sample: Table, dates: list[_DateColumn]) -> list[_
     """A stamp that keeps pace with a column of dates, but on other days, says when it was read."""
     if len({date.has_times for date in dates}) < 2:
         return dates
-    days = {d.name: TimeColumns((d.name,)).read(sample, "dmy").local // DAY for d in dates}
+    days = {d.name: TimeColumns((d.name,)).glance(sample).local // DAY for d in dates}
 
     def trails(stamps: _DateColumn, date: _DateColumn) -> bool:
         late = days[stamps.name] - days[date.name]
@@ -228,13 +328,10 @@ def _without_collection_times(sample: Table, dates: list[_DateColumn]) -> list[_
     return [d for d in dates if not (d.has_times and any(trails(d, other) for other in dates))]
 
 
-def _best_date(dates: list[_DateColumn], dated_rows: bool) -> _DateColumn | None:
-    def drawbacks(date: _DateColumn) -> tuple[bool, ...]:
-        said = (words(topic).occur_in(date.name) for topic in ("secondary_time", "utc", "end"))
-        is_secondary, is_utc, is_end = said
-        return is_secondary, date.has_times == dated_rows, is_utc, is_end
-
-    return min(dates, key=drawbacks, default=None)
+def _drawbacks(name: str, is_unfit: bool = False) -> tuple[bool, ...]:
+    """Of columns that hold dates or times, the one with the least of these is read."""
+    is_secondary, *others = (words(t).occur_in(name) for t in ("secondary_time", "utc", "end"))
+    return is_secondary, is_unfit, *others
 
 
 def _year_month_day(columns: Sequence[str]) -> tuple[str, ...]:
@@ -246,11 +343,7 @@ def _with_clock(
     times: TimeColumns, sample: Table, columns: list[str], clocks: list[str], is_given: bool
 ) -> TimeColumns:
     if clocks := [name for name in clocks if name in columns]:
-
-        def drawbacks(name: str) -> list[bool]:
-            return [words(topic).occur_in(name) for topic in ("secondary_time", "utc", "end")]
-
-        return replace(times, clock=(min(clocks, key=drawbacks),))
+        return replace(times, clock=(min(clocks, key=_drawbacks),))
     named = [name for name in columns if is_given or _names_an_hour(name)]
     minutes = words("minute").ranked(columns)
     parts = [*minutes, *words("quarter").ranked(columns), *named[1:] * is_given]
@@ -259,13 +352,8 @@ def _with_clock(
         return divided
     named += minutes
     # Twenty-four homes may be numbered as the hours are.
-    unnamed = [
-        name
-        for name in (columns if times.date else [])
-        if not any(words(topic).occur_in(name) for topic in ("id", "device", "month", "day"))
-        and sample.is_numeric(name)
-    ]
-    for name in [*named, *unnamed]:
+    unnamed = [n for n in columns if times.date and not words("not_hour").occur_in(n)]
+    for name in [*named, *filter(sample.is_numeric, unnamed)]:
         numbers = _distinct_numbers(sample, name)
         if (name in named or _numbers_a_day(numbers)) and (kind := _counting(numbers, name, times)):
             return kind
@@ -284,13 +372,10 @@ def _hour_and_part(times: TimeColumns, sample: Table, hour: str, part: str) -> T
     are_minutes = words("minute").name(part) or (len(parts) > 1 and {*parts} <= {0, 15, 30, 45, 60})
     if not len(hours) or not (is_numbered or are_minutes):
         return None
+    first, scale = int(hours[0] > 0 and hours[-1] >= 24), HOUR // len(parts) if is_numbered else 60
+    times = replace(times, stamps="fixed") if is_numbered else times
     return replace(
-        times,
-        clock=(hour, part),
-        clock_kind="hour and part",
-        scale=HOUR // len(parts) if is_numbered else 60,
-        first_number=int(hours[0] > 0 and hours[-1] >= 24),
-        stamps="fixed" if is_numbered else "",
+        times, clock=(hour, part), clock_kind="hour and part", scale=scale, first_number=first
     )
 
 
@@ -326,30 +411,23 @@ def _counting(numbers: NDArray[np.float64], column: str, times: TimeColumns) -> 
     if (slots := slots_for(int(highest))) is None:
         return None
     first = int(numbers[0] > 0)
-    stamps: Stamps = "fixed" if first else ""
-    return replace(
-        times, clock_kind="numbered", first_number=first, step=DAY // slots, stamps=stamps
-    )
+    times = replace(times, clock_kind="numbered", first_number=first, step=DAY // slots)
+    return replace(times, stamps="fixed") if first else times
 
 
 def _with_conventions(times: TimeColumns, sample: Table) -> TimeColumns:
     if not times.columns:
         return times
     name = (times.clock or times.date)[0]
-    said = [end for end in ("start", "end") if words(end).occur_in(name)]
+    said: list[Any] = [end for end in ("start", "end") if words(end).occur_in(name)]
+    zones = [{*sample.text(n).drop_nulls().unique()} for n in words("zone").ranked(sample.columns)]
+    in_utc = any(map(says_utc, times.columns)) or zones[:1] == [{"UTC"}]
     times = replace(
-        times,
-        stamps=times.stamps or (said[0] if len(said) == 1 else ""),  # type: ignore[arg-type]
-        named_utc=any(map(says_utc, times.columns)) or _has_column_of_utc(sample),
+        times, stamps=times.stamps or (said[0] if len(said) == 1 else ""), named_utc=in_utc
     )
     if times.is_numbered or not times.date:
         return times
     return replace(times, midnight_is_late=_midnight_is_late(times, sample))
-
-
-def _has_column_of_utc(sample: Table) -> bool:
-    zones = words("zone").ranked(sample.columns[:40])
-    return bool(zones) and set(sample.text(zones[0]).drop_nulls().unique()) == {"UTC"}
 
 
 def says_utc(column: str) -> bool:
@@ -360,8 +438,7 @@ def says_utc(column: str) -> bool:
 def _midnight_is_late(times: TimeColumns, sample: Table) -> bool:
     """Whether days run 00:15, ..., 23:45, 00:00 under one date."""
     head = replace(sample, frame=sample.frame.head(3000))
-    local = times.read(head, "dmy").local
-    local = local if (local >= 0).all() else times.read(head, "mdy").local
+    local = times.glance(head).local
     local = local[run_starts(local)] if len(local) else local
     steps = np.diff(local)
     if len(local) < 3 or max((steps == step).mean() for step in steps[:4]) < 0.75:

@@ -1,63 +1,95 @@
 """What a column's name, or a row's label, says about the numbers under it."""
 
 import re
-import tomllib
 import unicodedata
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, lru_cache
-from importlib.resources import files
 from typing import Literal, NamedTuple
 
-from loadflock.tables.vocabulary import Words, plain, split_names
+from loadflock.tables.vocabulary import Words, names_for, plain
 
 Direction = Literal["import", "export"]
+Flow = Literal["import", "export", "generation", "net"]
 
 
 class Unit(NamedTuple):
     scale: float  # to kWh, or to kW
     is_power: bool
-    spellings: str  # a lower-case pattern
+    spellings: str = ""  # a pattern for plain text
 
 
-UNITS = {
-    "万kWh": Unit(1e4, False, r"万 ?(?:kw ?h|千瓦时|度)"),
-    "万kW": Unit(1e4, True, r"万 ?(?:kw|千瓦)"),
-    "0.01 kWh": Unit(1e-2, False, r"\b0 01 ?kw ?h\b"),
-    "0.001 kWh": Unit(1e-3, False, r"\b0 001 ?kw ?h\b"),
+_UNITS = {
+    "GWh": Unit(1e6, False, r"\bgw ?h\b"),
     "MWh": Unit(1e3, False, r"\bmw ?h\b|兆瓦时"),
-    "kWh": Unit(1.0, False, r"\b(?:kw ?hr?s?|kilowatt ?(?:hour|stunde)[sn]?|квт ?ч|度)\b"
-                            r"|千瓦 ?小?时"),
+    "kWh": Unit(1.0, False, r"\b(?:kw ?hr?s?|kilowatt ?(?:hour|stunde)[sn]?|квт ?ч)\b"
+                            r"|\b[十百千万亿]?度\b|千瓦 ?小?时"),
     "Wh": Unit(1e-3, False, r"\bw ?h\b|瓦时|\bwatt ?hours?\b"),
+    "MJ": Unit(1 / 3.6, False, r"\bmj\b"),
     "MW": Unit(1e3, True, r"\bmw\b|兆瓦"),
-    "kW": Unit(1.0, True, r"\bkw\b|千瓦|\bkilowatts?\b"),
+    "kW": Unit(1.0, True, r"\bkw\b|千瓦|\bkilowatts?\b|\bквт\b"),
     "W": Unit(1e-3, True, r"\bw\b|\bwatts?\b|(?:^| )瓦特?(?: |$)"),
 }  # fmt: skip
+# Stands for a unit with a scale that is not understood, which only the user can settle.
+UNCLEAR = "?"
+# What a cell may hold beside its number.
+UNIT_SYMBOLS = r"[km]?wh?|度|千瓦时?"
 
-_ANY_UNIT = re.compile("|".join(f"({unit.spellings})" for unit in UNITS.values()))
+_ANY_UNIT = re.compile("|".join(f"({unit.spellings})" for unit in _UNITS.values()))
+_POWERS_OF_TEN = {"十": 10, "百": 100, "千": 1000, "万": 1e4, "百万": 1e6, "亿": 1e8}
+_SCALE = re.compile(
+    r"(?i)(?:(?:[(\[:]|\bin\b|\b[x×])\s*[x×*]?\s*(?P<number>\d+(?:[.,]\d+)?)"
+    r"(?:/(?P<over>\d+)|(?:\^|e)(?P<power>-?\d))?|(?<![\d.])(?P<part>0[.,]\d+)"
+    r"|(?P<word>百万|[十百千万亿]))\s*[x×*]?\s*(?=[gmk]?w|千瓦|度)"
+)
+# `kWh x10` may mean tenths or tens.
+_UNCLEAR_SCALE = re.compile(
+    r"(?i)(?:w|wh|度|瓦时?)[\s_)\]]*[(\[]?\s*(?:[x×*/]\s*\d[\d.,]*\s*(?:$|[)\]])|e-?\d\b)"
+    r"|[(\[]\s*(?:[x×*]\s*\d[\d.]*|[十百千万亿])\s*[)\]]|['’]000|(?:[a-z]{4}|电量)[ _]10+[gmk]?w"
+    r"|\b(?:thousand|million|hundred|tenth|tsd|mio|milli|deci|centi)(?:th)?s?\b"
+)
 # OBIS codes: 1.8.0 is the import register, 2.8.1 is export at rate 1, 1.29.0 an import profile.
-_OBIS = re.compile(r"(?<![\d.])(\d{1,2})[._](7|8|9|29)[._](\d)(?!\d)")
+_OBIS = re.compile(r"(?:\d-\d+:)?(?<![\d.])(\d{1,2})[._]([4-9]|29)[._](\d)(?:\*255)?(?!\d)")
 _SIGNED_ACTIVE = re.compile(r"(?<![^\W_])(?:[AP]([+-])(?![^\W_])|([+-])[AP](?![^\W_]))")
 # Australian channel codes.
 _NMI_SUFFIX = re.compile(r"(?i)(?:\w*[#-])?([ebqk])([1-9])(\W*(?:k?wh|k?varh)\W*)?")
-_NUMBERED_PART = re.compile(
-    r"\b(?:t|l|f|tariff?|tarief|rate|tier|phase|register|channel|consumo p) (?:\d|[abc])\b|平$|平 "
+_NUMBERED_RATE = re.compile(
+    r"\b(?:t|f|tariff?|tarief|rate|tier|register|channel|consumo p) (?:\d|[abc])\b|平$|平 "
 )
+_PHASE = re.compile(r"\b(?:l [123]|phase [123abc]|[abc] 相)")
+_OTHER_SYMBOL = re.compile(r"[$€£¥%℃°]|/ ?[km]wh|^(?!.*wh?\b).*[(\[](?:[vapl元吨]|ct?|k[rg])[)\]]")
 
 
 @cache
 def words(topic: str) -> Words:
-    return Words(split_names(_topics()[topic]))
+    return Words(names_for(topic, __package__))
 
 
 @cache
-def _topics() -> dict[str, str]:
-    return tomllib.loads((files(__package__) / "vocabulary.toml").read_text(encoding="utf-8"))
+def unit_named(name: str) -> Unit:
+    """The unit with a name such as `kW` or `0.1 kWh`."""
+    scale, _, base = name.rpartition(" ")
+    unit = _UNITS.get(base, _UNITS["kWh"])
+    return unit._replace(scale=unit.scale * float(scale or 1))
 
 
 def units_in(text: str) -> list[str]:
-    names = list(UNITS)
-    return [names[(match.lastindex or 1) - 1] for match in _ANY_UNIT.finditer(plain(text))]
+    """The units that `text` names, each with any scale: `电量(万度)` gives `10000 kWh`."""
+    text = unicodedata.normalize("NFKC", text.replace("mWh", "(0.001 Wh)"))
+    names, scale = list(_UNITS), _SCALE.search(text)
+    if _UNCLEAR_SCALE.search(text) and not scale:
+        return [UNCLEAR]
+    units = [names[(match.lastindex or 1) - 1] for match in _ANY_UNIT.finditer(plain(text))]
+    if not scale or not units:
+        return units
+    written = scale["number"] or scale["part"]
+    if written and re.fullmatch(r"[1-9][.,]000", written):
+        return [UNCLEAR]
+    size = float(written.replace(",", ".")) if written else _POWERS_OF_TEN[scale["word"]]
+    if scale["power"]:
+        size = size ** int(scale["power"]) if "^" in scale[0] else size * 10 ** int(scale["power"])
+    size /= int(scale["over"] or 1) or 1
+    return units[:1] if size == 1 else [f"{size:g} {units[0]}" if size else UNCLEAR]
 
 
 def names_multiplier(text: str) -> bool:
@@ -81,42 +113,71 @@ def opposites(texts: Iterable[str]) -> dict[str, Direction]:
 
 @dataclass(frozen=True)
 class Meaning:
-    flow: Literal["import", "export", "generation", "net"] | None
-    unit: str | None
-    implied_unit: str | None
+    flow: Flow | None = None
+    unit: str | None = None
+    implied_unit: str | None = None
     # What the words alone call it. `正向有功` may be either, though it is mostly energy.
-    quantity: Literal["power", "energy"] | None
+    quantity: Literal["power", "energy"] | None = None
     # Names one rate, phase or circuit of several that add up. Empty for the whole.
-    part: str
-    is_total: bool
-    is_register: bool
-    is_energy: bool
-    is_value: bool
-    is_other: bool
-    # The words left over, which may name a meter.
-    rest: str
+    part: str = ""
+    rate: str = ""  # `peak`, `valley` and the like, or the name as written
+    rest: str = ""  # the words left over, which may name a meter
+    is_total: bool = False
+    is_register: bool = False
+    is_energy: bool = False
+    is_value: bool = False
+    is_other: bool = False
+    is_from_grid: bool = False
+    # Only the numbers show these: the stamped end, and that a multiplier has yet to be applied.
+    stamps: Literal["start", "end", ""] = ""
+    is_gain: bool = False
 
     @property
     def is_electric(self) -> bool:
         return bool(self.flow or self.unit or self.is_energy or self.is_register)
 
     @property
+    def is_known(self) -> bool:
+        return bool(self.is_electric or self.part or self.is_other or self.is_total)
+
+    @property
+    def is_power(self) -> bool:
+        return unit_named(self.unit).is_power if self.unit else self.quantity == "power"
+
+    @property
     def direction(self) -> Direction:
         return "export" if self.flow in ("export", "generation") else "import"
+
+    def under(self, label: "Meaning") -> "Meaning":
+        """What a column with this meaning holds in the rows that have `label`."""
+        both = {name: own or getattr(label, name) for name, own in vars(self).items()}
+        both["flow"] = self.flow if self.direction == "export" else label.flow or self.flow
+        both["part"] = f"{self.part} {label.part}".strip()
+        both["rest"] = f"{self.rest} {label.rest}".strip()
+        both["is_total"] &= not both["part"]
+        if "power" in (self.quantity, label.quantity):
+            both |= {"quantity": "power", "implied_unit": None}
+        return Meaning(**both)
+
+    def as_flow(self, flow: Flow, part: str = "") -> "Meaning":
+        """This meaning, once the user or an opposite name has told the flow."""
+        return replace(self, flow=flow, part=self.part or part, rest="", is_other=False)
 
 
 @lru_cache(maxsize=4096)
 def meaning_of(text: str) -> Meaning:
-    text = _spelt_out(unicodedata.normalize("NFKC", text))
     unit = next(iter(units_in(text)), None)
+    text = _spelt_out(_SCALE.sub(" ", unicodedata.normalize("NFKC", text)))
     flows = (f for f in ("export", "generation", "net", "import") if words(f).occur_in(text))
     rest = _ANY_UNIT.sub(" ", plain(text))
-    is_part = words("part").occur_in(text.replace("per day", "")) or _NUMBERED_PART.search(rest)
+    bare = re.sub("(?i)per day|per dag|par jour", "", text)
+    rates = [name for name in words("rates").names if words(f"rate_{name}").occur_in(bare)]
+    is_rate = rates or words("part").occur_in(bare) or _NUMBERED_RATE.search(rest)
+    is_part = is_rate or _PHASE.search(rest)
     for topic in ("export", "generation", "net", "energy", "register", "value", "import", "total"):
         rest = words(topic).removed_from(rest)
-    is_other = words("other").occur_in(
-        re.sub("功率|费率|[乘含]以?倍率", " ", text.replace("功率因数", "功率 因数"))
-    )
+    part = (rest or plain(text)) if is_part else ""
+    counted = re.sub("功率|费率|[乘含]以?倍率", " ", text.replace("功率因数", "功率 因数"))
     said = text.replace("电能表", " ").replace("功率因数", " ")
     is_power = words("means_power").occur_in(said) or words("alone_means_power").name(said)
     is_energy = words("means_kwh").occur_in(said.replace("有功", " "))
@@ -125,23 +186,25 @@ def meaning_of(text: str) -> Meaning:
         unit=unit,
         implied_unit="kWh" if words("means_kwh").occur_in(said) and not is_power else None,
         quantity="power" if is_power else "energy" if is_energy else None,
-        part=(rest or plain(text)) if is_part else "",
-        is_total=words("total").occur_in(text),
+        part=part,
+        rate=rates[0] if rates else "flat" if is_rate and "平" in text else part if is_rate else "",
+        rest="" if is_part else words("filler").removed_from(rest),
+        is_total=words("total").occur_in(text) and not is_part,
         is_register=words("register").occur_in(text),
         is_energy=words("energy").occur_in(text),
         is_value=words("value").occur_in(text),
-        is_other=is_other or bool(re.search(r"[$€£¥%℃°]|/ ?kwh", text.lower())),
-        rest="" if is_part else words("filler").removed_from(rest),
+        is_other=words("other").occur_in(counted) or bool(_OTHER_SYMBOL.search(text.lower())),
+        is_from_grid=words("from_grid").occur_in(text),
     )
 
 
 def _spelt_out(text: str) -> str:
     """Codes as words. `15 min` is an interval, not a minimum."""
     text = re.sub(r"(?i)\d+[ _-]?min(?:utes?|s)?(?![a-z])|\b24 ?hr?\b", " ", text)
-    text = re.sub(r"(?i)^(?:grid|mains)$", "net", text)
+    text = re.sub(r"(?i)^(?:grid|mains)$", "net from grid", text)
     text = re.sub(r"(?i)hot ?water(?=\W*k?wh)", "controlled heater", text)
     text = _SIGNED_ACTIVE.sub(lambda m: " import " if "+" in m[0] else " export ", text)
-    text = re.sub(r"(?i)^([pr]ap_[re])([1-4])$", r"\1 rate \2", text)
+    text = re.sub(r"(?i)^([pr]ap_[re])([1-4])$", lambda m: f"{m[1]} {' 尖峰平谷'[int(m[2])]}", text)
     if suffix := _NMI_SUFFIX.fullmatch(text.strip()):
         flow = {"e": "import", "b": "export"}.get(suffix[1].lower(), "reactive")
         return f"{flow} channel {suffix[2]} {suffix[3] or ''}"
@@ -150,4 +213,5 @@ def _spelt_out(text: str) -> str:
 
 def _obis_in_words(code: re.Match[str]) -> str:
     flow = {"1": "import", "2": "export", "16": "net"}.get(code[1], "reactive")
-    return f" {flow} {'register' * (code[2] == '8')} {f'rate {code[3]}' * (code[3] != '0')} "
+    kind = {"8": "register", "6": "maximum"}.get(code[2], "")
+    return f" {flow} {kind} " + ("" if code[3] == "0" else f"rate {code[3]} ")

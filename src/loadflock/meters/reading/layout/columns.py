@@ -1,0 +1,477 @@
+"""Working out from a sample which columns hold ids, labels and times, and which hold numbers."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from loadflock.errors import InputError
+from loadflock.language import phrases_of
+from loadflock.meters.reading.layout import headings as across
+from loadflock.meters.reading.layout import vocabulary
+from loadflock.meters.reading.layout.arithmetic import agree
+from loadflock.meters.reading.layout.time_columns import TimeColumns, find_times
+from loadflock.meters.reading.layout.vocabulary import UNIT_SYMBOLS, Meaning, meaning_of, words
+from loadflock.meters.reading.options import ReadOptions
+from loadflock.meters.reading.records import DAY, FIRST_YEAR, HOUR, LAST_YEAR, NotMeterData, Role
+from loadflock.tables.header import MAX_PREAMBLE_ROWS
+from loadflock.tables.parsing.cells import is_missing, tidy
+from loadflock.tables.parsing.numbers import parse_numbers
+from loadflock.tables.table import Table, quoted
+from loadflock.tables.vocabulary import TOTAL_WORDS
+
+# Keys and dates stand at the edges of a table, however many meters lie between.
+_EDGE_COLUMNS = 20
+_COLUMNS_TRIED = 200
+_MOST_LABELS = 40
+# So many names with no digit in them are homes. Fewer may be quantities in an unknown language.
+_MANY_NAMES = 7
+
+_say = phrases_of("reading")
+
+
+@dataclass(frozen=True)
+class Values:
+    """Columns that hold one quantity: one column, a column per time, or a column per meter."""
+
+    columns: tuple[str, ...]
+    meaning: Meaning
+    headings: across.Headings | None = None
+    headed_by_dates: bool = False
+    meters: tuple[str, ...] = ()
+    # The column of the register's reading at the start of each row's period, if there is one.
+    opening: str | None = None
+    unit_column: str | None = None
+
+    @property
+    def is_named(self) -> bool:
+        """Whether its heading says that it holds readings, or its units stand beside it."""
+        return not self.meaning.is_other and (self.meaning.is_known or self.meaning.is_value)
+
+    @property
+    def name(self) -> str:
+        return " … ".join(dict.fromkeys([self.columns[0], self.columns[-1]]))
+
+
+@dataclass(frozen=True)
+class Layout:
+    times: TimeColumns
+    values: tuple[Values, ...] = ()
+    id: str | None = None
+    device: str | None = None
+    labels: tuple[str, ...] = ()  # these say what a row measures, such as its direction or rate
+    units: tuple[str, ...] = ()
+    multipliers: tuple[str, ...] = ()
+    quality: tuple[str, ...] = ()
+    revision: str | None = None  # says which of two readings for one time is the later
+    merged: tuple[str, ...] = ()  # written once and left empty below, as merged cells are
+    aside: tuple[Role, ...] = ()  # numbers beside a run of columns, such as its total
+
+    @property
+    def keys(self) -> list[str]:
+        return [
+            n for n in (self.id, self.device, *self.labels, *self.units, *self.multipliers) if n
+        ]
+
+    @property
+    def numeric(self) -> list[str]:
+        return [name for values in self.values for name in values.columns]
+
+    @property
+    def shape(self) -> str:
+        if self.values[0].headings:
+            return "row_per_day" if self.times.date else "row_per_meter"
+        if self.values[0].headed_by_dates:
+            return "column_per_date"
+        return "column_per_meter" if self.values[0].meters else "row_per_reading"
+
+    def purposes(self, directions: Mapping[str, str]) -> dict[str, str]:
+        """The columns that are used, by what for. `directions` gives those that are read."""
+        named: dict[str, Any] = {
+            "id": [self.id],
+            "device": [self.device],
+            "time": self.times.columns,
+        }
+        for name, direction in directions.items():
+            named.setdefault("values" if self.labels else direction, []).append(name)
+        named |= {"opening": [values.opening for values in self.values], "labels": self.labels}
+        named |= {"unit": self.units, "multiplier": self.multipliers, "quality": self.quality[:4]}
+        named |= {"revision": [self.revision]}
+        return {use: " + ".join(filter(None, own)) for use, own in named.items() if any(own)}
+
+
+def find_layout(sample: Table, source: np.ndarray, options: ReadOptions) -> Layout:
+    """Find the layout of tables with the same header. `source` tells their rows apart."""
+    if not any(column.count() for column in sample.frame):
+        raise NotMeterData(_say("no_rows", name=sample.name))
+    times, runs, free = _times_and_headings(sample, options)
+    layout = _with_named_columns(times, sample, free, options)
+    filled = (sample.frame[name].forward_fill() for name in layout.merged)
+    sample = replace(sample, frame=sample.frame.with_columns(filled))
+    if (dated := times.glance(sample).local >= 0).any():
+        sample, source = sample.filter(pl.Series(dated)), source[dated]
+    layout = _with_row_keys(layout, sample, source, _at_edges(free), options)
+    free = [name for name in free if name not in (*layout.keys, layout.revision)]
+    numeric = [name for name in free if _may_hold_readings(sample, name, len(free))]
+    if runs:
+        runs = [_without_closing_point(values, sample, options) for values in runs]
+        found, aside = _with_totals_beside(runs, sample, numeric)
+    else:
+        found, aside = _value_columns(sample, numeric, layout, options)
+    texts = [n for n in _at_edges(free) if n not in numeric or meaning_of(n).is_other]
+    quality = [name for name in (*texts, *layout.labels) if words("quality").occur_in(name)]
+    if all(words("multiplied").occur_in(values.columns[0]) for values in found):
+        layout = replace(layout, multipliers=())
+    with_units = tuple(_with_unit(values, len(found), layout, sample) for values in found)
+    return replace(layout, values=with_units, quality=tuple(quality), aside=tuple(aside))
+
+
+def _at_edges(columns: Sequence[str]) -> list[str]:
+    return list(dict.fromkeys([*columns[:_EDGE_COLUMNS], *columns[-_EDGE_COLUMNS:]]))
+
+
+def _times_and_headings(
+    sample: Table, options: ReadOptions
+) -> tuple[TimeColumns, list[Values], list[str]]:
+    """The time columns, any value columns that are headed by times, and the columns left."""
+    may_be_wide = not (options.layout or options.value_column)
+    groups = across.clock_headings(sample.columns) if may_be_wide else []
+    dates = across.date_headings(sample.columns) if may_be_wide and not groups else []
+    headed = {*dates, *(name for group in groups for name in group.columns)}
+    others = [name for name in sample.columns if name not in headed]
+    numbered = across.numbered_headings(others) if may_be_wide and not headed else []
+    in_numbered = {name for group in numbered for name in group.columns}
+    unnumbered = [name for name in others if name not in in_numbered]
+    times, spent = find_times(sample, _at_edges(unnumbered), options, dated_rows=bool(groups))
+    if numbered and _are_slots(numbered[0].label, times, sample):
+        groups, others = numbered, unnumbered
+        times, spent = find_times(sample, _at_edges(others), options, dated_rows=True)
+    free, own = [name for name in others if name not in spent], "".join(times.date[:1])
+    if groups:
+        # Beside P1..P96 there may be reactive power Q, voltage U and current I.
+        codes = dict.fromkeys("qui", "voltage") if len(groups) > 1 else {}
+        runs = [Values(g.columns, meaning_of(codes.get(g.label, g.label)), g) for g in groups]
+        return replace(times, midnight_is_late=False), runs, free
+    if dates and (not words("time").occur_in(own) or words("secondary_time").occur_in(own)):
+        return TimeColumns(), [Values(tuple(dates), Meaning(), headed_by_dates=True)], free
+    if not times.columns:
+        limits = {"first": FIRST_YEAR, "last": LAST_YEAR, "rows": MAX_PREAMBLE_ROWS}
+        raise NotMeterData(_say("no_times", name=sample.name, columns=sample.listing(), **limits))
+    return times, [], [*free, *dates]
+
+
+def _are_slots(label: str, times: TimeColumns, sample: Table) -> bool:
+    """Whether `P1..P24` are hours, and not 24 meters."""
+    ids, clocks = words("meter_heading"), np.unique(times.glance(sample).local.clip(0) % DAY)
+    return bool(ids.ranked(sample.columns)) or (not ids.name(label) and len(clocks) < 2)
+
+
+def _with_named_columns(
+    times: TimeColumns, sample: Table, free: list[str], options: ReadOptions
+) -> Layout:
+    def named(topic: str) -> list[str]:
+        return [name for name in words(topic).ranked(free) if sample.frame[name].count()]
+
+    devices = [] if options.layout == "meter-columns" else named("device")
+    ids = [name for name in named("id") if not _numbers_rows(sample, name, times)] or devices
+    # A column called `name` may name what is measured.
+    ids = ids or [n for n in named("name") if not _is_label(sample, n, options, measures=True)]
+    if ids and _name_quantities(_labels(sample, ids[0])):
+        ids = devices = []
+    ids = [] if options.layout == "meter-columns" else ids
+    meter = sample.column(options.id_column) if options.id_column else next(iter(ids), None)
+    device = next((name for name in devices if name != meter), None)
+    ratios = multiplier_columns(
+        sample.only([n for n in _at_edges(free) if sample.frame[n].count()])
+    )
+    keys = filter(None, [meter, device, *times.date, *ratios])
+    revisions = words("revision").ranked(set(_at_edges(sample.columns)) - set(times.columns))
+    layout = Layout(times, (), meter, device, revision=next(iter(revisions), None))
+    units = tuple(name for name in _at_edges(free) if _holds_units(sample, name))
+    merged = tuple(name for name in keys if _is_merged(sample, name))
+    return replace(layout, units=units, multipliers=tuple(ratios), merged=merged)
+
+
+def _name_quantities(ids: list[str]) -> bool:
+    """Whether ids are those of one home's sensors, as `sensor.grid_import` and `gas_meter` are."""
+    kinds = {(said.direction, said.is_other) for said in map(meaning_of, ids)}
+    return len(kinds) > 1 and all(len(name) > 6 and meaning_of(name).is_known for name in ids)
+
+
+def _holds_units(sample: Table, column: str) -> bool:
+    cells = sample.frame[column]
+    if cells.dtype != pl.String or cells.head(200).str.contains(r"^\W*[1-9]").any():
+        return False
+    meanings = [meaning_of(cell) for cell in _labels(sample, column)]
+    if words("unit").name(re.sub(r"_\d+$", "", column)):
+        return any(said.unit or said.is_other for said in meanings)
+    return bool(meanings) and all(said == Meaning(unit=said.unit or "") for said in meanings)
+
+
+def multiplier_columns(table: Table) -> list[str]:
+    """The column with a multiplier's name or, failing that, those of each transformer's ratio."""
+    named = filter(vocabulary.names_multiplier, table.columns)
+    loose = [name for name in named if table.text(name).str.contains(r"^\d").any()]
+    wholes = [name for name in loose if not words("one_transformer").occur_in(name)]
+    ratios = dict.fromkeys([*words("transformer_ratio").ranked(table.columns), *loose])
+    return (words("multiplier").ranked(table.columns) or wholes)[:1] or list(ratios)
+
+
+def multipliers_in(columns: Sequence[pl.Series]) -> pl.Series:
+    """The product of cells such as `40` or `200/5`. An empty cell is 1; a broken one gives null."""
+    product = pl.ones(len(columns[0]), eager=True)
+    for cells in (cells for cells in columns if (cells != "1").any()):
+        cells = cells.set(is_missing(cells), "1").str.replace(r"^(\d+),(\d\d?)$", "${1}.${2}")
+        above, below = cells.str.splitn("/", 2).struct.unnest()
+        product *= parse_numbers(above, symbols="[av倍x×]").values
+        product /= parse_numbers(below.fill_null("1"), symbols="[av]").values
+    return product.set(~product.is_between(1e-9, 1e9).fill_null(False), None)
+
+
+def _numbers_rows(sample: Table, column: str, times: TimeColumns) -> bool:
+    """Whether a column called `id` is only a database's row number."""
+    if not times.columns or len(sample) < 4 or not words("row_number").name(column):
+        return False
+    return sample.frame[column].is_unique().all() and sample.frame.n_unique(times.columns) > 1
+
+
+def _labels(sample: Table, column: str) -> list[str]:
+    cells = tidy(sample.frame[column].unique())
+    return cells.filter(~is_missing(cells)).unique().sort().head(_MOST_LABELS + 1).to_list()
+
+
+def _is_merged(sample: Table, column: str) -> bool:
+    cells, written = sample.frame[column], sample.frame[column].drop_nulls()
+    if cells[0] is None or 2 * len(written) > max(other.count() for other in sample.frame):
+        return False
+    stand_apart = not (cells[1:].is_not_null() & cells[:-1].is_not_null()).any()
+    return stand_apart or not (written[1:] == written[:-1]).any()
+
+
+def _with_row_keys(
+    layout: Layout, sample: Table, source: np.ndarray, free: list[str], options: ReadOptions
+) -> Layout:
+    """Add the columns that tell apart rows with the same time: labels, and an unnamed id."""
+    free = [name for name in free if name not in (*layout.keys, layout.revision)]
+    labels = [name for name in free if _is_label(sample, name, options)]
+
+    def tells_apart(name: str) -> bool:
+        keys = {*layout.times.columns, *layout.keys, *labels} - {name}
+        rows = pl.DataFrame([pl.Series("\0source", source), *(sample.frame[key] for key in keys)])
+        return rows.with_columns(sample.frame[name]).n_unique() >= 1.2 * rows.n_unique()
+
+    for name in free if options.layout != "meter-columns" else ():
+        if name in labels or _is_measure(sample, name):
+            continue
+        cells = _labels(sample, name)
+        is_id = _is_own_name(sample, name) or (_look_like_ids(cells) and tells_apart(name))
+        if layout.id is None and is_id:
+            layout = replace(layout, id=name)
+        elif len(cells) <= _MOST_LABELS and tells_apart(name):
+            labels.append(name)
+    # A label that means nothing to us matters only if it tells rows apart.
+    for name in list(labels):
+        cells = _labels(sample, name)
+        is_told = {*cells} & {*(options.labels or ())} or vocabulary.opposites(cells)
+        is_plain = _understood(cells) and not words("plan").occur_in(name)
+        if not (is_told or is_plain or tells_apart(name)):
+            labels.remove(name)
+    return replace(layout, labels=tuple(labels))
+
+
+def _look_like_ids(names: Sequence[str]) -> bool:
+    """Whether names are many, numbered, or alike but for a letter, as `Flat A` and `Flat B` are."""
+    stems = {re.sub(r"(?i)(^|[\W_])[a-z]$", "", name) for name in names}
+    return len(names) >= _MANY_NAMES or len(stems) == 1 or all(re.search(r"\d", n) for n in names)
+
+
+def _is_measure(sample: Table, column: str) -> bool:
+    """Whether a column holds amounts or remarks, which cannot be a key."""
+    if words("quality").occur_in(column) or not sample.frame[column].count():
+        return True
+    if not sample.is_numeric(column, UNIT_SYMBOLS + "|[$€£¥]"):
+        return False
+    if not sample.frame[column].cast(pl.String).str.contains(r"^\W*\d+(\.0)?\W*$").all():
+        return True
+    said = meaning_of(column)
+    is_key = words("key").occur_in(column) and not said.unit
+    return not is_key and (column != sample.columns[0] or said.is_electric or said.is_value)
+
+
+def _is_own_name(sample: Table, column: str) -> bool:
+    """Whether a column with no known name is still plainly an id."""
+    if sample.frame[column].n_unique() > len(sample) / 2:
+        return False
+    if words("key").occur_in(column):
+        return not words("area").occur_in(column)
+    leads = column == sample.columns[0] and not words("weak_label").name(column)
+    return leads and not sample.is_numeric(column) and sample.text(column).str.contains(r"\d").all()
+
+
+def _is_label(sample: Table, column: str, options: ReadOptions, measures: bool = False) -> bool:
+    """Whether a column says what its rows measure. With `measures`, one of amounts counts too."""
+    if words("label").name(column):
+        return True
+    if _is_measure(sample, column) or sample.frame[column].n_unique() > _MOST_LABELS:
+        return measures and sample.is_numeric(column)
+    labels = _labels(sample, column)
+    has_fuel = words("weak_label").name(column) and any(map(words("fuel").occur_in, labels))
+    if has_fuel or {*labels} & {*(options.labels or ())}:
+        return True
+    meanings = [meaning_of(label) for label in labels]
+    is_plain = any(said.flow in ("import", "export") or said.unit for said in meanings)
+    is_known = all(said.is_known for said in meanings)
+    return is_plain and is_known and (measures or not words("attribute").occur_in(column))
+
+
+def _understood(labels: list[str]) -> bool:
+    """Beside a known rate, an unknown label may be another rate, whose energy must not be lost."""
+    meanings = [meaning_of(label) for label in labels if not words("quality_label").name(label)]
+    known = [said for said in meanings if said.is_known]
+    only_rates = all(said.part and not (said.flow or said.is_other) for said in known)
+    return bool(known) and (known == meanings or not only_rates)
+
+
+def _may_hold_readings(sample: Table, column: str, among: int) -> bool:
+    if among > _COLUMNS_TRIED and sample.frame[column].count():
+        return True
+    is_empty = not column.startswith("column_") and not _labels(sample, column)
+    return is_empty or sample.is_numeric(column, UNIT_SYMBOLS)
+
+
+def _plain_numbers(sample: Table, columns: Sequence[str], rows: int) -> np.ndarray:
+    """A row for each column, from the sample's first rows, whichever the decimal mark."""
+    cells = replace(sample, frame=sample.frame.head(rows)).stacked(columns).cast(pl.String)
+    return parse_numbers(cells.str.replace(",", ".")).values.to_numpy().reshape(len(columns), -1)
+
+
+def _without_closing_point(values: Values, sample: Table, options: ReadOptions) -> Values:
+    """From 00:00 to 24:00, both ends are register readings, but only one is an interval."""
+    own = values.headings
+    if not own or (min(own.seconds), max(own.seconds)) != (0, DAY):
+        return values
+    moves = np.diff(_plain_numbers(sample, values.columns, 500), axis=0)
+    climbs = (moves > 0).sum() > 20 * (moves < 0).sum()
+    if options.cumulative or (options.cumulative is None and climbs):
+        return values
+    spare = 0 if options.stamps == "end" else DAY
+    kept = {name: at for name, at in zip(own.columns, own.seconds, strict=True) if at != spare}
+    own = replace(own, columns=tuple(kept), seconds=tuple(kept.values()))
+    return replace(values, columns=own.columns, headings=own)
+
+
+def _with_totals_beside(
+    runs: list[Values], sample: Table, numeric: list[str]
+) -> tuple[list[Values], list[Role]]:
+    """A column that equals the sum of a row's intervals is their total, and may show their unit."""
+    first, roles = runs[0], []
+    sums = np.nansum(_plain_numbers(sample, first.columns, 200), axis=0)
+    hours = first.headings.step / HOUR if first.headings else 1
+    to_kwh = {"kWh": 1, "kW": hours, "Wh": 1e-3, "W": hours / 1000}
+    for name in (name for name in _at_edges(numeric) if sample.frame[name].count()):
+        said, own = meaning_of(name), _plain_numbers(sample, [name], 200)[0]
+        fits = [unit for unit, scale in to_kwh.items() if agree(own, sums * scale, own / 99 + 0.01)]
+        # An hour's kW are its kWh, but a row of 96 cells may hold an hourly meter's.
+        if fits and (said.unit or said.implied_unit) == "kWh" and not first.meaning.unit:
+            first = replace(first, meaning=replace(first.meaning, unit=fits[0]))
+        if fits or said.is_total:
+            roles.append(Role(name, "total", "sum" if fits else "name", (first.name,)))
+        else:
+            role = "other" if said.is_other else "unknown" if said.is_electric else "label"
+            roles.append(Role(name, role, "beside"))
+    return [first, *runs[1:]], roles
+
+
+def _value_columns(
+    sample: Table, numeric: list[str], layout: Layout, options: ReadOptions
+) -> tuple[list[Values], list[Role]]:
+    given = [name for names in options.value_columns(sample).values() for name in names]
+    meanings = _meanings(list(dict.fromkeys([*numeric, *given])), layout.id is not None)
+    meanings |= {name: replace(meanings[name], is_value=True, is_other=False) for name in given}
+    if not meanings:
+        raise NotMeterData(_say("no_numbers", name=sample.name, columns=sample.listing()))
+    is_open = not (options.layout or layout.id or given)
+    if options.layout == "meter-columns" or (is_open and _name_meters(meanings)):
+        return _meter_columns({name: meanings[name] for name in given or meanings}, sample)
+    # A column such as `Current reading` goes with its `Previous reading`.
+    opening, closing = (
+        {words(topic).removed_from(name): name for name in meanings if words(topic).occur_in(name)}
+        for topic in ("opening", "closing")
+    )
+    values = {name: Values((name,), meaning) for name, meaning in meanings.items()}
+    for name, before in ((closing[rest], opening[rest]) for rest in closing.keys() & opening):
+        is_dial = meanings[name].is_register or words("dial").occur_in(name)
+        if is_dial and before != name and name not in given and before in values:
+            del values[before]
+            gain = replace(meanings[name], is_register=True, is_gain=True, is_other=False)
+            values[name] = Values((name,), gain, opening=before)
+    return list(values.values()), []
+
+
+def _meanings(columns: list[str], has_id: bool) -> dict[str, Meaning]:
+    """What headings mean beside each other. E1 is a channel beside B1, but a home beside A1."""
+    twins = {name: name[:-2] for name in columns if name[-2:-1] == "_" and name[:-2] in columns}
+    meanings = {name: meaning_of(twins.get(name, name)) for name in columns}
+    flows = {word for pair in words("opposites").names for word in pair.lower().split("/")}
+    for name, flow in vocabulary.opposites(columns).items():
+        rest = " ".join(word for word in meanings[name].rest.split() if word not in flows)
+        meanings[name] = replace(meanings[name], flow=flow, rest=rest)
+    codes = [name for name in columns if re.fullmatch(r"[A-Z][ _-]?\d*", name)]
+    if not has_id and len(codes) > 1 and any(meanings[name].rest for name in codes):
+        meanings |= {name: Meaning(rest=name) for name in codes}
+    return meanings
+
+
+def _name_meters(meanings: dict[str, Meaning]) -> bool:
+    """Whether the headings differ by names of their own, not by what they measure."""
+    named = [said for said in meanings.values() if not (said.is_other or said.is_total)]
+    own = sorted({said.rest for said in named})
+    if len(named) > 24:
+        return len(own) > len(named) / 4
+    is_alike = len({(said.unit, said.is_electric) for said in named}) == 1
+    return is_alike and all(own) and len(own) > 1 and _look_like_ids(own)
+
+
+def _meter_columns(meanings: dict[str, Meaning], sample: Table) -> tuple[list[Values], list[Role]]:
+    """Each column is a meter, but for totals and other quantities."""
+    aside = {}
+    for name, said in meanings.items():
+        if (said.is_total and not said.rest) or TOTAL_WORDS.name(name):
+            aside[name] = Role(name, "total", "name")
+        elif said.is_other and not re.fullmatch(r"(?i)(?!co2)[\w-]*\d", name):  # M3 is a meter
+            aside[name] = Role(name, "other", "name")
+    if not (meters := [name for name in meanings if name not in aside]):
+        raise NotMeterData(_say("no_numbers", name=sample.name, columns=sample.listing()))
+    numbers = np.nan_to_num(_plain_numbers(sample, meters, 48))
+    most = int(numbers.sum(axis=1).argmax())
+    others = numbers.sum(axis=0) - numbers[most]
+    if numbers.any(axis=1).sum() > 2 and agree(numbers[most], others, 0.003 * len(meters) ** 0.5):
+        aside[meters[most]] = Role(meters[most], "total", "sum", ("…",))
+    groups: dict[Meaning, dict[str, str]] = {}
+    has_both = len({said.direction for said in meanings.values()}) > 1
+    for name, said in ((name, meanings[name]) for name in meters if name not in aside):
+        kind = replace(said, part="", rate="", rest="", is_other=False, is_value=True)
+        bare = re.sub(r"(?i)[ _]*(?:[(\[（][km]?wh?[)\]）]|(?<=[ _])[km]?wh?)$", "", name) or name
+        groups.setdefault(kind, {})[name] = said.rest if has_both and said.rest else bare
+    values = [Values(tuple(own), kind, meters=tuple(own.values())) for kind, own in groups.items()]
+    return values, list(aside.values())
+
+
+def _with_unit(values: Values, among: int, layout: Layout, sample: Table) -> Values:
+    """Add the column of units that belongs to the values, or a unit that their cells repeat."""
+    said, at = values.meaning, sample.columns.index(values.columns[0])
+    places = {sample.columns.index(name) - at: name for name in layout.units}
+    nearest = min(places, key=lambda place: abs(place - 0.6), default=0)
+    if nearest and (among == 1 or nearest == 1 or not said.unit):
+        said = replace(said, is_value=said.is_value or nearest == 1)
+        return replace(values, meaning=said, unit_column=places[nearest])
+    if said.unit or said.is_other:
+        return values
+    cells = sample.stacked(values.columns[:4]).drop_nulls().head(200).cast(pl.String)
+    suffixes = cells.str.extract(r"\d\s*(\p{L}+)\s*$").drop_nulls().unique()
+    if len(units := {meaning_of(suffix).unit for suffix in suffixes} - {None}) > 1:
+        raise InputError(_say("mixed_units", name=sample.name, column=quoted(values.columns[0])))
+    return replace(values, meaning=replace(said, unit=next(iter(units), None)))
