@@ -2,7 +2,7 @@
 
 import re
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -70,10 +70,9 @@ class Settings(BaseModel):
             raise InputError(phrase(name, source=source, problems=with_semicolons(said))) from None
 
     @classmethod
-    def check_keys(cls, values: Mapping[str, Any]) -> None:
-        """Refuse unknown keys alone, where the values cannot be judged without a model's."""
-        if unknown := {key: values[key] for key in values if key not in cls.model_fields}:
-            cls.parse(unknown)
+    def check(cls, values: Mapping[str, Any], *others: str) -> None:
+        """Validate a command's settings before its long work. `others` are keys to pass over."""
+        cls.parse({key: value for key, value in values.items() if key not in others})
 
     @classmethod
     def among(cls, values: Mapping[str, Any] | Iterable[tuple[str, Any]]) -> dict[str, Any]:
@@ -87,11 +86,21 @@ class Settings(BaseModel):
         return cls.parse(cls.among(values))
 
 
+def refuse_unknown(keys: Iterable[str], known: Collection[str]) -> None:
+    """Refuse the first key that is not known, and name any that is like it."""
+    for key in (key for key in keys if key not in known):
+        raise InputError(phrase("refused", problems=_unknown(key, known)))
+
+
+def _unknown(key: str, known: Iterable[str]) -> Phrase:
+    close = get_close_matches(key.lower()[:100], known, n=1, cutoff=0.75)
+    return phrase("misspelt_key" if close else "unknown_key", key=key, close=close)
+
+
 def _describe(problem: Any, known: Iterable[str]) -> Phrase:
     key = ".".join(str(part) for part in problem["loc"])
     if problem["type"] == "extra_forbidden":
-        close = get_close_matches(key.lower()[:100], known, n=1, cutoff=0.75)
-        return phrase("misspelt_key" if close else "unknown_key", key=key, close=close)
+        return _unknown(key, known)
     if problem["type"] == "missing":
         return phrase("missing", key=key)
     if key and not isinstance(problem["input"], dict | list):

@@ -7,7 +7,7 @@ from scipy.stats import f_oneway
 from sklearn.metrics import adjusted_rand_score
 
 from loadflock import InputError, assign_table, cluster_table, save
-from loadflock.customers.segment.selection import anova_f
+from loadflock.customers.segment.screening import anova_f
 from loadflock.report.pages.segmentation import files
 from tests.customers.building import roles, three_groups, written
 

@@ -10,7 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 import loadflock
 from loadflock import InputError, compare_methods
 from loadflock.customers.compare import methods
-from loadflock.customers.compare.statistics import moved_share, verdict
+from loadflock.customers.compare.methods import moved_share, verdict
 from tests.customers.building import three_groups
 
 FIVE = ["fcm-random", "fcm-kmeans", "fcm-restarts", "textbook-pso-fcm", "pso-fcm"]

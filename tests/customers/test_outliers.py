@@ -8,7 +8,7 @@ from sklearn.datasets import make_blobs
 from sklearn.metrics import adjusted_rand_score
 
 from loadflock import assign_table, cluster_table
-from loadflock.customers.segment.outliers import critical_values, esd_statistics, generalised_esd
+from loadflock.customers.segment.screening import critical_values, esd_statistics, generalised_esd
 from tests.customers.building import three_groups
 
 # Rosner (1983), Technometrics 25(2).

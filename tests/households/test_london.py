@@ -78,3 +78,10 @@ def test_the_season_alone_is_not_drift(london, year, month):
     assert not result.drift.refit
     for now, before in zip(result.segments, year.segments, strict=True):
         assert now.share == pytest.approx(before.share, abs=0.05)
+
+
+def test_the_system_peak_is_one_figure_in_segments_and_tariffs(london, year):
+    """Homes that get no segment are part of the system too."""
+    tariffs = loadflock.compare_tariffs(london, {"price": 1}, {"price": 2}, k=1)
+    assert round(year.load.peak.kw) == round(tariffs.peak.kw) == 917
+    assert year.load.peak.date == tariffs.peak.start.date()

@@ -144,7 +144,6 @@ def test_a_handful_of_homes_is_enough(planted, n_homes):
         ([0] * 9, {}, "cannot be told apart"),
         ([0, 50], {"k": "many"}, "k = 'many'"),
         ([0, 50], {"m": 1}, "m = 1"),
-        ([0, 50], {"clusters": 2}, 'unknown key "clusters"'),
         ([0, 50], {"peak_window": "noon"}, "peak_window = 'noon'"),
         ([0, 50], {"weather": weather_of([5.0], "1999-01-01")}, "no day in common"),
     ],

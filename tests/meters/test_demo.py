@@ -84,6 +84,6 @@ def test_demo_data_replaces_demo_data_but_nobody_else_s(tmp_path):
     readings, *_ = loadflock.demo_homes(2, 3).write(tmp_path)
     assert pl.read_csv(readings)["meter_id"].n_unique() == 2
     readings.write_text("meter,time,kWh\n")
-    with pytest.raises(loadflock.InputError, match="not demo data"):
+    with pytest.raises(loadflock.InputError, match="has been changed"):
         loadflock.demo_homes(2, 3).write(tmp_path)
     assert readings.read_text() == "meter,time,kWh\n"

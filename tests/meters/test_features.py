@@ -9,8 +9,7 @@ from loadflock import InputError
 from loadflock.meters.days import DayFlag
 from loadflock.meters.features.catalogue import CATALOGUE, SETS
 from loadflock.meters.features.measuring import Request, compute_features
-from loadflock.meters.features.periods import DateFeatures
-from loadflock.meters.features.settings import FeatureSettings
+from loadflock.meters.features.periods import DateFeatures, FeatureSettings
 from loadflock.meters.features.support import expand, label
 from tests.segments.building import day_table
 

@@ -11,7 +11,7 @@ import loadflock
 from loadflock import InputError, forecast
 from loadflock.planning import fleet
 from loadflock.planning.forecasts.backtest import BacktestPaths, clear_winner
-from loadflock.planning.forecasts.learners import DailyRidge
+from loadflock.planning.forecasts.model import DailyRidge
 from tests.planning.building import areas_of, day_table, town
 from tests.segments.building import weather_of
 

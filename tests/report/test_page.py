@@ -15,8 +15,18 @@ from loadflock.language.numbers import number, percent
 from loadflock.language.plain import as_json
 from loadflock.report import charts, theme
 from loadflock.report.charts import Chart, Wrapped
-from loadflock.report.page import Bullets, Card, Column, KeyFigure, Note, Page, Row, Section, Table
-from loadflock.report.record import Report
+from loadflock.report.page import (
+    Bullets,
+    Card,
+    Column,
+    KeyFigure,
+    Note,
+    Page,
+    Report,
+    Row,
+    Section,
+    Table,
+)
 from loadflock.tables.writing.output import write_outputs
 
 MARKUP = '<img src=x onerror="alert(1)"></script><!--<a href="x">&amp; %{x} {0}'

@@ -4,7 +4,7 @@ import pytest
 from sklearn.metrics import adjusted_rand_score
 
 from loadflock import read_meters, segment
-from loadflock.segments.modality import weight_for_gaps
+from loadflock.segments.scaling import weight_for_gaps
 
 
 @pytest.mark.parametrize("size", [20, 60, 1000])

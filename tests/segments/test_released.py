@@ -36,3 +36,14 @@ def test_a_released_settings_file_is_obeyed(run_cli, tmp_path):
     expected = {"k": 3, "m": 1.5, "seed": 7, "scaling": "robust", "swarm": "Swarm(particles=10)"}
     assert used.items() >= (expected | {"peak_window": "08:00-11:00,18:00-21:00"}).items()
     assert used["features"][-1] == "rest_day_ratio"
+
+
+@pytest.mark.parametrize("key", ["method", "scaling"])
+def test_a_model_that_names_an_unknown_setting_is_refused(key, tmp_path):
+    model = json.loads((RELEASED / "homes-model-1.json").read_text(encoding="utf-8"))
+    model["fitted_with"][key] = "x"
+    (tmp_path / "model.json").write_text(json.dumps(model), encoding="utf-8")
+    with pytest.raises(
+        loadflock.InputError, match=f"is damaged: fitted_with: {key} = 'x': must be"
+    ):
+        loadflock.load_model(tmp_path)

@@ -1,4 +1,4 @@
-"""The command line: one small module per command. Heavy imports wait until a command runs."""
+"""The command line: a thin function for each command. Heavy imports wait until a command runs."""
 
 import atexit
 import gc
@@ -9,21 +9,22 @@ import typer
 
 import loadflock
 from loadflock.cli.running import EXIT_INTERRUPTED, as_command, stop_on_signals
+from loadflock.cli.terminal import allow_chinese
 
-# Each names a module of `commands` that holds a function of the same name, and has its default
-# --out. A job that follows `segment` spares that report. Listed as `--help` shows them.
+# Each command's module in `commands`, which holds a function of its name, and its default --out.
+# A job that follows `segment` spares that report. Listed as `--help` shows them.
 COMMANDS = {
-    "demo": "out",
-    "inspect": "",
-    "segment": "out",
-    "assign": "out/assign",
-    "tariff": "out/tariff",
-    "target": "out/target",
-    "forecast": "out/forecast",
-    "cluster": "out",
-    "rfm": "out",
-    "classify": "out",
-    "compare": "out/compare",
+    "demo": ("demo", "out"),
+    "inspect": ("inspect", ""),
+    "segment": ("households", "out"),
+    "assign": ("households", "out/assign"),
+    "tariff": ("planning", "out/tariff"),
+    "target": ("planning", "out/target"),
+    "forecast": ("planning", "out/forecast"),
+    "cluster": ("customers", "out"),
+    "rfm": ("customers", "out"),
+    "classify": ("customers", "out"),
+    "compare": ("customers", "out/compare"),
 }
 
 _HELP = """Segment households by how they use electricity, or any customers by a table.
@@ -47,8 +48,8 @@ def build_app() -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     )
     app.callback(help=_HELP)(_root)
-    for name, folder in COMMANDS.items():
-        function = getattr(import_module(f"loadflock.cli.commands.{name}"), name)
+    for name, (module, folder) in COMMANDS.items():
+        function = getattr(import_module(f"loadflock.cli.commands.{module}"), name)
         app.command(name, short_help=function.__doc__.splitlines()[0])(as_command(function, folder))
     return app
 
@@ -74,7 +75,7 @@ def main() -> None:
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
     stop_on_signals()
-    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    allow_chinese(sys.stdout, sys.stderr)
     try:
         build_app()(prog_name="loadflock")
     except KeyboardInterrupt:

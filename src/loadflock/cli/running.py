@@ -4,7 +4,7 @@ import inspect
 import signal
 import sys
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import is_dataclass
 from pathlib import Path
 from threading import Event
@@ -12,6 +12,7 @@ from typing import Any
 
 import typer
 
+from loadflock.cli.terminal import showing, visible
 from loadflock.errors import InputError
 from loadflock.language import Language, Phrase, naming_flags
 
@@ -41,46 +42,43 @@ def _stop_if_told() -> None:
 
 def as_command(function: Callable[..., None], folder: str) -> Callable[..., None]:
     """Adapt `function` for Typer. A parameter typed as a dataclass becomes that class's options."""
-    groups: dict[str, Any] = {}
-    flat: list[inspect.Parameter] = []
-    # The many options of reading are seldom needed, so help lists them last.
-    parameters = inspect.signature(function).parameters
-    for name, parameter in sorted(parameters.items(), key=lambda each: each[0] == "source"):
-        if is_dataclass(parameter.annotation):
-            groups[name] = parameter.annotation
-            flat += inspect.signature(groups[name]).parameters.values()
-        else:
-            flat.append(parameter)
-
-    flat = [each.replace(default=Path(folder)) if each.name == "out" else each for each in flat]
 
     def command(**values: Any) -> None:
         typed = [name for name, value in values.items() if value is not None]
-        lang = values.get("lang", "en")
-        grouped = {
-            name: group(**{key: values.pop(key) for key in inspect.signature(group).parameters})
-            for name, group in groups.items()
-        }
         with naming_flags(typed):
-            _run(lambda: function(**values, **grouped), lang)
+            _run(lambda: _call(function, values), values.get("lang", "en"))
 
+    flat = [each.replace(kind=each.KEYWORD_ONLY) for each in _options(function)]
+    flat = [each.replace(default=Path(folder)) if each.name == "out" else each for each in flat]
     command.__doc__ = function.__doc__
-    command.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
-        [parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY) for parameter in flat]
-    )
+    command.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
     return command
+
+
+def _options(function: Callable[..., Any]) -> Iterator[inspect.Parameter]:
+    """Yield the options of a command or a group. Those of reading, seldom needed, come last."""
+    parameters = inspect.signature(function).parameters.values()
+    for each in sorted(parameters, key=lambda each: each.name in ("job", "source")):
+        yield from _options(each.annotation) if is_dataclass(each.annotation) else [each]  # type: ignore[arg-type]
+
+
+def _call(function: Callable[..., Any], values: dict[str, Any]) -> Any:
+    """Call a command, or make a group of options, from the flat `values`."""
+    arguments = {}
+    for name, each in inspect.signature(function).parameters.items():
+        kind: Any = each.annotation
+        arguments[name] = _call(kind, values) if is_dataclass(kind) else values[name]  # type: ignore[arg-type]
+    return function(**arguments)
 
 
 def _run(job: Callable[[], None], lang: Language) -> None:
     def tell(kind: str, what: Any = None) -> None:
         is_phrase = isinstance(what, Exception) and what.args and isinstance(what.args[0], Phrase)
         said = Phrase(f"page.{kind}", what=what.args[0] if is_phrase else what)
-        print(said.render(lang), file=sys.stderr)
+        print(visible(said.render(lang)), file=sys.stderr)
 
     try:
-        from loadflock.cli.display import progress_display
-
-        with warnings.catch_warnings(), progress_display(_stop_if_told, lang):
+        with warnings.catch_warnings(), showing(lang, _stop_if_told):
             warnings.showwarning = lambda message, *_, **__: tell("warning", message)
             job()
         return

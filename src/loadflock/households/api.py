@@ -1,15 +1,17 @@
 """`segment` and `assign`."""
 
+from collections.abc import Sequence
 from typing import Any, Self
 
 import polars as pl
 
+from loadflock.cluster.swarm.settings import Swarm
 from loadflock.households.features import Source, measure_to_fit, measure_to_score
 from loadflock.households.recipe import recipe_of
 from loadflock.households.results import HouseholdSegmentation
 from loadflock.meters.days import DayTable
-from loadflock.meters.features.settings import FeatureSettings
-from loadflock.meters.features.support import checked_weather, expand
+from loadflock.meters.features.periods import FeatureSettings
+from loadflock.meters.features.support import expand
 from loadflock.segments.api import build_model, fit_segments, score_segments
 from loadflock.segments.changes import AssignmentsSource, as_scored_by, load_assignments
 from loadflock.segments.model import ModelSource, SegmentModel, load_model
@@ -28,20 +30,120 @@ class SegmentSettings(FeatureSettings, ClusterSettings):
         return settings
 
 
+_DEFAULT = SegmentSettings()
+
+
 def segment(
     days: DayTable,
     *,
     weather: Any = None,
     previous: ModelSource | None = None,
     previous_assignments: AssignmentsSource | None = None,
-    **keywords: Any,
+    features: str | Sequence[str] | None = None,
+    country: str | None = None,
+    hemisphere: str | None = None,
+    peak_window: str | None = None,
+    valley_window: str | None = None,
+    tier_limits_kwh: Sequence[float] | None = None,
+    hot_above_c: float | None = None,
+    cold_below_c: float | None = None,
+    shape_slots: int | None = None,
+    k: int | str = "auto",
+    k_min: int = _DEFAULT.k_min,
+    k_max: int = _DEFAULT.k_max,
+    m: float | str = "auto",
+    method: str | None = None,
+    scaling: str | None = None,
+    logs: bool | None = None,
+    weighting: bool | None = None,
+    min_share: float | None = None,
+    temperature: float | str = "auto",
+    noise_distance: float | str = "auto",
+    gamma: float | str = "auto",
+    n_neighbors: int | str = "auto",
+    swarm: Swarm | dict[str, Any] | None = None,
+    seed: int = _DEFAULT.seed,
+    device: str = _DEFAULT.device,
+    n_jobs: int | None = None,
 ) -> HouseholdSegmentation:
-    """Divide homes into named segments."""
+    """Divide homes into named segments.
+
+    A setting left at None takes its value from `previous`, or else the default that is given below.
+
+    Parameters
+    ----------
+    days : DayTable
+        The result of `read_meters`.
+    weather : path or DataFrame, optional
+        Temperatures, as `read_weather` takes or returns them.
+    previous : result, SegmentModel or path, optional
+        An earlier model. Segments that carry on keep their numbers, names and colours.
+    previous_assignments : result, path or DataFrame, optional
+        An earlier result, its folder or its assignments.csv, to count who has moved since.
+    features : str or list of str, optional
+        Sets ("basic", "daily", "tiers", "extended", "shape") and single features. By default
+        "basic", or "daily" for daily totals.
+    country : str, optional
+        Whose holidays and seasons to use, such as "CN", "GB" or "AU-NSW".
+    hemisphere : {"north", "south"}, optional
+        By default that of the country, or else as the weather shows.
+    peak_window : str, default "08:00-20:00"
+        The hours of `peak_share`: one or more spans, separated by commas.
+    valley_window : str, default "23:00-07:00"
+        The hours of `valley_share`.
+    tier_limits_kwh : list of float, default (200, 400)
+        The monthly kWh above which tiers 2 and 3 begin.
+    hot_above_c : float, default 22
+        The daily mean temperature at which cooling begins.
+    cold_below_c : float, default 15
+        The one at which heating begins.
+    shape_slots : int, optional
+        Slots in "shape". By default the data's own, up to 96.
+    k : int or "auto"
+        The number of segments, from 2 to 100.
+    k_min, k_max : int
+        The range that "auto" tries.
+    m : float or "auto"
+        The fuzziness, above 1.
+    method : str, default "pso-fcm"
+        Or "fcm", "kmeans", "entropy", "noise", "kernel", "graph" or "gk".
+    scaling : str, default "zscore"
+        Or "minmax", "robust" or "none".
+    logs : bool, default True
+        Compare amounts, and other skewed features, by ratio.
+    weighting : bool, default True
+        Give less weight to features that repeat others or are mostly chance.
+    min_share : float, default 0.02
+        The smallest segment that "auto" accepts.
+    temperature, noise_distance, gamma, n_neighbors : number or "auto"
+        The own settings of "entropy", "noise", "kernel" and "graph".
+    swarm : Swarm or dict, optional
+        How the swarm searches.
+    seed : int
+        The same seed gives the same result.
+    device : {"cpu", "cuda"}
+        Where to fit.
+    n_jobs : int, optional
+        Threads for the fit; by default all cores. They change no result.
+
+    Returns
+    -------
+    HouseholdSegmentation
+        The `segments`, each home's place in `assignments`, and the `model`.
+
+    Examples
+    --------
+    >>> import loadflock
+    >>> days = loadflock.read_meters(loadflock.demo_homes(40, 28).readings)
+    >>> result = loadflock.segment(days, k=4)
+    >>> [each.name for each in result.segments][:2]
+    ['Low and regular', 'Daytime heavy']
+    """
+    given = SegmentSettings.among(locals())
     model = None if previous is None else load_model(previous)
-    settings = SegmentSettings.following(model, keywords)
+    settings = SegmentSettings.following(model, given)
     earlier = load_assignments(previous_assignments)
-    source = Source(days, checked_weather(days, weather))
-    homes = measure_to_fit(source, FeatureSettings.picked_from(settings))
+    homes = measure_to_fit(Source.of(days, weather), FeatureSettings.picked_from(settings))
     return fit_segments(homes, settings, model, earlier)
 
 
@@ -52,10 +154,37 @@ def assign(
     weather: Any = None,
     previous_assignments: AssignmentsSource | None = None,
 ) -> HouseholdSegmentation:
-    """Place homes in the segments of a frozen model, and say whether it still fits them."""
+    """Place homes in the segments of a frozen model, and say whether it still fits them.
+
+    Parameters
+    ----------
+    days : DayTable
+        The result of `read_meters`. It may be of any period: the season is allowed for.
+    model : result, SegmentModel or path
+        What `segment` returned or saved.
+    weather : path or DataFrame, optional
+        Temperatures, as `read_weather` takes or returns them. A model with features of the weather
+        needs them.
+    previous_assignments : result, path or DataFrame, optional
+        An earlier result, its folder or its assignments.csv, to count who has moved since.
+
+    Returns
+    -------
+    HouseholdSegmentation
+        With `drift`, and any `migration`.
+
+    Examples
+    --------
+    >>> import loadflock
+    >>> days = loadflock.read_meters(loadflock.demo_homes(40, 28).readings)
+    >>> year = loadflock.segment(days, k=4)
+    >>> month = loadflock.assign(days, year, previous_assignments=year)
+    >>> month.drift.refit, float(month.migration.moved_share)
+    (False, 0.0)
+    """
     model, earlier = load_model(model), load_assignments(previous_assignments)
-    source = Source(days, checked_weather(days, weather))
-    return score_segments(measure_to_score(source, recipe_of(model), repeats=True), model, earlier)
+    homes = measure_to_score(Source.of(days, weather), recipe_of(model), repeats=True)
+    return score_segments(homes, model, earlier)
 
 
 def fit_homes(source: Source, settings: SegmentSettings) -> tuple[SegmentModel, pl.DataFrame]:

@@ -10,19 +10,17 @@ import polars as pl
 
 from loadflock.arrays import Floats, Indices, Mask
 from loadflock.errors import TooLittleData, warn
-from loadflock.households.load_curves import measure_load
 from loadflock.households.naming import name_homes
-from loadflock.households.recipe import Recipe, columns_of, recipe_of
-from loadflock.households.results import HouseholdSegmentation
-from loadflock.households.seasonal_adjustment import DayCounts, Seasons, learn_months
+from loadflock.households.recipe import Recipe, Seasons, columns_of, learn_months, recipe_of
+from loadflock.households.results import HouseholdSegmentation, measure_load
 from loadflock.language import Phrase, phrases_of
 from loadflock.language.status import Status, count_statuses
 from loadflock.meters.calendar import Calendar, Dates
 from loadflock.meters.days import DayTable
+from loadflock.meters.features.catalogue import DAY_PARTS
 from loadflock.meters.features.measuring import HomeFeatures, Request, Values, compute_features
-from loadflock.meters.features.periods import DateFeatures
-from loadflock.meters.features.settings import FeatureSettings
-from loadflock.meters.features.support import Support, expand, temperatures_on
+from loadflock.meters.features.periods import DateFeatures, FeatureSettings
+from loadflock.meters.features.support import Support, checked_weather, expand, temperatures_on
 from loadflock.segments.api import Population, Profiles
 from loadflock.segments.features import FeatureTable
 from loadflock.segments.fitting import Fitted
@@ -33,13 +31,9 @@ from loadflock.segments.scoring import Baseline, Scores
 phrase = phrases_of("homes")
 # Measured in any case: the first to describe segments, and all to name them.
 DESCRIBING = ("mean_daily_kwh", "peak_share", "valley_share", "volatility", "export_share")
-DAY_PARTS = ("morning_share", "day_share", "evening_share", "night_share")  # describe a shape
-TRAITS = (
-    *DESCRIBING,
-    *DAY_PARTS,
-    "peak_hour",
-    *("rest_day_ratio", "cooling_slope", "heating_slope", "summer_ratio", "winter_ratio"),
-)
+PART_SHARES = tuple(f"{part}_share" for part in DAY_PARTS)  # these describe a shape
+_RESPONSES = ("rest_day_ratio", "cooling_slope", "heating_slope", "summer_ratio", "winter_ratio")
+TRAITS = (*DESCRIBING, *PART_SHARES, "peak_hour", *_RESPONSES)
 # With no --features, export counts once this share of homes exports a tenth of what it meters.
 MIN_SHARE_EXPORTING = 0.02
 MAX_SHAPE_SLOTS = 96
@@ -55,6 +49,11 @@ class Source:
     weather: pl.DataFrame | None
     until: date | None = None
 
+    @classmethod
+    def of(cls, days: DayTable, weather: Any) -> "Source":
+        """Check a job's two inputs, and read the weather if that is still to do."""
+        return cls(days, checked_weather(days, weather))
+
     @cached_property
     def dates(self) -> Dates:
         """The days to look at."""
@@ -66,10 +65,6 @@ class Source:
     def date_features(self, settings: FeatureSettings) -> DateFeatures:
         """Return the calendar and weather of each date."""
         return DateFeatures.of(self.dates, settings, temperatures_on(self.dates, self.weather))
-
-    def support(self, settings: FeatureSettings) -> Support:
-        """Return what the data can support under these settings."""
-        return Support(self.days, settings, self.weather is not None)
 
     def completed(self, settings: FeatureSettings) -> FeatureSettings:
         """Return `settings` with what the data decides written in, so that a model can keep it."""
@@ -112,7 +107,7 @@ class Homes(Population[HouseholdSegmentation]):
     remarks: tuple[Phrase, ...]
 
     @property
-    def day_counts(self) -> DayCounts:
+    def day_counts(self) -> np.ndarray:
         """Each home's complete days in each month of the year."""
         return self.found.days_by_month[self.known]
 
@@ -177,14 +172,12 @@ def stacked(values: Values, names: Names) -> Floats:
 def measure_to_fit(source: Source, settings: FeatureSettings) -> Homes:
     """Measure homes for a new model. A named feature must be supported; a set does without."""
     settings = source.completed(settings)
-    support = source.support(settings)
+    support = Support(source.days, settings, source.weather is not None)
     entries = settings.features or ("basic" if source.days.slots_per_day > 1 else "daily",)
     wanted = expand(entries)
     lacking = {name: need for name in wanted if (need := support.lacks(name))}
-    support.refuse(
-        {name: need for name, need in lacking.items() if name in entries or need == "intervals"},
-        "use_any_data_sets",
-    )
+    needed = {n: need for n, need in lacking.items() if n in entries or need == "intervals"}
+    support.refuse(needed, "use_any_data_sets")
     optional = () if settings.features or support.lacks("export_share") else ("export_share",)
     names = (*(name for name in wanted if name not in lacking), *optional)
     traits = tuple(name for name in TRAITS if not support.lacks(name))
@@ -218,7 +211,8 @@ def _recipe(settings: FeatureSettings, used: Names, found: HomeFeatures) -> Reci
 
 def measure_to_score(source: Source, recipe: Recipe, *, repeats: bool = False) -> Homes:
     """Measure homes for a saved model, without features that take a longer period or season."""
-    support, names = source.support(recipe.settings), recipe.features
+    support = Support(source.days, recipe.settings, source.weather is not None)
+    names = recipe.features
     lacking = {name: need for name in names if (need := support.lacks(name))}
     support.refuse({n: need for n, need in lacking.items() if need != "export"}, "model_needs_them")
     describing = tuple(name for name in _describing(recipe) if repeats and not support.lacks(name))
@@ -230,16 +224,14 @@ def measure_to_score(source: Source, recipe: Recipe, *, repeats: bool = False) -
 
 
 def _describing(recipe: Recipe) -> list[str]:
-    names = DESCRIBING + DAY_PARTS if "shape" in recipe.features else DESCRIBING
+    names = DESCRIBING + PART_SHARES if "shape" in recipe.features else DESCRIBING
     return [name for name in names if name not in recipe.features]
 
 
 def _homes(source: Source, found: HomeFeatures, recipe: Recipe, notes: list[Phrase]) -> Homes:
     columns = columns_of(recipe.features, recipe.settings)
     extra = tuple(name for name in _describing(recipe) if name in found.values)
-    describing = [
-        replace(column, describes_only=True) for column in columns_of(extra, recipe.settings)
-    ]
+    describing = [replace(c, describes_only=True) for c in columns_of(extra, recipe.settings)]
     values = stacked(found.values, recipe.features + extra)
     known = np.any(~np.isnan(values[:, : len(columns)]), axis=1)
     seasons, day_counts = Seasons.of(recipe), found.days_by_month
@@ -249,9 +241,8 @@ def _homes(source: Source, found: HomeFeatures, recipe: Recipe, notes: list[Phra
         halves = stacked(found.halves, recipe.features)
         # What half the days cannot tell, such as a month's total, is taken to be the same in both.
         halves = np.where(np.isnan(halves), values[found.sample, None, : len(columns)], halves)
-        repeats = np.stack(
-            [seasons.adjust(halves[:, h], day_counts[found.sample]) for h in (0, 1)], 1
-        )
+        sampled_days = day_counts[found.sample]
+        repeats = np.stack([seasons.adjust(halves[:, half], sampled_days) for half in (0, 1)], 1)
     rows = slice(None) if known.all() else known
     table = FeatureTable(
         roster=_roster(source, found, known),
@@ -268,13 +259,7 @@ def _homes(source: Source, found: HomeFeatures, recipe: Recipe, notes: list[Phra
 
 
 def _roster(source: Source, found: HomeFeatures, known: Mask) -> pl.DataFrame:
-    measured = pl.DataFrame({"id": found.ids, "known": known})
-    roster = source.days.meters.select("id", pl.col("status").cast(pl.String)).sort("id")
-    status = (
-        pl.when(pl.col("known"))
-        .then(pl.lit(Status.OK))
-        .when(pl.col("status") == Status.OK)
-        .then(pl.lit(Status.UNMEASURED))
-        .otherwise("status")
-    )
-    return roster.join(measured, "id", "left", maintain_order="left").select("id", status=status)
+    status = pl.col("status").cast(pl.String).replace(Status.OK.value, Status.UNMEASURED.value)
+    is_measured = pl.col("id").is_in(found.ids.filter(known).implode())
+    status = pl.when(is_measured).then(pl.lit(Status.OK)).otherwise(status)
+    return source.days.meters.select("id", status=status).sort("id")

@@ -8,12 +8,14 @@ import numpy as np
 from loadflock.arrays import Indices, quantiles, sample_by_segment, sample_rows
 from loadflock.language import Phrase, phrases_of
 from loadflock.language.numbers import clock_text
+from loadflock.meters.calendar import window_minutes
+from loadflock.meters.features.catalogue import DAY_PARTS
 from loadflock.meters.features.measuring import Values
 from loadflock.segments.naming import SegmentLabel
 
 phrase = phrases_of("homes")
 _SAMPLE_SIZE = 20_000
-_HOURS = {"morning": 4, "day": 7, "evening": 6, "night": 7}
+_DAY_SHARES = {part: window_minutes(window).mean() for part, window in DAY_PARTS.items()}
 _SIZES = {"low_regular": -1, "low_irregular": -1, "low": -1, "large_volatile": 1, "large": 1}
 # The hours at which a peak agrees with the name.
 _PEAK_HOURS = {"morning": (5, 11), "daytime": (8, 17), "peak": (8, 20), "evening": (17, 24)}
@@ -56,7 +58,7 @@ class Typical:
             cooling=median("cooling_slope", kwh),
             heating=median("heating_slope", kwh),
             **{name: median(name) for name in (*same, "summer_ratio", "winter_ratio")},
-            **{part: median(f"{part}_share", hours / 24) for part, hours in _HOURS.items()},
+            **{part: median(f"{part}_share", length) for part, length in _DAY_SHARES.items()},
         )
 
 
@@ -128,7 +130,7 @@ def _qualifiers(
     }.items():
         values = np.log(np.array([getattr(each, trait) for each in (own, *namesakes)]) + 1e-3)
         # "More at night" would mislead where the night is still the quietest time, and so on.
-        busy = values[0] > 0 if trait in _HOURS else None
+        busy = values[0] > 0 if trait in DAY_PARTS else None
         if values[0] > values[1:].max() + notable / 4 and busy in (True, None):
             gaps[f"more_{trait}"] = (values[0] - values[1:].max()) / notable
         elif values[0] < values[1:].min() - notable / 4 and busy in (False, None):

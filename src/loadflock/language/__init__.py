@@ -109,8 +109,17 @@ Text = Phrase | str
 
 
 def phrases_of(topic: str) -> Callable[..., Phrase]:
-    """Return a maker of one topic's phrases, from their names and values."""
-    return lambda name, /, **values: Phrase(f"{topic}.{name}", **values)
+    """Return a maker of one topic's phrases, from their names and values.
+
+    A whole key, such as "planning.homes", names a phrase of another topic.
+    """
+    return lambda name, /, **values: Phrase(name if "." in name else f"{topic}.{name}", **values)
+
+
+def has_phrase(key: str) -> bool:
+    """Tell whether there is a phrase of this key."""
+    topic, name = key.split(".", 1)
+    return name in _topic(topic)
 
 
 def say(value: Any, lang: Language) -> Any:

@@ -2,7 +2,7 @@
 
 from importlib import import_module
 from textwrap import shorten
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 from loadflock.language import Verbatim
 
@@ -17,6 +17,9 @@ class Result:
         `render("zh")` gives the Chinese.
     notes : list of str
         What was assumed, left out or adjusted, in the same form.
+    table : polars.DataFrame
+        The main table, such as `assignments` or `bills`. A job that takes a table takes the
+        result in its place.
 
     Examples
     --------
@@ -29,11 +32,21 @@ class Result:
 
     # The module of `loadflock.report.pages` whose `REPORT` is for this result and its subclasses.
     kind: ClassVar[str]
+    main_table: ClassVar[str]  # the attribute that `table` stands for
 
     @classmethod
     def report(cls) -> Any:
         """Return this kind's `Report`. It is loaded on first use, so no kind imports another."""
         return import_module(f"loadflock.report.pages.{cls.kind}").REPORT
+
+    def for_management(self) -> Self:
+        """Return the result as its findings and page show it: without any group that is small."""
+        return self
+
+    @property
+    def table(self) -> Any:
+        """The main table."""
+        return getattr(self, self.main_table)
 
     @property
     def findings(self) -> list[str]:
@@ -50,3 +63,8 @@ class Result:
 
     def _repr_html_(self) -> str:
         return self.report().notebook_view(self)
+
+
+def as_table(source: Any) -> Any:
+    """Return a result's main table, and anything else as it is."""
+    return source.table if isinstance(source, Result) else source

@@ -57,6 +57,16 @@ class Days:
         """Rows that are complete and not abnormal."""
         return ~np.isnan(self.daily_kwh) & (self.flags & DayFlag.ABNORMAL.value == 0)
 
+    @cached_property
+    def is_known(self) -> NDArray[np.bool_]:
+        """(rows, slots) that have a reading, on a day that is not abnormal."""
+        return ~np.isnan(self.import_kwh) & (self.flags & DayFlag.ABNORMAL.value == 0)[:, None]
+
+    @cached_property
+    def known_kwh(self) -> Floats:
+        """The import, with zero for what is not known. Bills and the system's load add this up."""
+        return self.import_kwh if self.usable.all() else np.where(self.is_known, self.import_kwh, 0)
+
     def without_repeated_hour(self, kwh: Floats) -> Floats:
         """Return these rows' `kwh` with no false peak on a night when the clocks change.
 

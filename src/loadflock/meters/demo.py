@@ -12,14 +12,9 @@ from pydantic import Field
 from loadflock.arrays import Floats, Indices
 from loadflock.errors import InputError
 from loadflock.language import Language, Phrase
+from loadflock.meters import demo_load
 from loadflock.meters.calendar import Calendar, Dates
-from loadflock.meters.demo_load import (
-    GROUPS,
-    SLOTS_PER_DAY,
-    Power,
-    invent_load_kw,
-    invent_temperature_c,
-)
+from loadflock.meters.demo_load import GROUPS, SLOTS_PER_DAY, Power
 from loadflock.settings import Settings
 from loadflock.tables.writing.output import write_outputs
 
@@ -48,38 +43,40 @@ class _DemoSettings(Settings):
 
 @dataclass(frozen=True)
 class DemoHomes:
-    """Invented data in the shape of a utility's exports."""
+    """Invented data in the shape of a utility's exports, as `demo_homes` returns it.
 
-    readings: pl.DataFrame = field(repr=False)  # meter_id, date, unit, then kWh per half hour
-    weather: pl.DataFrame = field(repr=False)  # date and mean, lowest and highest temperature
-    customers: pl.DataFrame = field(repr=False)  # meter_id, area, dwelling
-    # id, the planted `group`, and `fault`: null, or "vacant" or "new" for a home to be left out.
+    Attributes
+    ----------
+    readings : polars.DataFrame
+        `meter_id`, `date`, `unit`, then kWh per half hour.
+    weather : polars.DataFrame
+        Each date's mean, lowest and highest temperature.
+    customers : polars.DataFrame
+        `meter_id`, `area` and `dwelling`.
+    truth : polars.DataFrame
+        `id`, the planted `group`, and `fault`: null, or "vacant" or "new" for a home to leave out.
+
+    Examples
+    --------
+    >>> import loadflock
+    >>> [path.name for path in loadflock.demo_homes(10, 7).write("invented")]
+    ['readings.csv', 'weather.csv', 'customers.csv']
+    """
+
+    readings: pl.DataFrame = field(repr=False)
+    weather: pl.DataFrame = field(repr=False)
+    customers: pl.DataFrame = field(repr=False)
     truth: pl.DataFrame = field(repr=False)
 
     def write(self, folder: str | Path) -> list[Path]:
         """Write readings.csv, weather.csv and customers.csv, and return their paths."""
         frames = (self.readings, self.weather, self.customers)
-        return _write(Path(folder), dict(zip(_FILES, frames, strict=True)))
+        return write_outputs(Path(folder), dict(zip(_FILES, frames, strict=True)))
 
     def write_last_month(self, folder: str | Path) -> Path:
         """Write the last 31 days of readings as last_month.csv, to try `assign` on."""
         recent = pl.col("date") > pl.col("date").max() - pl.duration(days=31)
-        return _write(Path(folder), {"last_month.csv": self.readings.filter(recent)})[0]
-
-
-def _write(folder: Path, contents: dict[str, pl.DataFrame]) -> list[Path]:
-    for name, frame in contents.items():
-        _refuse_real_data(folder / name, frame)
-    return write_outputs(folder, contents)
-
-
-def _refuse_real_data(path: Path, frame: pl.DataFrame) -> None:
-    """The demo's file names are ones that people give their own data."""
-    opening = ",".join(frame.columns[:2]).encode("utf-8-sig")
-    if path.is_file():
-        with path.open("rb") as file:
-            if file.read(len(opening)) != opening:
-                raise InputError(Phrase("demo.real_data", path=path))
+        return write_outputs(Path(folder), {"last_month.csv": self.readings.filter(recent)})[0]
 
 
 def demo_homes(
@@ -93,15 +90,36 @@ def demo_homes(
     """Invent half-hourly readings of homes in a Chinese city, from 1 January 2025.
 
     Four groups are planted: working families, home all day, night charging or storage heating, and
-    large and erratic. `faults` adds gaps, repeated rows, spikes, vacant homes and new meters.
-    `lang` is the language of the customer table.
+    large and erratic.
+
+    Parameters
+    ----------
+    n_homes, n_days : int
+        How many homes, over how many days.
+    seed : int
+        The same seed gives the same data.
+    faults : bool
+        Add gaps, repeated rows, spikes, vacant homes and new meters.
+    lang : {"en", "zh"}
+        The language of the customer table.
+
+    Returns
+    -------
+    DemoHomes
+        The readings, weather and customer table, and the planted truth.
+
+    Examples
+    --------
+    >>> import loadflock
+    >>> loadflock.demo_homes(10, 7, faults=False).readings.shape
+    (70, 51)
     """
     _DemoSettings.picked_from(locals())
     if n_homes * n_days > MAX_HOME_DAYS:
         raise InputError(Phrase("demo.too_much", most=MAX_HOME_DAYS))
     rng = np.random.default_rng(seed)
     dates = _FIRST_DATE + np.arange(n_days)
-    temperature_c = invent_temperature_c(dates, rng)
+    temperature_c = demo_load.invent_temperature_c(dates, rng)
     bounds = np.cumsum([group.share for group in GROUPS])
     planted = rng.permutation(np.searchsorted(bounds, (np.arange(n_homes) + 0.5) / n_homes))
     ids = pl.Series("meter_id", [f"{number:08}" for number in range(350_001, 350_001 + n_homes)])
@@ -122,7 +140,9 @@ def _energy_kwh(planted: Indices, dates: Dates, temperature_c: Floats, rng: Gene
         members = np.flatnonzero(planted == index)
         for start in range(0, len(members), _HOMES_AT_ONCE):
             homes = members[start : start + _HOMES_AT_ONCE]
-            energy_kwh[homes] = invent_load_kw(group, len(homes), rest_day, temperature_c, rng)
+            energy_kwh[homes] = demo_load.invent_load_kw(
+                group, len(homes), rest_day, temperature_c, rng
+            )
     # What moves a whole city at once and no forecast knows: cloud, humidity, television.
     energy_kwh *= rng.normal(1, 0.015, (len(dates), 1)) * 24 / SLOTS_PER_DAY
     return energy_kwh.round(3, out=energy_kwh)

@@ -1,7 +1,7 @@
 """Homes gathered into segments or transformer areas."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, Self
 
 import numpy as np
@@ -18,7 +18,8 @@ from loadflock.language import Language, Phrase, Verbatim, phrases_of
 from loadflock.language.plain import with_words
 from loadflock.meters.calendar import Calendar
 from loadflock.meters.days import Days, DayTable, MeterResult
-from loadflock.segments.model import SegmentModel
+from loadflock.segments.model import SegmentModel, load_model
+from loadflock.segments.privacy import MIN_GROUP_SIZE, is_reportable
 from loadflock.segments.settings import MAX_SEGMENTS
 from loadflock.settings import Device, Fuzziness, OrAuto, Seed
 
@@ -37,10 +38,15 @@ class PlanningSettings(Calendar):
     device: Device = "cpu"
 
     @classmethod
-    def under(cls, model: SegmentModel | None, arguments: Mapping[str, Any]) -> Self:
-        """Validate a job's keywords, with the model's country unless another is named."""
+    def for_job(cls, arguments: Mapping[str, Any]) -> tuple[Self, Source, SegmentModel | None]:
+        """Check a job's `locals()`, and return its settings, its data and its model.
+
+        The country is the model's, unless another is named.
+        """
+        model = None if arguments["model"] is None else load_model(arguments["model"])
         inherited = {"country": recipe_of(model).settings.country} if model else {}
-        return cls.parse(inherited | cls.among(arguments))
+        settings = cls.parse(inherited | cls.among(arguments))
+        return settings, Source.of(arguments["days"], arguments["weather"]), model
 
 
 @dataclass(frozen=True)
@@ -96,8 +102,30 @@ class Grouping:
 class PlanningResult(MeterResult):
     """A result by segments. Its frames are held with codes, and `worded` puts the words in."""
 
+    # `homes`, and the code of one of `groups` as `segment_name`. Empty where there are none.
+    coded_by_segment: pl.DataFrame
+    groups: tuple[Group, ...]
     segment_names: dict[int, Verbatim]  # by the codes of the groups
     remarks: tuple[Phrase, ...]
+
+    @property
+    def by_segment(self) -> pl.DataFrame | None:
+        """The figures by segment."""
+        return self.by_segment_in("en")
+
+    def by_segment_in(self, lang: Language) -> pl.DataFrame | None:
+        """Return `by_segment` with its text in `lang`."""
+        return self.worded(self.coded_by_segment, lang) if self.groups else None
+
+    def for_management(self) -> Self:
+        """Return a copy without the segments that are small."""
+        is_shown = is_reportable(pl.col("homes")) | (pl.col("segment_name") == EVERYONE)
+        shown = self.coded_by_segment.filter(is_shown)
+        groups = tuple(each for each in self.groups if each.code in shown["segment_name"])
+        if groups == self.groups:
+            return self
+        remarks = (*self.remarks, Phrase("page.small_groups", least=MIN_GROUP_SIZE))
+        return replace(self, coded_by_segment=shown, groups=groups, remarks=remarks)
 
     def worded(self, frame: pl.DataFrame, lang: Language) -> pl.DataFrame:
         """Return one of this result's coded frames with words in `lang`."""

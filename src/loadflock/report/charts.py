@@ -22,6 +22,7 @@ Trace = dict[str, Any]
 Axis = dict[str, Any]
 
 _MARKUP_KEYS = ("hovertemplate", "texttemplate")
+STACKED: dict[str, Any] = {"barmode": "stack", "legend": {"traceorder": "normal"}}  # a layout
 
 
 class Wrapped(Phrase):

@@ -3,12 +3,17 @@
 Among blocks, a bare phrase is a paragraph, and None is skipped.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from html import escape
+from typing import Any, Generic, TypeVar
 
-from loadflock.language import Phrase, Text
-from loadflock.report.charts import Chart
+import polars as pl
+
+from loadflock.language import Language, Phrase, Text, has_phrase, phrases_of
+from loadflock.language.results import Result
+from loadflock.meters.days import MeterResult
+from loadflock.report.charts import Chart, Trace
 
 Cells = Sequence[Text | float | None]
 
@@ -60,12 +65,6 @@ class Table:
     highlight: int | None = None  # the index of a row to set in bold
 
 
-def table_of(columns: Iterable[tuple[Column | Text, Any]], **more: Any) -> Table:
-    """Make a table from each column's heading and cells."""
-    headings, cells = zip(*columns, strict=True)
-    return Table(headings, list(zip(*cells, strict=True)), **more)
-
-
 @dataclass(frozen=True)
 class Row:
     """Blocks side by side, `columns` to a line."""
@@ -113,9 +112,130 @@ class Page:
         return by_name
 
 
+class Blocks:
+    """Makes the blocks of a page, and finds their words among one topic's phrases.
+
+    A chart or table called NAME is headed by the phrase `NAME_title`, over `NAME_caption`. A key
+    figure is labelled `NAME`, over `NAME_means`. Those that exist are used, filled with `facts`.
+    """
+
+    def __init__(self, topic: str) -> None:
+        self.topic, self.phrase = topic, phrases_of(topic)
+
+    def _optional(self, name: str, facts: dict[str, Any]) -> Text:
+        return self.phrase(name, **facts) if has_phrase(f"{self.topic}.{name}") else ""
+
+    def chart(
+        self, name: str, traces: list[Trace], *axes_and_layout: Any, key: str = "", **facts: Any
+    ) -> Chart:
+        """Make a chart. `key` names it among the figures, where the page has several of a name.
+
+        `height` and `legend_nearby` among the facts are the chart's own.
+        """
+        look = {each: facts.pop(each) for each in ("height", "legend_nearby") if each in facts}
+        caption = self._optional(f"{name}_caption", facts)
+        title = self.phrase(f"{name}_title", **facts)
+        chart = Chart(key or name, title, traces, *axes_and_layout)
+        return replace(chart, caption=caption, **look)
+
+    def table(self, name: str, columns: Iterable[Any], **facts: Any) -> Table:
+        """Make a table from each column's (heading, cells) or, for numbers, (heading, cells, spec).
+
+        A heading is a phrase or its name. The spec "bar" draws shares. `colours` and `highlight`
+        among the facts are the table's own.
+        """
+        look = {each: facts.pop(each) for each in ("colours", "highlight") if each in facts}
+        headings: list[Column | Text] = []
+        cells = []
+        for heading, values, *spec in columns:
+            said = heading if isinstance(heading, Phrase) else self.phrase(heading)
+            is_bar = spec == ["bar"]
+            headings.append(Column(said, ".0%" if is_bar else spec[0], is_bar) if spec else said)
+            cells.append(values)
+        title, caption = (self._optional(f"{name}_{part}", facts) for part in ("title", "caption"))
+        return Table(headings, list(zip(*cells, strict=True)), title, caption, **look)
+
+    def figure(self, name: str, value: Text, **facts: Any) -> KeyFigure:
+        """Make a key figure."""
+        return KeyFigure(value, self.phrase(name, **facts), self._optional(f"{name}_means", facts))
+
+    def sections(self, **blocks: Sequence[Block]) -> list[Section]:
+        """Make a section of each list of blocks, headed by the phrase `section_NAME`."""
+        return [Section(self.phrase(f"section_{name}"), each) for name, each in blocks.items()]
+
+
 def _charts_in(blocks: Sequence[Block]) -> Iterator[Chart]:
     for block in blocks:
         if isinstance(block, Chart):
             yield block
         elif isinstance(block, Row | Card):
             yield from _charts_in(block.blocks)
+
+
+R = TypeVar("R", bound=Result)
+REPORT_FILE = "report.html"
+MODEL = "model.json"  # outlives the run that made it, so it is never stale
+
+
+@dataclass(frozen=True)
+class Report(Generic[R]):
+    """One kind of result's report. Each module of `pages` has one, as `REPORT`.
+
+    Attributes
+    ----------
+    file_names
+        Every file that it can write besides report.html. One that a run does not write is
+        removed, so that an earlier run's cannot mislead.
+    files
+        Gives their contents by name, as `write_outputs` takes them. Sheet names and values for
+        JSON may be phrases.
+    findings, notes
+        Give the sentences of the result's attributes of those names.
+    page
+        Gives the page, for a kind that has one.
+    """
+
+    file_names: tuple[str, ...]
+    files: Callable[[R, Language], dict[str, Any]]
+    findings: Callable[[R], Iterable[Phrase]]
+    notes: Callable[[R], Iterable[Phrase]]
+    page: Callable[[R], Page] | None = None
+
+    @property
+    def output_names(self) -> list[str]:
+        """Every file that saving may write or remove."""
+        return [*self.file_names, REPORT_FILE] if self.page else list(self.file_names)
+
+    def all_findings(self, result: R) -> list[Phrase]:
+        """Return the result's own findings, then what reading found that could change them."""
+        return [*self.own_findings(result), *cautions(result)]
+
+    def own_findings(self, result: R) -> list[Phrase]:
+        """Return what the job itself found."""
+        return list(self.findings(result.for_management()))
+
+    def all_notes(self, result: R) -> list[Phrase]:
+        """Return what reading found, then the result's own notes."""
+        read = result.quality if isinstance(result, MeterResult) else ()
+        return [*(finding.sentence for finding in read), *self.notes(result.for_management())]
+
+    def notebook_view(self, result: R) -> str:
+        """Return the findings and notes as HTML. Like the page, it holds no customer ids."""
+        findings, notes = (
+            "".join(f"<li>{escape(str(sentence))}</li>" for sentence in sentences)
+            for sentences in (self.all_findings(result), self.all_notes(result))
+        )
+        folded = f"<details><summary>Notes</summary><ul>{notes}</ul></details>" if notes else ""
+        return f"<div><b>{escape(type(result).__name__)}</b><ul>{findings}</ul>{folded}</div>"
+
+
+def cautions(result: Result) -> list[Phrase]:
+    """Return how a result's meter files were read, and what was found that could change it."""
+    read = result.quality if isinstance(result, MeterResult) else ()
+    return [finding.sentence for finding in read if finding.material]
+
+
+def with_workbook(*tables: tuple[str | None, Phrase | None, pl.DataFrame | None]) -> dict[str, Any]:
+    """Return CSV files and results.xlsx, from each table's file name, sheet name and frame."""
+    sheets = [(sheet, frame) for _, sheet, frame in tables if sheet and frame is not None]
+    return {name: frame for name, _, frame in tables if name} | {"results.xlsx": sheets}

@@ -1,19 +1,23 @@
-"""Any result to its files and figures."""
+"""Any result to its files, its one offline HTML page, and its figures."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import cache, partial
+from importlib.resources import files
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from jinja2 import Environment, StrictUndefined, Template
+
 from loadflock import progress
 from loadflock.errors import InputError
-from loadflock.language import LANGUAGES, Language, phrases_of, say
+from loadflock.language import LANGUAGES, Language, Phrase, Text, phrases_of, say
+from loadflock.language.numbers import number
 from loadflock.language.plain import as_json
 from loadflock.language.results import Result
 from loadflock.report.charts import as_chart_text
-from loadflock.report.html import render
-from loadflock.report.record import MODEL_FILE, REPORT_FILE, Report
-from loadflock.report.theme import TEMPLATE
+from loadflock.report.page import MODEL, REPORT_FILE, Column, Page, Report, cautions
+from loadflock.report.theme import FONT, TEMPLATE, asset
 from loadflock.tables.writing.output import write_outputs
 
 if TYPE_CHECKING:
@@ -77,10 +81,10 @@ def save(
     """
     report = _report_of(result, lang)
     with progress.stage(phrase("writing")):
-        stale = {name: None for name in report.file_names if name != MODEL_FILE}
+        stale = {name: None for name in report.file_names if name != MODEL}
         contents = as_json(stale | report.files(result, lang), lang)
         if report.page:
-            contents[REPORT_FILE] = render(report.page(result), list(report.findings(result)), lang)
+            contents[REPORT_FILE] = _render(report.page(result.for_management()), result, lang)
         paths = write_outputs(Path(out), contents, [Path(path) for path in inputs])
     return Saved(paths, [finding.render(lang) for finding in report.all_findings(result)])
 
@@ -110,8 +114,9 @@ def figures(result: Result, lang: Language = "en") -> dict[str, "Figure"]:
     from plotly.graph_objects import Figure
 
     report = _report_of(result, lang)
+    charts = report.page(result.for_management()).charts() if report.page else {}
     by_name = {}
-    for name, chart in report.page(result).charts().items() if report.page else ():
+    for name, chart in charts.items():
         figure = chart.figure(lang)
         title = {"text": as_chart_text(say(chart.title, lang)), "x": 0.01, "y": 0.99}
         margin = figure["layout"].get("margin", {}) | {"t": 80}
@@ -127,3 +132,39 @@ def _report_of(result: Result, lang: str) -> Report:
     if not isinstance(result, Result):
         raise InputError(phrase("no_report", kind=type(result).__name__))
     return result.report()
+
+
+def _render(page: Page, result: Result, lang: Language) -> str:
+    """Return the page, with its scripts and styles inside it."""
+    return _template().render(
+        page=page,
+        findings=result.report().own_findings(result),
+        cautions=cautions(result),
+        sections=[section for section in page.sections if any(section.blocks)],
+        lang=lang,
+        say=partial(say, lang=lang),
+        word=lambda name: phrase(name).render(lang),
+        cell=lambda value, column: say(_cell(value, column), lang),
+        figures={name: chart.figure(lang) for name, chart in page.charts().items()},
+        theme=TEMPLATE,
+        font=FONT,
+        style=asset("page.css"),
+        script=asset("page.js"),
+        plotly=(files("plotly") / "package_data/plotly.min.js").read_text(encoding="utf-8"),
+    )
+
+
+def _cell(value: Text | float | None, column: Column | Text) -> Text:
+    if isinstance(value, Phrase | str):
+        return value
+    return number(value, column.spec if isinstance(column, Column) else "")
+
+
+@cache
+def _template() -> Template:
+    jinja = Environment(
+        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    jinja.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
+    jinja.filters["kind"] = lambda block: type(block).__name__
+    return jinja.from_string(asset("page.html"))

@@ -11,19 +11,13 @@ import polars as pl
 from loadflock.arrays import Floats, Indices
 from loadflock.language import Phrase, Verbatim
 from loadflock.language.status import Status, count_statuses
+from loadflock.segments import profiling
 from loadflock.segments.changes import Earlier, as_scored_by, measure_drift, migrate
 from loadflock.segments.composition import make_up
 from loadflock.segments.features import FeatureTable
 from loadflock.segments.fitting import Fitted, Predecessor, fit_centres
 from loadflock.segments.model import SavedSegment, SegmentModel
 from loadflock.segments.naming import SegmentLabel, description, distinct_names
-from loadflock.segments.profiles import (
-    defining,
-    means_in_real_units,
-    mixing,
-    profile_features,
-    scatter,
-)
 from loadflock.segments.results import FeatureProfile, Segment, Segmentation, around_features
 from loadflock.segments.scoring import Baseline, Scores
 from loadflock.segments.settings import INHERITED, ClusterSettings, own_setting
@@ -104,7 +98,7 @@ def score_segments(population: Population[R], model: SegmentModel, earlier: Earl
         floors = (expected.moved_share, model.scorer.noise_floor(table))
         floor = max((each for each in floors if each is not None), default=None)
         migration = migrate(earlier, table, model, scores.labels, floor)
-    profiles = profile_features(table, model.scales, scores.labels, len(model.segments))
+    profiles = profiling.profile_features(table, model.scales, scores.labels, len(model.segments))
     return population.result(
         scores.labels,
         **_describe(table, model, scores, profiles, None, {}),
@@ -119,7 +113,7 @@ def build_model(
 ) -> tuple[SegmentModel, Profiles]:
     """Name fitted segments, and return their model with the profiles that the names rest on."""
     scorer, labels, k = fitted.scorer, fitted.scores.labels, len(fitted.numbers)
-    profiles = profile_features(population.table, scorer.scales, labels, k)
+    profiles = profiling.profile_features(population.table, scorer.scales, labels, k)
     model = SegmentModel(
         segments=_saved_segments(fitted, population.name_segments(profiles, labels, k), previous),
         highest_number=max(previous.highest_number if previous else 0, *fitted.numbers),
@@ -177,13 +171,13 @@ def _describe(
         "features": table.features,
         "profiles": profiles,
         "curve_means": {
-            feature.name: means_in_real_units(feature, values, labels, k)[0]
+            feature.name: profiling.means_in_real_units(feature, values, labels, k)[0]
             for feature, values in zip(table.features, table.values.T, strict=True)
             if feature.kind == "curve"
         },
         "partly_known": int(unknown[:, ~unknown.all(axis=0)].any(axis=1).sum()),
-        "scatter": scatter(model.centres, scores),
-        "mixing": mixing(scores),
+        "scatter": profiling.scatter(model.centres, scores),
+        "mixing": profiling.mixing(scores),
         "make_up": make_up(table, labels, k),
         "settings": method | model.inherited | used | {"features": model.feature_names},
     }
@@ -202,7 +196,7 @@ def _segments(
             colour=saved.colour,
             size=sizes[index],
             share=sizes[index] / len(scores.labels),
-            defining=tuple(profile.feature.name for profile in defining(profiles, index)),
+            defining=tuple(profile.feature.name for profile in profiling.defining(profiles, index)),
             is_new=previous is not None and saved.number not in previous.numbers,
         )
         for index, saved in enumerate(model.segments)

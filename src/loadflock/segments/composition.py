@@ -7,15 +7,13 @@ import numpy as np
 import polars as pl
 
 from loadflock.arrays import Indices, cross_counts
-from loadflock.language import Phrase, Verbatim
+from loadflock.language import Phrase
 from loadflock.segments.features import FeatureTable
+from loadflock.segments.privacy import fold_rare, is_reportable
 from loadflock.segments.results import MakeUp
 
 MAX_ATTRIBUTES = 20
 MAX_CATEGORIES = 10
-# A value that fewer customers share could point to a person, so it is counted under "other".
-MIN_CUSTOMERS_A_CATEGORY = 5
-_MAX_LABEL_LENGTH = 60
 _PERSONAL = re.compile(
     r"(^|(customer|account|holder|owner|user|contact|first|last|full|family|given|sur)[\W_]*)name$"
     r"|address|street|phone|mobile|e-?mail|iban|passport|birth|post[\W_]*code|latitude|longitude"
@@ -25,7 +23,7 @@ _PERSONAL = re.compile(
     re.IGNORECASE,
 )
 
-Categories = tuple[Indices, list[Phrase]]
+Categories = tuple[Indices, list[str]]  # each customer's index, and the names; unknown is last
 
 
 def make_up(table: FeatureTable, labels: Indices, k: int) -> tuple[MakeUp, ...]:
@@ -37,17 +35,20 @@ def make_up(table: FeatureTable, labels: Indices, k: int) -> tuple[MakeUp, ...]:
     found = []
     for column in attributes.drop("id"):
         categories = None if _PERSONAL.search(column.name.strip()) else _categorise(column)
-        if categories and not _holds_ids(categories[1], table):
+        if categories:
             codes, names = categories
-            counts = cross_counts(labels, codes, (k, len(names)))
+            every = cross_counts(labels, codes, (k, len(names) + 1))
+            counts, titles = fold_rare(every[:, :-1], names, MAX_CATEGORIES)
+            counts, titles = np.c_[counts, every[:, -1]], [*titles, Phrase("segments.unknown")]
             used = np.flatnonzero(counts.sum(axis=0))
-            if len(used) > 1:
-                shown, counts = tuple(names[index] for index in used), counts[:, used]
+            shown = tuple(titles[index] for index in used)
+            if len(used) > 1 and not _holds_ids(shown, table):
+                counts = counts[:, used]
                 found.append(MakeUp(column.name, shown, counts, _cramers_v(counts)))
     return tuple(sorted(found, key=lambda each: -each.association)[:MAX_ATTRIBUTES])
 
 
-def _holds_ids(names: list[Phrase], table: FeatureTable) -> bool:
+def _holds_ids(names: tuple[Phrase, ...], table: FeatureTable) -> bool:
     # Short ids such as 1, 2, 3 meet counts and codes by chance.
     texts = [text for name in names if len(text := str(name)) > 3]
     return bool(table.roster["id"].is_in(texts).any())
@@ -61,31 +62,27 @@ def _categorise(column: pl.Series) -> Categories | None:
     if numbers.null_count() == text.null_count() and text.n_unique() > MAX_CATEGORIES:
         # Long whole numbers are account or telephone numbers, not measures.
         return None if text.str.contains(r"^\+?\d{7,}(\.0)?$").all() else _ranges(numbers)
-    counts = text.drop_nulls().value_counts().filter(pl.col("count") >= MIN_CUSTOMERS_A_CATEGORY)
+    counts = text.drop_nulls().value_counts().filter(is_reportable(pl.col("count")))
     if counts["count"].sum() * 2 <= text.count():
         return None
-    common = counts.sort(["count", "value"], descending=[True, False])["value"][:MAX_CATEGORIES]
-    shown = common.sort().to_list()
-    codes = text.replace_strict(shown, range(len(shown)), default=len(shown)).to_numpy()
-    names: list[Phrase] = [Verbatim(value[:_MAX_LABEL_LENGTH]) for value in shown]
-    codes = np.where(text.is_null(), len(shown) + 1, codes).astype(np.intp)
-    return codes, [*names, Phrase("segments.other"), Phrase("segments.unknown")]
+    codes = text.rank("dense").cast(pl.Int64) - 1
+    names = text.drop_nulls().unique().sort().to_list()
+    return codes.fill_null(len(names)).to_numpy(), names
 
 
 def _ranges(numbers: pl.Series) -> Categories | None:
     """Cut a numeric attribute into quarters."""
     values = numbers.to_numpy()
     known = np.isfinite(values)
-    if known.sum() < 4 * MIN_CUSTOMERS_A_CATEGORY:
+    if not is_reportable(known.sum() / 4):
         return None
     edges = np.unique(
         [float(f"{edge:.4g}") for edge in np.quantile(values[known], [0.25, 0.5, 0.75])]
     )
     texts = [f"{edge:.10g}" for edge in edges]
     between = [f"{low} – {high}" for low, high in pairwise(texts)]
-    names: list[Phrase] = [Verbatim(t) for t in (f"≤ {texts[0]}", *between, f"> {texts[-1]}")]
-    codes = np.where(known, np.searchsorted(edges, values), len(names))
-    return codes, [*names, Phrase("segments.unknown")]
+    names = [f"≤ {texts[0]}", *between, f"> {texts[-1]}"]
+    return np.where(known, np.searchsorted(edges, values), len(names)), names
 
 
 def _cramers_v(counts: Indices) -> float:

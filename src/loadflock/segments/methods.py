@@ -11,13 +11,7 @@ from scipy.spatial.distance import cdist
 from loadflock.arrays import Floats, Indices, principal_axes
 from loadflock.cluster.swarm.settings import Swarm
 from loadflock.segments.geometry import Noise
-from loadflock.segments.settings import (
-    MAX_SEGMENTS,
-    METHODS,
-    OWN_SETTINGS,
-    ClusterSettings,
-    own_setting,
-)
+from loadflock.segments.settings import METHODS, OWN_SETTINGS, ClusterSettings, own_setting
 
 SILHOUETTE_SAMPLE = 2000
 # In cluster radii. On a continuum, centres creep on for a hundred passes after this, moving homes
@@ -146,9 +140,8 @@ def _estimator(k: int, m: float | None, settings: ClusterSettings, start: Floats
 
 def _k_means(rows: Floats, k: int, settings: ClusterSettings, start: Floats | None) -> Solution:
     starts = {"n_init": 10} if start is None else {"init": start}
-    found = resolve_name(METHODS["kmeans"].estimator)(k, random_state=settings.seed, **starts).fit(
-        rows
-    )
+    k_means = resolve_name(METHODS["kmeans"].estimator)
+    found = k_means(k, random_state=settings.seed, **starts).fit(rows)
     sse = float(found.inertia_)
     return Solution(found.cluster_centers_, None, sse, int(found.n_iter_), np.array([sse]))
 
@@ -197,6 +190,6 @@ def centre_gaps(centres: Floats) -> Floats:
 
 
 def count_distinct(rows: Floats) -> int:
-    """Count the rows that differ, no further than any k needs."""
+    """Count the rows that differ."""
     along_a_line = np.round(rows @ np.random.default_rng(0).random(rows.shape[1]), 9)
-    return min(len(np.unique(along_a_line)), MAX_SEGMENTS + 1)
+    return len(np.unique(along_a_line))

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from loadflock.language import LANGUAGES, Phrase, phrases_of, with_semicolons
-from loadflock.segments.profiles import defining
+from loadflock.segments.profiling import defining
 from loadflock.segments.results import FeatureProfile
 
 phrase = phrases_of("segments")

@@ -5,7 +5,7 @@ Wherever an array has a segments axis, it follows the order of `Segmentation.seg
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 import polars as pl
@@ -16,6 +16,7 @@ from loadflock.language.plain import as_json, with_words
 from loadflock.language.results import Result
 from loadflock.segments.features import Feature
 from loadflock.segments.model import SegmentModel
+from loadflock.segments.privacy import BySegment, is_reportable, withheld
 
 phrase = phrases_of("segments")
 KReason = Literal["gaps", "links", "elbow", "silhouette", "continuum", "previous", "only", "fewest"]
@@ -67,11 +68,11 @@ class FeatureProfile:
     """One feature's distribution in real units. Values are NaN for an empty segment."""
 
     feature: Feature
-    centres: Floats  # (segments,) the members' mean
+    centres: BySegment  # (segments,) the members' mean
     mean: float  # of all customers
-    quantiles: Floats  # (segments, 5): the 5th, 25th, 50th, 75th and 95th percentiles
+    quantiles: BySegment  # (segments, 5): the 5th, 25th, 50th, 75th and 95th percentiles
     overall: Floats  # (5,) the same for all customers
-    effect: Floats  # (segments,) distance from the overall mean, in standard deviations, signed
+    effect: BySegment  # (segments,) distance from the overall mean, in standard deviations, signed
     explained: float  # the share of its variance that lies between segments
     weight: float  # in the fit: below 1 where other features say the same, 0 where unused
     logarithmic: bool  # skewed, so best drawn on a log axis if its values are positive
@@ -84,7 +85,7 @@ class Scatter:
     points: Floats  # (sample, axes); fewer than three axes where there are fewer features
     segment: Indices  # (sample,) position in `segments`
     membership: Floats  # (sample,) in the customer's own segment
-    centres: Floats  # (segments, axes)
+    centres: BySegment  # (segments, axes)
     loadings: Floats  # (scaled columns, axes)
     explained: Floats  # (axes,) shares of the variance
 
@@ -107,7 +108,7 @@ class MakeUp:
 
     attribute: str
     categories: tuple[Phrase, ...]  # a dozen at most; the user's text, so it must be escaped
-    counts: Indices  # (segments, categories)
+    counts: BySegment  # (segments, categories)
     association: float  # Cramér's V, from 0 to 1
 
 
@@ -254,6 +255,11 @@ class Segmentation(Result):
         names = {each.number: each.name for each in self.segments}
         coded = self.assignments.with_columns(segment_name="segment")
         return with_words(coded, lang, segment_name=names)
+
+    def for_management(self) -> Self:
+        """Return a copy in which a small segment has only its name and size."""
+        small = np.array([each.size > 0 and not is_reportable(each.size) for each in self.segments])
+        return withheld(self, small) if small.any() else self
 
     def summary(self, lang: Language = "en") -> dict[str, Any]:
         """Return the main figures and sentences, as summary.json holds them."""

@@ -1,1 +1,1 @@
-"""One module for each command. Heavy imports wait until the command runs."""
+"""The commands, a module for each family. Heavy imports wait until a command runs."""

@@ -9,8 +9,18 @@ from typer import Option
 
 import loadflock
 from loadflock import progress
-from loadflock.cli.options.output import Output
+from loadflock.cli.options.shared import Output
 from loadflock.language import Phrase
+
+# Each subfolder, and the function whose result goes there.
+_JOBS = {
+    "segment": "segment",
+    "assign": "assign",
+    "tariff": "compare_tariffs",
+    "target": "rank_targets",
+    "forecast": "forecast",
+    "compare": "compare_methods",
+}
 
 
 def demo(
@@ -28,17 +38,9 @@ def demo(
       loadflock demo --out out
       loadflock demo --out out --lang zh --homes 2000
     """
-    kinds = {
-        "segment": loadflock.HouseholdSegmentation,
-        "assign": loadflock.HouseholdSegmentation,
-        "tariff": loadflock.TariffComparison,
-        "target": loadflock.Targets,
-        "forecast": loadflock.Forecast,
-        "compare": loadflock.MethodComparison,
-    }
-    folders = {job: output.out / job for job in kinds} | {"segment": output.out}
-    for job, kind in kinds.items():
-        replace(output, out=folders[job]).prepare(kind)
+    folders = {name: output.out / name for name in _JOBS} | {"segment": output.out}
+    for name, job in _JOBS.items():
+        replace(output, out=folders[name]).prepare(getattr(loadflock, job))
     data = output.out / "data"
     with progress.stage(Phrase("demo.inventing")):
         invented = loadflock.demo_homes(homes, days, seed, lang=output.lang)

@@ -1,15 +1,61 @@
 """Options that several commands share. An option's name is that of the job's keyword."""
 
+import inspect
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import Annotated, Any, Literal
 
 from typer import Option
 
+import loadflock
 from loadflock.cli.options.config import Config
 from loadflock.cli.options.sources import MeterSource, WeatherSource
+from loadflock.language import Phrase
+from loadflock.language.results import Result
 
-if TYPE_CHECKING:
-    from loadflock.settings import Settings
+Job = Callable[..., Result]
+
+
+@dataclass
+class Output:
+    """The folder and language of a command's results. `cli.COMMANDS` gives each its folder."""
+
+    out: Annotated[Path, Option(metavar="DIR", help="Folder for the results.")] = Path("out")
+    lang: Annotated[
+        Literal["en", "zh"], Option(case_sensitive=False, help="Language of all that is said.")
+    ] = "en"
+
+    def prepare(self, job: Job, *inputs: str | Path | None, has_model: bool = False) -> None:
+        """Fail early if the result of `job` could not be saved, or would replace an input.
+
+        A job that `has_model` given to it writes none.
+        """
+        from loadflock.report.page import MODEL
+        from loadflock.tables.writing.output import check_outputs
+
+        kind = inspect.signature(job, eval_str=True).return_annotation
+        names = [name for name in kind.report().output_names if name != MODEL or not has_model]
+        check_outputs(self.out, names, [Path(path) for path in inputs if path])
+
+    def save(self, result: Result) -> None:
+        """Write the result's files, and print its findings and what was written."""
+        from loadflock.report.saving import REPORT_FILE, save
+
+        saved = save(result, self.out, self.lang)
+        names = [path.name for path in saved.paths]
+        self.list_findings(saved.findings)
+        self.say(Phrase("page.written", folder=self.out, names=names))
+        if REPORT_FILE in names:
+            self.say(Phrase("page.open", path=self.out / REPORT_FILE))
+
+    def list_findings(self, findings: Sequence[str]) -> None:
+        """Print findings as a list."""
+        print("".join(f"- {finding}\n" for finding in findings))
+
+    def say(self, phrase: Phrase) -> None:
+        """Print a line in the chosen language."""
+        print(phrase.render(self.lang))
 
 
 def option(metavar: str | None, help: str, default: object = None) -> Any:
@@ -61,18 +107,50 @@ class Planning:
     country: str | None = COUNTRY
 
 
-def planning_arguments(
-    settings: dict[str, Any],
-    checked_by: "type[Settings]",
-    source: MeterSource,
-    weather: WeatherSource,
-    config: Config,
-) -> dict[str, Any]:
-    """Return all that a job on meters takes. The meters are read last, so mistakes show early."""
-    from loadflock.segments.model import load_model
+@dataclass
+class MeterJob:
+    """The options of every command that reads meters and writes a result."""
 
-    path = settings.pop("model", None)
-    checked_by.parse(settings)
-    model = load_model(str(path)) if path else None
-    temperatures = weather.read(source, config)
-    return settings | {"model": model, "weather": temperatures, "days": source.read(config)}
+    output: Output
+    weather: WeatherSource
+    config: Config
+    source: MeterSource
+
+    def run(self, job: Job, *inputs: Any, **keywords: Any) -> None:
+        """Check the outputs, load any model, read the weather and the meters, and do the job.
+
+        `inputs` are further files that it reads.
+        """
+        files = (*self.source.files, self.source.customers, self.weather.weather, *inputs)
+        self.output.prepare(job, *files, has_model="model" in keywords)
+        if model := keywords.get("model"):
+            keywords["model"] = loadflock.load_model(model)
+        weather = self.weather.read(self.source, self.config)
+        self.output.save(job(self.source.read(self.config), weather=weather, **keywords))
+
+
+@dataclass
+class TableJob:
+    """The options of every command that reads one table and writes a result."""
+
+    output: Output
+    config: Config
+    id_column: str | None = option("COLUMN", "Column that names the customer.")
+    decimal: str | None = option("point|comma", "How to read 1,234 and 1.234.")
+    encoding: str | None = option("NAME", "Text encoding, such as gbk.")
+    sheet: str | None = option("NAME", "The Excel sheet to read.")
+
+    def settings(self, table: str, /, *groups: Any) -> dict[str, Any]:
+        """Return the keys of [read] that apply, under those of the command's own `table`."""
+        from loadflock.table_options import TableOptions
+
+        shared = TableOptions.among(self.config.table("read"))
+        return shared | self.config.table(table, *groups, **TableOptions.among(vars(self)))
+
+    def run(self, job: Job, table: Path, **keywords: Any) -> None:
+        """Check the keys and the outputs, and do the job."""
+        from loadflock.settings import refuse_unknown
+
+        refuse_unknown(keywords, inspect.signature(job).parameters)
+        self.output.prepare(job, table, *map(keywords.get, ("predict", "labels", "model")))
+        self.output.save(job(table, **keywords))

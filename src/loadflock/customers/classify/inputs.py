@@ -1,31 +1,50 @@
-"""From the tables that `classify` is given to one matrix of features."""
+"""From the settings and tables that `classify` is given to one matrix of features."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Annotated, Literal
 
 import numpy as np
 import polars as pl
+from pydantic import Field
 
 from loadflock.arrays import Floats, Indices, Mask
-from loadflock.customers.classify.settings import ClassifySettings
-from loadflock.customers.columns import (
-    Column,
-    Role,
-    find_depth,
-    find_id,
-    holds_numbers,
-    listing,
-    required_measure,
-    result_columns,
-    survey,
-)
-from loadflock.customers.reading import columns_named, read_categories, sample_text
-from loadflock.customers.segment.selection import drop_sparse, with_role
+from loadflock.customers import columns as roles
+from loadflock.customers.columns import Column, Role
+from loadflock.customers.reading import Names, columns_named, read_categories, sample_text
+from loadflock.customers.segment.screening import drop_sparse, with_role
 from loadflock.errors import InputError
 from loadflock.language import phrases_of
+from loadflock.settings import AnyCase, OrAuto, Scaling, Seed, spelt
+from loadflock.table_options import TableOptions
 from loadflock.tables.parsing.cells import tidy
 from loadflock.tables.table import Table, quoted
 from loadflock.tables.vocabulary import Words
+
+CANDIDATE_KS = tuple(range(1, 16, 2))
+
+Metric = Literal["euclidean", "manhattan", "chebyshev"]
+Vote = Literal["majority", "distance"]
+
+
+class ClassifySettings(TableOptions):
+    """The table [classify] of a settings file."""
+
+    label_column: str = ""
+    group_column: str | None = None
+    depth_column: str | None = None
+    columns: Names | None = None  # None picks them
+    ignore: Names = ()
+    k: Annotated[Annotated[int, Field(ge=1, le=100)] | None, OrAuto] = None
+    metric: Annotated[Metric, AnyCase] = "euclidean"
+    vote: Annotated[Vote, spelt({"uniform": "majority"})] = "majority"
+    scaling: Scaling = "robust"
+    logs: bool = True
+    test_share: float = Field(default=0.25, gt=0, le=0.5)
+    test_groups: Names = ()  # in place of a random share of the groups
+    folds: int = Field(default=5, ge=2, le=20)
+    seed: Seed = 0
+
 
 phrase = phrases_of("classify")
 MAX_CLASSES = 200
@@ -39,11 +58,13 @@ _USABLE = (Role.MEASURE, Role.FLAG, Role.CATEGORY)
 class Examples:
     """The rows of the table, then those of the table to predict."""
 
+    own: Table
+    new: Table | None
+    settings: ClassifySettings
     columns: list[Column]  # all of the table's
     features: list[Column]  # a category's values are its codes
     classes: Indices  # -1 where unknown
     class_names: list[str]
-    n_own: int  # how many rows are the table's own
 
     def named(self, role: Role) -> str | None:
         """Return the first column that has this role."""
@@ -60,7 +81,7 @@ class Examples:
     @property
     def labelled(self) -> Indices:
         """The rows to learn from and to test on."""
-        return np.flatnonzero(((self.classes >= 0) & self.measured)[: self.n_own])
+        return np.flatnonzero(((self.classes >= 0) & self.measured)[: len(self.own)])
 
     def without(self, names: list[str], role: Role) -> "Examples":
         """Return the examples without these features, whose columns take `role`."""
@@ -71,14 +92,13 @@ class Examples:
 def with_labels(table: Table, labels: Table, settings: ClassifySettings) -> Table:
     """Return `table` with the label column of another, matched by id."""
     name = labels.column(settings.label_column)
-    own_id = find_id(table, settings.id_column)
-    their_id = find_id(labels, own_id if own_id in labels.columns else None, taken=[name])
+    own_id = roles.find_id(table, settings.id_column)
+    their_id = roles.find_id(labels, own_id if own_id in labels.columns else None, taken=[name])
     if own_id is None or their_id is None:
         lacking = table if own_id is None else labels
         raise InputError(phrase("no_id", name=lacking.name))
-    known = (
-        pl.DataFrame({"id": labels.ids(their_id), "label": labels.text(name)}).drop_nulls().unique()
-    )
+    pairs = pl.DataFrame({"id": labels.ids(their_id), "label": labels.text(name)})
+    known = pairs.drop_nulls().unique()
     if len(twice := known.filter(pl.col("id").is_duplicated()).sort("id")):
         raise InputError(phrase("two_labels", name=labels.name, id=quoted(twice["id"][0])))
     found = table.ids(own_id).replace_strict(known["id"], known["label"], default=None)
@@ -93,23 +113,25 @@ def read_examples(table: Table, new: Table | None, settings: ClassifySettings) -
     given = _given_roles(table, settings)
     label = table.column(settings.label_column)
     classes, names = read_categories(cells_of(label, table, new))
-    columns = survey(table, given, settings.decimal)
+    columns = roles.survey(table, given, settings.decimal)
     columns = columns if settings.columns else drop_sparse(columns)
     wanted = columns_named(table, settings.columns) or table.columns
     usable = (c for c in columns if c.name in wanted and c.role in _USABLE)
     features = [each for c in usable if (each := _feature(c, table, new, settings))]
-    examples = Examples(columns, features, classes, names, len(table))
+    examples = Examples(table, new, settings, columns, features, classes, names)
     if new is not None:
-        _check_present(examples, table, new)
+        _check_present(examples, new)
     if settings.columns:
         unwanted = [c.name for c in columns if c.role in _USABLE and c.name not in wanted]
         examples = examples.without(unwanted, Role.IGNORED)
     else:
-        examples = examples.without(_unavailable(examples, new is not None), Role.UNAVAILABLE)
+        examples = examples.without(_unavailable(examples), Role.UNAVAILABLE)
         examples = examples.without(_label_twins(examples), Role.LABEL_TWIN)
     if not examples.features:
-        raise InputError(phrase("no_features", name=table.name, columns=listing(examples.columns)))
-    _check_labels(examples, table, label)
+        raise InputError(
+            phrase("no_features", name=table.name, columns=roles.listing(examples.columns))
+        )
+    _check_labels(examples, label)
     return examples
 
 
@@ -131,7 +153,7 @@ def namesake(name: str, table: Table) -> str | None:
 def _given_roles(table: Table, settings: ClassifySettings) -> dict[str, Role]:
     given = dict.fromkeys(columns_named(table, settings.ignore), Role.IGNORED)
     for name in columns_named(table, settings.columns):
-        given[name] = Role.MEASURE if holds_numbers(table, name) else Role.CATEGORY
+        given[name] = Role.MEASURE if roles.holds_numbers(table, name) else Role.CATEGORY
     label = table.column(settings.label_column)
     if depth := depth_column(table, settings):
         given.setdefault(depth, Role.DEPTH)
@@ -140,7 +162,7 @@ def _given_roles(table: Table, settings: ClassifySettings) -> dict[str, Role]:
     if given.get(label) == Role.GROUP:
         raise InputError(phrase("group_is_label"))
     given[label] = Role.LABEL
-    id_column = find_id(table, settings.id_column, taken=given)
+    id_column = roles.find_id(table, settings.id_column, taken=given)
     return given if id_column is None else {id_column: Role.ID} | given
 
 
@@ -148,7 +170,7 @@ def depth_column(table: Table, settings: ClassifySettings) -> str | None:
     """Return the column of depths, named or found."""
     if settings.depth_column:
         return table.column(settings.depth_column)
-    return find_depth(table, settings.decimal)
+    return roles.find_depth(table, settings.decimal)
 
 
 def _feature(
@@ -168,24 +190,25 @@ def _feature(
         return column
     more = np.full(len(new), np.nan)
     if (theirs := namesake(column.name, new)) and len(sample_text(new, theirs)):
-        more = required_measure(new, theirs, settings.decimal)
+        more = roles.required_measure(new, theirs, settings.decimal)
     return replace(column, values=np.r_[column.values, more])
 
 
-def _check_present(examples: Examples, table: Table, new: Table) -> None:
+def _check_present(examples: Examples, new: Table) -> None:
+    table = examples.own
     lacking = [each.name for each in examples.features if not namesake(each.name, new)]
     # The assignments of an earlier run hold what the meters measured, which new customers lack.
-    if lacking and not result_columns(table):
+    if lacking and not roles.result_columns(table):
         names = [quoted(name) for name in lacking[:12]]
         raise InputError(phrase("lacks_columns", new=new.name, columns=names, name=table.name))
     if examples.features and not examples.measured[len(table) :].any():
         raise InputError(phrase("nothing_to_go_on", new=new.name, name=table.name))
 
 
-def _unavailable(examples: Examples, has_new: bool) -> list[str]:
+def _unavailable(examples: Examples) -> list[str]:
     """Name the features that the rows to predict lack. Testing with them would promise too much."""
-    rows = np.arange(len(examples.classes))
-    wanted = rows >= examples.n_own if has_new else examples.classes < 0
+    rows, has_new = np.arange(len(examples.classes)), examples.new is not None
+    wanted = rows >= len(examples.own) if has_new else examples.classes < 0
     if not examples.features or wanted.all() or wanted.sum() < (1 if has_new else 10):
         return []
     known = np.mean(~np.isnan(examples.values[wanted]), axis=0)
@@ -203,15 +226,15 @@ def _label_twins(examples: Examples) -> list[str]:
     for feature, values in zip(examples.features, examples.values.T, strict=True):
         pairs = pl.DataFrame({"value": values[known], "class": examples.classes[known]})
         one_to_one = pairs["value"].n_unique() == pairs["class"].n_unique() == pairs.n_unique()
-        if one_to_one and np.isnan(values[~known]).all() and len(known) == examples.n_own:
+        if one_to_one and np.isnan(values[~known]).all() and len(known) == len(examples.own):
             twins.append(feature.name)
     return twins if len(twins) < len(examples.features) else []
 
 
-def _check_labels(examples: Examples, table: Table, label: str) -> None:
+def _check_labels(examples: Examples, label: str) -> None:
     classes = examples.classes[examples.labelled]
     kinds, distinct = len(np.unique(classes)), len(examples.class_names)
-    facts = {"name": table.name, "column": quoted(label), "rows": len(classes)}
+    facts = {"name": examples.own.name, "column": quoted(label), "rows": len(classes)}
     if len(classes) < MIN_LABELLED or kinds < 2:
         raise InputError(phrase("too_few_labels", least=MIN_LABELLED, kinds=kinds, **facts))
     if distinct > MAX_CLASSES or kinds > max(0.5 * len(classes), 3):

@@ -9,8 +9,7 @@ from scipy.sparse import csr_array
 from sklearn.neighbors import KDTree, NearestNeighbors
 
 from loadflock.arrays import Floats, Indices, Mask, sample_rows
-from loadflock.customers.classify.inputs import Examples
-from loadflock.customers.classify.settings import ClassifySettings, Metric, Vote
+from loadflock.customers.classify.inputs import Examples, Metric, Vote
 from loadflock.customers.columns import Role
 from loadflock.language import Verbatim
 from loadflock.segments.features import Feature
@@ -32,30 +31,26 @@ class Votes:
     confidence: Floats  # the winner's share of the vote
 
 
-def predict(
-    examples: Examples, train: Indices, test: Indices, ks: list[int], settings: ClassifySettings
-) -> Votes:
+def poll(examples: Examples, train: Indices, test: Indices, ks: list[int]) -> Votes:
     """Classify the rows `test` for each k, knowing nothing but the rows `train`."""
-    points, queries = scaled_rows(examples, train, test, settings)
+    points, queries = scaled_rows(examples, train, test)
     classes, shape = examples.classes[train], (len(ks), len(test))
     # A row of which nothing is known gets the commonest class.
     counts = np.bincount(classes)
     votes = Votes(np.full(shape, counts.argmax()), np.full(shape, counts.max() / len(classes)))
     for rows, columns in _patterns(queries, examples.measured[test]):
-        voters = _Voters(points[:, columns], classes, settings.metric)
+        voters = _Voters(points[:, columns], classes, examples.settings.metric)
         for start in range(0, len(rows), _QUERIES_AT_ONCE):
             part = rows[start : start + _QUERIES_AT_ONCE]
             block = np.where(np.isnan(queries[part]), np.median(points, axis=0), queries[part])
-            found = voters.vote(block[:, columns], ks, settings.vote)
+            found = voters.vote(block[:, columns], ks, examples.settings.vote)
             votes.winner[:, part], votes.confidence[:, part] = found.winner, found.confidence
     return votes
 
 
-def scaled_rows(
-    examples: Examples, train: Indices, test: Indices, settings: ClassifySettings
-) -> tuple[Floats, Floats]:
+def scaled_rows(examples: Examples, train: Indices, test: Indices) -> tuple[Floats, Floats]:
     """Return both sets of rows, scaled by the first alone. Only the second keeps its gaps."""
-    scaling = ClusterSettings(scaling=settings.scaling, logs=settings.logs)
+    scaling = ClusterSettings(scaling=examples.settings.scaling, logs=examples.settings.logs)
     parts = []
     rows, sample = np.r_[train, test], train[sample_rows(len(train), 20_000)]
     for feature in examples.features:
@@ -109,7 +104,9 @@ class _Voters:
 
     def vote(self, queries: Floats, ks: Sequence[int], vote: Vote) -> Votes:
         firsts, query = _distinct(queries)
-        distances, nearest = self._nearest(queries[firsts], min(max(ks), len(self.points)))
+        queries, most = queries[firsts], min(max(ks), len(self.points))
+        self.search = self.search or searcher(self.points, queries, most, self.metric)
+        distances, nearest = self.search.kneighbors(queries, most)
         ahead = np.cumsum(self.sizes[nearest], axis=1) - self.sizes[nearest]
         # A tied majority goes to the class whose voters are nearer.
         weights = 1 / (distances + 1e-12) if vote == "distance" else 1 + 1e-9 / (1 + distances)
@@ -122,10 +119,6 @@ class _Voters:
             shares.append((tally.max(axis=1) / tally.sum(axis=1))[query])
         return Votes(np.array(winners), np.array(shares))
 
-    def _nearest(self, queries: Floats, k: int) -> tuple[Floats, Indices]:
-        self.search = self.search or searcher(self.points, queries, k, self.metric)
-        return self.search.kneighbors(queries, k)
-
 
 def searcher(points: Floats, queries: Floats, k: int, metric: Metric) -> NearestNeighbors:
     """Return a KD-tree, unless a trial shows that it would look at most of the points anyway."""
@@ -134,7 +127,6 @@ def searcher(points: Floats, queries: Floats, k: int, metric: Metric) -> Nearest
     looked_at = tree.get_n_calls() / len(trial) / len(points)
     futile = len(points) > _ROWS_WORTH_THREADS and looked_at > _TREE_BREAK_EVEN[metric]
     n_jobs = -1 if len(queries) > _ROWS_WORTH_THREADS else 1
-    search = NearestNeighbors(
-        algorithm="brute" if futile else "kd_tree", metric=metric, n_jobs=n_jobs
-    )
+    algorithm = "brute" if futile else "kd_tree"
+    search = NearestNeighbors(algorithm=algorithm, metric=metric, n_jobs=n_jobs)
     return search.fit(points if futile else tree)

@@ -81,7 +81,7 @@ class Classification(Result):
     ('0', '1', '2')
     """
 
-    kind = "classify"
+    kind, main_table = "classify", "predictions"
 
     predictions: pl.DataFrame
     evaluation: pl.DataFrame

@@ -7,7 +7,7 @@ import polars as pl
 from sklearn.model_selection import GroupKFold
 
 from loadflock.arrays import Indices, Mask
-from loadflock.customers.classify.settings import ClassifySettings
+from loadflock.customers.classify.inputs import ClassifySettings
 from loadflock.customers.reading import read_categories
 from loadflock.errors import InputError
 from loadflock.language import phrases_of

@@ -1,22 +1,60 @@
 """`compare_methods`: does the swarm find a better optimum on this table, and at what cost?"""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
+from pydantic import Field
 
 from loadflock import progress
-from loadflock.arrays import sample_rows
-from loadflock.customers.columns import ColumnUse
-from loadflock.customers.compare.methods import Experiment, run_all
-from loadflock.customers.compare.rows import ComparedRows, CompareSettings, rows_to_compare
-from loadflock.customers.compare.statistics import convergence_table, method_table, run_table
+from loadflock.arrays import Floats, sample_rows
+from loadflock.cluster.swarm.settings import Swarm
+from loadflock.customers.columns import ColumnUse, result_columns
+from loadflock.customers.compare import methods
+from loadflock.customers.compare.methods import Experiment
+from loadflock.customers.segment.features import Customers, prepare
+from loadflock.customers.segment.settings import TableSettings
 from loadflock.errors import InputError
 from loadflock.language import Phrase, phrases_of
-from loadflock.language.results import Result
+from loadflock.language.results import Result, as_table
+from loadflock.segments.fitting import without_strays
 from loadflock.segments.methods import count_distinct
-from loadflock.segments.model import ModelSource
+from loadflock.segments.model import ModelSource, SegmentModel, load_model
+from loadflock.segments.results import Segmentation
+from loadflock.segments.scaling import fill_with_medians
+from loadflock.segments.scoring import Scorer
+from loadflock.segments.settings import OWN_SETTINGS
+from loadflock.tables.table import Table
+
+phrase = phrases_of("compare")
+# Whoever sets one of these wants other features than a model's.
+_FEATURE_SETTINGS = {"columns", "ignore", "describe", "select", "pca", "scaling", "logs"}
+# Keys of [clustering] that have no bearing: the methods, and their one k, are fixed.
+NOT_COMPARED = {"method", "k_min", "k_max", *OWN_SETTINGS}
+
+
+class CompareSettings(TableSettings):
+    """The keys of [table] and [clustering], and the table [compare] of a settings file."""
+
+    runs: int = Field(default=10, ge=2, le=1000)
+    max_rows: int = Field(default=20_000, ge=1000)
+    restarts: int | None = Field(default=None, ge=1, le=10_000)
+
+
+@dataclass(frozen=True)
+class ComparedRows:
+    """Scaled rows, and how they came about."""
+
+    values: Floats
+    k: int
+    m: float | None  # None leaves it to the default method
+    note: Phrase
+    columns: tuple[ColumnUse, ...] = ()
+    kept_out: int = 0  # outliers
 
 
 @dataclass(frozen=True, repr=False)
@@ -48,7 +86,7 @@ class MethodComparison(Result):
     60.51
     """
 
-    kind = "compare"
+    kind, main_table = "compare", "methods"
 
     methods: pl.DataFrame
     runs: pl.DataFrame
@@ -68,32 +106,98 @@ class MethodComparison(Result):
         return float(self.runs["objective"].to_numpy().min())
 
 
-phrase = phrases_of("compare")
+_DEFAULT = CompareSettings()
 
 
 def compare_methods(
-    table: Any, k: int | str | None = None, *, model: ModelSource | None = None, **settings: Any
+    table: Any,
+    k: int | str | None = None,
+    *,
+    model: ModelSource | None = None,
+    runs: int = _DEFAULT.runs,
+    max_rows: int = _DEFAULT.max_rows,
+    restarts: int | None = None,
+    m: float | str = "auto",
+    swarm: Swarm | dict[str, Any] | None = None,
+    seed: int = _DEFAULT.seed,
+    device: str = _DEFAULT.device,
+    n_jobs: int | None = None,
+    columns: str | Sequence[str] | None = None,
+    ignore: str | Sequence[str] | None = None,
+    describe: str | Sequence[str] | None = None,
+    label_column: str | None = None,
+    select: int | None = None,
+    pca: float | None = None,
+    outliers: bool | None = None,
+    outlier_alpha: float | None = None,
+    outlier_share: float | None = None,
+    scaling: str | None = None,
+    logs: bool | None = None,
+    weighting: bool | None = None,
+    min_share: float | None = None,
+    id_column: str | None = None,
+    encoding: str | None = None,
+    sheet: str | int | None = None,
+    decimal: str | None = None,
+    date_order: str | None = None,
 ) -> MethodComparison:
-    """TimedFit five ways of fitting fuzzy c-means on one table, again and again, with one m.
+    """Run five ways of fitting fuzzy c-means on one table, again and again, with one k and m.
 
-    `table` is a path or a frame, prepared as `cluster_table` prepares it, or a NumPy array, which
-    is taken as it stands. With `model`, or for an assignments.csv that has its model.json beside
-    it, the model's features and scales are used. Settings: `runs`, `max_rows`, `restarts`, `swarm`
-    (to enter your own as a sixth method) and those of `cluster_table`.
+    Parameters
+    ----------
+    table : path, DataFrame, result or numpy.ndarray
+        A table is prepared as `cluster_table` prepares it, and an array is taken as it stands.
+    k : int, optional
+        The number of segments. It is needed unless there is a model.
+    model : result, SegmentModel or path, optional
+        Take the features and scales from this. A segmentation given as the table brings its own,
+        as does an assignments.csv that has its model.json beside it.
+    runs : int
+        Of each method.
+    max_rows : int
+        A larger table is sampled.
+    restarts : int, optional
+        The starts of "fcm-restarts". By default, as many as fit in the default method's time.
+    m : float or "auto"
+        The fuzziness, for all methods.
+    swarm : Swarm or dict, optional
+        Your own swarm, to enter as a sixth method.
+    seed : int
+        Of the first run.
+    device, n_jobs, columns, ignore, describe, label_column, select, pca, outliers
+        As for `cluster_table`.
+    outlier_alpha, outlier_share, scaling, logs, weighting, min_share
+        Likewise.
+    id_column : str, optional
+        The column that names the customer. By default it is found by its heading and values.
+    encoding, sheet, decimal, date_order : str, optional
+        How to read a file, as for `read_meters`.
+
+    Returns
+    -------
+    MethodComparison
+        How often each method reached the best optimum, and how long it took.
+
+    Examples
+    --------
+    >>> import loadflock
+    >>> from sklearn.datasets import load_iris
+    >>> result = loadflock.compare_methods(load_iris().data, k=3, runs=2)
+    >>> result.methods.filter(method="pso-fcm")["reached_best"].item()
+    2
     """
-    given = {key: value for key, value in (settings | {"k": k}).items() if value is not None}
-    options = CompareSettings.parse(given)
+    options = CompareSettings.picked_from(locals())
     with progress.stage(phrase("preparing")):
-        whole = rows_to_compare(table, model, options)
+        whole = _rows_to_compare(table, model, options)
         picked = sample_rows(len(whole.values), options.max_rows, options.seed)
         experiment = _experiment(replace(whole, values=whole.values[picked]), options)
     seeds = [(options.seed + run) % 2**32 for run in range(options.runs)]
-    runs, restarts = run_all(experiment, seeds, options.restarts, options.swarm)
-    measured = run_table(experiment, runs)
+    timed, restarts = methods.run_all(experiment, seeds, options.restarts, options.swarm)
+    measured = methods.run_table(experiment, timed)
     return MethodComparison(
-        methods=method_table(measured),
+        methods=methods.method_table(measured),
         runs=measured,
-        convergence=convergence_table(runs),
+        convergence=methods.convergence_table(timed),
         k=experiment.k,
         m=float(experiment.m),
         rows=len(experiment.rows),
@@ -103,6 +207,76 @@ def compare_methods(
         columns=whole.columns,
         remarks=_remarks(whole, experiment, measured),
     )
+
+
+def _rows_to_compare(
+    table: Any, model: ModelSource | None, settings: CompareSettings
+) -> ComparedRows:
+    """Prepare an array, a table under a model, or a table as `cluster_table` would."""
+    if isinstance(table, np.ndarray):
+        return _as_it_stands(table, settings)
+    source = settings.open(as_table(table))
+    if model is not None:
+        if changed := settings.model_fields_set & _FEATURE_SETTINGS:
+            raise InputError(phrase("model_fixes", name=min(changed)))
+        return _under_model(source, load_model(model), settings, "model")
+    if beside := _model_beside(table, source, settings):
+        return _under_model(source, beside, settings, "beside")
+    return _as_cluster_would(source, settings)
+
+
+def _needed_k(settings: CompareSettings) -> int:
+    if settings.k is None:
+        raise InputError(phrase("needs_k"))
+    return settings.k
+
+
+def _as_it_stands(array: Any, settings: CompareSettings) -> ComparedRows:
+    if array.ndim != 2 or array.dtype.kind not in "iuf" or not np.isfinite(array).all():
+        raise InputError(phrase("bad_array"))
+    return ComparedRows(array.astype(float), _needed_k(settings), settings.m, phrase("note_array"))
+
+
+def _model_beside(table: Any, source: Table, settings: CompareSettings) -> SegmentModel | None:
+    """Load any model that made an assignments.csv: it knows the fitted columns and scales."""
+    if settings.model_fields_set & _FEATURE_SETTINGS:
+        return None
+    if not isinstance(table, str | PathLike):
+        return table.model if isinstance(table, Segmentation) else None
+    path = Path(table).with_name("model.json")
+    model = load_model(path) if result_columns(source) and path.is_file() else None
+    return model if model and set(model.feature_names) <= set(source.columns) else None
+
+
+def _under_model(
+    source: Table, model: SegmentModel, settings: CompareSettings, how: str
+) -> ComparedRows:
+    names, k = [source.column(name) for name in model.feature_names], len(model.segments)
+    settings = settings.model_copy(update={"columns": tuple(names), "k": settings.k or k})
+    customers = prepare(source, settings, limits={})
+    values = _scaled(customers, model.scorer, names)
+    picked = without_strays(values, settings) | (not settings.outliers)
+    m = settings.m or (model.m if settings.k == k and model.geometry is None else None)
+    note = phrase(f"note_{how}")
+    return ComparedRows(
+        values[picked], _needed_k(settings), m, note, customers.uses, int((~picked).sum())
+    )
+
+
+def _as_cluster_would(source: Table, settings: CompareSettings) -> ComparedRows:
+    k, customers = _needed_k(settings), prepare(source, settings)
+    plain = settings.model_copy(update={"swarm": None})
+    # Only a fit tells whether the outliers are strays, or small groups that k asks for.
+    fitted = customers.fit(plain, None)
+    values = _scaled(customers, fitted.scorer, fitted.scorer.feature_names)
+    rows = ComparedRows(values, k, fitted.scorer.m, phrase("note_cluster"), customers.uses)
+    if not fitted.fit.kept_out or (outliers := customers.table.outliers) is None:
+        return rows
+    return replace(rows, values=values[~outliers], kept_out=int(outliers.sum()))
+
+
+def _scaled(customers: Customers, scorer: Scorer, names: list[str]) -> Floats:
+    return fill_with_medians(scorer.scaled(customers.table.pick(customers.table.values, names)))
 
 
 def _experiment(rows: ComparedRows, options: CompareSettings) -> Experiment:

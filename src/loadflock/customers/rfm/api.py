@@ -48,7 +48,7 @@ class Rfm(Result):
     [('purchase', 2, 75.0)]
     """
 
-    kind = "rfm"
+    kind, main_table = "rfm", "customers"
 
     customers: pl.DataFrame
     books: pl.DataFrame
@@ -58,14 +58,61 @@ class Rfm(Result):
     credit_lines: int
 
 
-def rfm(transactions: Any, **settings: Any) -> Rfm:
-    """Measure each customer of a table of sales lines: a path, or a pandas or Polars frame.
+def rfm(
+    transactions: Any,
+    *,
+    as_of: date | str | None = None,
+    date_column: str | None = None,
+    amount_column: str | None = None,
+    quantity_column: str | None = None,
+    price_column: str | None = None,
+    invoice_column: str | None = None,
+    status_column: str | None = None,
+    id_column: str | None = None,
+    encoding: str | None = None,
+    sheet: str | int | None = None,
+    decimal: str | None = None,
+    date_order: str | None = None,
+) -> Rfm:
+    """Measure each customer's recency, frequency and money, from a table of sales lines.
 
-    `settings` are the keys of [rfm]: `as_of`, and `id_column`, `date_column`, `amount_column`,
-    `quantity_column`, `price_column`, `invoice_column` and `status_column` where the headings do
-    not say.
+    Each column is found by its heading, unless it is named here.
+
+    Parameters
+    ----------
+    transactions : path or DataFrame
+        A CSV, Excel or Parquet file, or a pandas or Polars frame.
+    as_of : date or str, optional
+        Count up to this day. By default, the last in the data.
+    date_column : str, optional
+        When the line was sold.
+    amount_column : str, optional
+        The line's value.
+    quantity_column, price_column : str, optional
+        Units and the price of one, whose product is the value.
+    invoice_column : str, optional
+        The order or invoice number.
+    status_column : str, optional
+        Marks refunds and cancellations.
+    id_column : str, optional
+        The column that names the customer. By default it is found by its heading and values.
+    encoding, sheet, decimal, date_order : str, optional
+        How to read a file, as for `read_meters`.
+
+    Returns
+    -------
+    Rfm
+        A row per customer in `customers`, and where every line went in `books`.
+
+    Examples
+    --------
+    >>> import loadflock, polars as pl
+    >>> dates = ["2025-01-05", "2025-03-01", "2025-02-11"]
+    >>> sales = pl.DataFrame({"customer": ["A", "A", "B"], "date": dates, "amount": [60, 40, 15]})
+    >>> loadflock.rfm(sales).customers["id", "recency_days", "frequency", "monetary"].rows()
+    [('A', 0, 2, 100.0), ('B', 18, 1, 15.0)]
     """
-    parsed = RfmSettings.parse(settings)
+    parsed = RfmSettings.picked_from(locals())
     with progress.stage(Phrase("rfm.reading")):
         table = parsed.open(transactions)
         columns = find_columns(table, parsed)

@@ -8,38 +8,23 @@ import numpy as np
 import polars as pl
 
 from loadflock.arrays import Floats, Indices, Kind, Mask, cross_counts
-from loadflock.customers.columns import (
-    Column,
-    ColumnUse,
-    Role,
-    find_depth,
-    find_id,
-    listing,
-    survey,
-)
-from loadflock.customers.reading import (
-    beside,
-    columns_named,
-    is_percentage,
-    read_categories,
-    read_ids,
-    read_measure,
-)
-from loadflock.customers.segment import selection
+from loadflock.customers import columns as roles
+from loadflock.customers import reading
+from loadflock.customers.columns import Column, ColumnUse, Role
+from loadflock.customers.segment import screening
 from loadflock.customers.segment.groups import fit_with_outlying_groups
 from loadflock.customers.segment.naming import label_of, name_customers, rfm_profiles
-from loadflock.customers.segment.outliers import outside, screen
 from loadflock.customers.segment.results import Agreement, Screened, TableSegmentation
 from loadflock.customers.segment.settings import Limits, Screening, TableRecipe, TableSettings
 from loadflock.errors import InputError
-from loadflock.language import Phrase, Verbatim, phrases_of
+from loadflock.language import Phrase, phrases_of
 from loadflock.language.status import Status
 from loadflock.segments.api import Population, Profiles
-from loadflock.segments.composition import MIN_CUSTOMERS_A_CATEGORY
 from loadflock.segments.features import Feature, FeatureTable
 from loadflock.segments.fitting import Fitted, Predecessor
 from loadflock.segments.model import SegmentModel
 from loadflock.segments.naming import SegmentLabel
+from loadflock.segments.privacy import fold_rare
 from loadflock.segments.scaling import fit_scale
 from loadflock.tables.table import Table, quoted
 
@@ -65,7 +50,9 @@ class Customers(Population[TableSegmentation]):
         return tuple(ColumnUse.of(each, each.role == Role.MEASURE) for each in self.columns)
 
     def values_for(self, model: SegmentModel) -> Floats:
-        values = [read_measure(self.source, n, self.settings.decimal) for n in model.feature_names]
+        values = [
+            reading.read_measure(self.source, n, self.settings.decimal) for n in model.feature_names
+        ]
         return np.column_stack(values)[self.measured]
 
     def fit(self, settings: TableSettings, previous: Predecessor | None) -> Fitted:
@@ -103,7 +90,9 @@ class Customers(Population[TableSegmentation]):
         scored = scored.rename({"outlier": "outlier (feature)"}, strict=False)
         listed = {self.recipe.id_column, *(feature.name for feature in self.table.features)}
         dropped = [c.name for c in self.columns if c.name in listed or c.role == Role.RESULT]
-        return beside(scored.with_columns(self.ids, outlier=flags), self.source.frame.drop(dropped))
+        return reading.beside(
+            scored.with_columns(self.ids, outlier=flags), self.source.frame.drop(dropped)
+        )
 
     def _screened(self) -> Iterator[Screened]:
         for feature, values in zip(self.table.fitted, self.table.values.T, strict=False):
@@ -128,21 +117,21 @@ def prepare(
     if limits is None and len(source) < 2:
         raise InputError(phrase("one_row", name=source.name))
     given = _given_roles(source, settings)
-    columns = _choose(source, survey(source, given, settings.decimal), settings)
+    columns = _choose(source, roles.survey(source, given, settings.decimal), settings)
     fitted = [column for column in columns if column.role == Role.MEASURE]
     shown = [c for c in columns if c.role in (Role.FLAG, Role.DESCRIBED) and c.values is not None]
-    values = selection.stacked(fitted + shown)
+    values = screening.stacked(fitted + shown)
     measured = np.count_nonzero(~np.isnan(values[:, : len(fitted)]), axis=1) > 0
     if not measured.any():
         raise InputError(phrase("no_values", name=source.name, column=quoted(fitted[0].name)))
     features = tuple(_feature(source, column) for column in fitted + shown)
     values = values if measured.all() else values[measured]
     if limits is None:
-        limits = screen(features[: len(fitted)], values[:, : len(fitted)], settings)
-    beyond = outside(limits, [column.name for column in fitted], values[:, : len(fitted)])
+        limits = screening.screen(features[: len(fitted)], values[:, : len(fitted)], settings)
+    beyond = screening.outside(limits, [column.name for column in fitted], values[:, : len(fitted)])
 
     recipe = _recipe(given, settings, limits)
-    ids = read_ids(source, recipe.id_column)
+    ids = reading.read_ids(source, recipe.id_column)
     status = np.where(measured, Status.OK, Status.UNMEASURED)
     roster = pl.DataFrame({"id": row_keys(ids), "status": status})
     outliers = np.count_nonzero(beyond, axis=1) > 0
@@ -168,29 +157,33 @@ def _given_roles(source: Table, settings: TableSettings) -> dict[str, Role]:
         Role.MEASURE: settings.columns,
         Role.LABEL: (settings.label_column,) if settings.label_column else (),
     }
-    given = {name: role for role, names in named.items() for name in columns_named(source, names)}
-    if not settings.columns and (depth := find_depth(source, settings.decimal)):
+    given = {
+        name: role for role, names in named.items() for name in reading.columns_named(source, names)
+    }
+    if not settings.columns and (depth := roles.find_depth(source, settings.decimal)):
         given.setdefault(depth, Role.DEPTH)
-    id_column = find_id(source, settings.id_column, taken=given)
+    id_column = roles.find_id(source, settings.id_column, taken=given)
     return given | ({} if id_column is None else {id_column: Role.ID})
 
 
 def _choose(source: Table, columns: list[Column], settings: TableSettings) -> list[Column]:
     if settings.columns:
-        wanted = columns_named(source, settings.columns)
+        wanted = reading.columns_named(source, settings.columns)
         others = {c.name for c in columns if c.role == Role.MEASURE} - set(wanted)
-        columns = selection.with_role(columns, others, Role.DESCRIBED)
+        columns = screening.with_role(columns, others, Role.DESCRIBED)
     else:
-        columns = selection.drop_sparse(selection.settle_flags(columns))
+        columns = screening.drop_sparse(screening.settle_flags(columns))
         # Unscaled columns are coordinates, and each counts as it stands.
-        columns = columns if settings.scaling == "none" else selection.drop_redundant(columns)
+        columns = columns if settings.scaling == "none" else screening.drop_redundant(columns)
     if not any(column.role == Role.MEASURE for column in columns):
-        raise InputError(phrase("no_measures", name=source.name, columns=listing(columns)))
+        raise InputError(phrase("no_measures", name=source.name, columns=roles.listing(columns)))
     return _best_by_anova(source, columns, settings) if settings.select else columns
 
 
 def _best_by_anova(source: Table, columns: list[Column], settings: TableSettings) -> list[Column]:
-    classes, kinds = read_categories(source.frame[source.column(settings.label_column or "")])
+    classes, kinds = reading.read_categories(
+        source.frame[source.column(settings.label_column or "")]
+    )
     if not 1 < len(kinds) < (classes >= 0).sum():
         facts = {"column": quoted(settings.label_column), "kinds": len(kinds), "rows": len(source)}
         raise InputError(phrase("select_needs_classes", **facts))
@@ -198,13 +191,13 @@ def _best_by_anova(source: Table, columns: list[Column], settings: TableSettings
     for column in columns:
         if column.role == Role.MEASURE and column.values is not None:
             scale = fit_scale(_feature(source, column), column.values, settings)
-            scores[column.name] = selection.anova_f(scale.transform(column.values)[:, 0], classes)
+            scores[column.name] = screening.anova_f(scale.transform(column.values)[:, 0], classes)
     losers = sorted(scores, key=lambda name: -scores[name])[settings.select :]
-    return selection.with_role(columns, losers, Role.UNSELECTED)
+    return screening.with_role(columns, losers, Role.UNSELECTED)
 
 
 def _feature(source: Table, column: Column) -> Feature:
-    named_share = column.name in _SHARE_FEATURES or is_percentage(source, column.name)
+    named_share = column.name in _SHARE_FEATURES or reading.is_percentage(source, column.name)
     is_share = (named_share or column.role == Role.FLAG) and _within_one(column.values)
     label, meaning = label_of(column.name, source.columns)
     kind: Kind = "share" if is_share else "number"
@@ -235,7 +228,7 @@ def _attributes(source: Table, columns: list[Column], keys: pl.Series) -> pl.Dat
     found = []
     for column in columns:
         if column.role == Role.CATEGORY and column.name != "id":
-            codes, kinds = read_categories(source.frame[column.name])
+            codes, kinds = reading.read_categories(source.frame[column.name])
             found.append(pl.Series(column.name, [*kinds, None], pl.String).gather(codes))
     return pl.DataFrame([keys, *found]) if found else None
 
@@ -244,18 +237,14 @@ def _agreement(cells: pl.Series, labels: Indices, k: int) -> Agreement | None:
     """Compare the segments with the classes in a column's `cells`, if it has any."""
     from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
 
-    classes, names = read_categories(cells)
+    classes, names = reading.read_categories(cells)
     classes, labels = classes[classes >= 0], labels[classes >= 0]
     if not len(classes):
         return None
     counts = cross_counts(labels, classes, (k, len(names)))
-    commonest = np.sort(np.argsort(-counts.sum(axis=0), kind="stable")[:_CLASSES_SHOWN])
-    # A class of one or two rows may be somebody's name.
-    shown = commonest[counts[:, commonest].sum(axis=0) >= MIN_CUSTOMERS_A_CATEGORY]
-    titles: list[Phrase] = [Verbatim(names[index][:60]) for index in shown]
-    table, others = counts[:, shown], np.delete(counts, shown, axis=1).sum(axis=1)
-    if others.any():
-        titles, table = [*titles, Phrase("segments.other")], np.c_[table, others]
+    table, titles = fold_rare(counts, names, _CLASSES_SHOWN)
+    if not table[:, -1].any():
+        table, titles = table[:, :-1], titles[:-1]
     return Agreement(
         column=cells.name,
         rows=len(classes),

@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 
-from loadflock.arrays import Floats, Indices
+from loadflock.arrays import Indices
 from loadflock.customers.columns import ColumnUse
 from loadflock.language import Phrase
 from loadflock.segments.features import Feature
+from loadflock.segments.privacy import BySegment
 from loadflock.segments.results import Segmentation
 
 
@@ -30,7 +31,7 @@ class Agreement:
     mutual_information: float  # normalised, likewise
     purity: float  # the share of rows in their segment's commonest class
     classes: tuple[Phrase, ...]  # the commonest, and the rest together
-    counts: Indices  # (segments, classes)
+    counts: BySegment  # (segments, classes)
 
 
 @dataclass(frozen=True, repr=False)
@@ -61,11 +62,11 @@ class TableSegmentation(Segmentation):
     True
     """
 
-    kind = "cluster"
+    kind, main_table = "cluster", "assignments"
 
     columns: tuple[ColumnUse, ...]
     outliers: Indices
     screened: tuple[Screened, ...]
     agreement: Agreement | None
-    money_share: Floats | None
+    money_share: BySegment | None
     remarks: tuple[Phrase, ...]

@@ -41,30 +41,25 @@ class TableRecipe(Settings):
     limits: dict[str, Limits]
 
 
-class FeatureChoice(TableOptions, Screening):
-    """The table [table] of a settings file."""
+class TableSettings(TableOptions, Screening, ClusterSettings):
+    """The keywords of `cluster_table`: the tables [table] and [clustering] of a settings file."""
 
     columns: Names | None = None  # None picks them
     describe: Names = ()
     ignore: Names = ()
     label_column: str | None = None
     select: int | None = Field(default=None, ge=1)
+    scaling: Scaling = "robust"
+    # Real groups make the very columns that tell them apart correlate.
+    weighting: bool = False
+    # Lower than for homes: strays are screened out, and the best customers may well be few.
+    min_share: float = Field(default=0.01, ge=0, lt=0.5)
 
     @model_validator(mode="after")
     def _selection_has_labels(self) -> Self:
         if self.select and not self.label_column:
             raise InputError(Phrase("tables.select_needs_labels"))
         return self
-
-
-class TableSettings(FeatureChoice, ClusterSettings):
-    """The keywords of `cluster_table`."""
-
-    scaling: Scaling = "robust"
-    # Real groups make the very columns that tell them apart correlate.
-    weighting: bool = False
-    # Lower than for homes: strays are screened out, and the best customers may well be few.
-    min_share: float = Field(default=0.01, ge=0, lt=0.5)
 
     @classmethod
     def following(

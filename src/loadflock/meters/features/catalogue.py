@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -17,10 +18,18 @@ MAX_DAYS_MISSING_FROM_MONTH = 2
 MIN_SEASON_DAYS = 14
 MIN_WEATHER_DAYS = 5
 MIN_DEGREE_SQUARES = 4.0  # summed over the days: with less, the slope is all noise
+DAY_PARTS = {
+    "morning": "06:00-10:00",
+    "day": "10:00-17:00",
+    "evening": "17:00-23:00",
+    "night": "23:00-06:00",
+}
 
 
 @dataclass(frozen=True)
 class Definition:
+    """How a feature is measured, and what data it takes."""
+
     measure: Measure
     kind: Kind
     needs: Need | None
@@ -144,28 +153,10 @@ def load_factor(homes: Periods) -> Floats:
     return ratio(homes.mean_kwh / 24, daily_peak_kw(homes))
 
 
-@_feature("share", "intervals")
-def morning_share(homes: Periods) -> Floats:
-    """The share of energy used from 06:00 to 10:00."""
-    return homes.window_share("06:00-10:00")
-
-
-@_feature("share", "intervals")
-def day_share(homes: Periods) -> Floats:
-    """The share of energy used from 10:00 to 17:00."""
-    return homes.window_share("10:00-17:00")
-
-
-@_feature("share", "intervals")
-def evening_share(homes: Periods) -> Floats:
-    """The share of energy used from 17:00 to 23:00."""
-    return homes.window_share("17:00-23:00")
-
-
-@_feature("share", "intervals")
-def night_share(homes: Periods) -> Floats:
-    """The share of energy used from 23:00 to 06:00."""
-    return homes.window_share("23:00-06:00")
+# The share of energy used in each part of the day.
+for _part, _window in DAY_PARTS.items():
+    _share = partial(Periods.window_share, window=_window)
+    CATALOGUE[f"{_part}_share"] = Definition(_share, "share", "intervals", "use")
 
 
 @_feature("amount", span="rest_days")

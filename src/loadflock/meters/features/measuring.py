@@ -13,8 +13,7 @@ from loadflock.arrays import Floats, Mask
 from loadflock.language import Phrase
 from loadflock.meters.days import Days, DayTable, sum_by_group
 from loadflock.meters.features.catalogue import CATALOGUE
-from loadflock.meters.features.periods import DateFeatures, Periods
-from loadflock.meters.features.settings import FeatureSettings
+from loadflock.meters.features.periods import DateFeatures, FeatureSettings, Periods
 
 Values = dict[str, Floats]
 
@@ -45,7 +44,7 @@ class HomeFeatures:
     sample: NDArray[np.intp]  # rows
     halves: Values  # (sample, 2, ...) on alternate weeks
     months: Values  # (sample, 12, ...) on each month of the year
-    load_kwh: Floats  # (dates, slots) all homes together
+    load_kwh: Floats  # (dates, slots) of the system: all meters, left out or not
     # Per bucket: the row here of each of its meters, or -1. Keyed by the bucket's first id.
     rows_by_bucket: dict[str, NDArray[np.int32]]
 
@@ -66,10 +65,10 @@ def compute_features(days: DayTable, request: Request) -> HomeFeatures:
     """Measure the requested features of every home, in one pass over the day table."""
     # Twice the share needed, so that the sample does not depend on how many meters are left out.
     sampled_share = 2 * request.sample_size / len(days.meters)
-    parts, load_kwh = [], np.zeros((len(request.date_features.dates), days.slots_per_day))
-    for part in days.map(
-        partial(_measure_bucket, request, sampled_share), Phrase("features.measuring")
-    ):
+    parts = []
+    load_kwh = np.zeros((len(request.date_features.dates), days.slots_per_day))
+    work = partial(_measure_bucket, request, sampled_share)
+    for part in days.map(work, Phrase("features.measuring")):
         load_kwh += part.load_kwh
         parts.append(replace(part, load_kwh=load_kwh))
     ids = pl.Series("id", [id_ for part in parts for id_ in part.ids[part.kept]], dtype=pl.String)
@@ -107,14 +106,15 @@ def _rows_by_bucket(parts: list[_Part], row_of: NDArray[np.intp]) -> dict[str, N
 def _measure_bucket(request: Request, sampled_share: float, days: Days) -> _Part:
     date_features, n_meters = request.date_features, len(days.ids)
     wanted = np.array([id_ not in request.left_out for id_ in days.ids], dtype=bool)
-    picked = days.usable & wanted[days.meter] & (days.date <= date_features.dates[-1])
+    in_time = days.date <= date_features.dates[-1]
+    picked = days.usable & wanted[days.meter] & in_time
     homes = Periods(days, picked, days.meter, n_meters, date_features, request.settings)
     kept = (homes.mean_kwh > 0) & (homes.n_days >= request.min_days)
     month = homes.period * MONTHS + date_features.month_of_year[homes.day]
     days_by_month = np.bincount(month, minlength=n_meters * MONTHS).reshape(-1, MONTHS)
     draw = _draws(days.ids) / sampled_share if request.repeated else np.ones(n_meters)
     sampled = kept & (draw < 1)
-    day, curves = date_features.positions(days.date), days.without_repeated_hour(days.import_kwh)
+    day, curves = date_features.positions(days.date), days.without_repeated_hour(days.known_kwh)
     thinned = replace(homes, thinned=True)
     halves = _on_parts(thinned, sampled, _alternate_weeks(homes), 2, request.repeated)
     monthly = request.repeated if request.by_month else ()
@@ -126,7 +126,7 @@ def _measure_bucket(request: Request, sampled_share: float, days: Days) -> _Part
         draw=draw[kept],
         halves=halves,
         months=_on_parts(homes, sampled, month % MONTHS, MONTHS, monthly),
-        load_kwh=sum_by_group(curves, day, len(date_features.dates), picked),
+        load_kwh=sum_by_group(curves, day, len(date_features.dates), in_time),
     )
 
 

@@ -13,7 +13,7 @@ from loadflock.language import Phrase, in_a_row, phrases_of
 from loadflock.meters.calendar import Dates
 from loadflock.meters.days import DayTable
 from loadflock.meters.features.catalogue import CATALOGUE, SETS
-from loadflock.meters.features.settings import FeatureSettings
+from loadflock.meters.features.periods import FeatureSettings
 
 MIN_SHARE_OF_HOMES = 0.5
 phrase = phrases_of("features")

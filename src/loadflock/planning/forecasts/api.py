@@ -1,43 +1,76 @@
 """Daily energy and peak forecasts, with the backtest that says how far to trust them."""
 
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Annotated, Any
 
 import numpy as np
 import polars as pl
+from pydantic import Field, field_validator
 
 from loadflock import progress
-from loadflock.errors import InputError, warn
+from loadflock.errors import InputError, TooLittleData, warn
 from loadflock.households.features import Source
 from loadflock.language import Phrase, phrases_of
 from loadflock.meters.calendar import Dates
 from loadflock.meters.days import DayTable
-from loadflock.meters.features.support import checked_weather
 from loadflock.planning import groups
 from loadflock.planning.fleet import SILENT_DAYS, Fleet, groups_at_once, tally
-from loadflock.planning.forecasts.backtest import (
-    ENERGY_COLUMNS,
-    PEAK_COLUMNS,
-    SeriesForecast,
-    clear_winner,
-    forecast_parts,
-    forecast_total,
-    group_table,
-    rounded_frame,
-)
-from loadflock.planning.forecasts.model import ForecastContext, last_week, linear
-from loadflock.planning.forecasts.preparing import (
-    ForecastSettings,
-    History,
-    make_context,
-    measure_history,
-)
-from loadflock.planning.forecasts.results import Backtest, Forecast, Verdict
-from loadflock.segments.model import ModelSource, load_model
+from loadflock.planning.forecasts import backtest
+from loadflock.planning.forecasts.backtest import SeriesForecast
+from loadflock.planning.forecasts.drivers import Drivers, Temperatures
+from loadflock.planning.forecasts.model import ForecastContext, learner_for, linear
+from loadflock.planning.forecasts.results import Forecast, Verdict
+from loadflock.planning.forecasts.series import WEEK, Origins
+from loadflock.planning.groups import Grouping, PlanningSettings
+from loadflock.segments.model import ModelSource, SegmentModel
+from loadflock.settings import AnyCase
 
 phrase = phrases_of("forecast")
+MIN_TRAINING_DAYS = 14
+MIN_DAYS = 21
+MAX_HORIZON = 30
+REGRESSORS = ("ridge", "forest", "boosting")
+
+_USUAL_TEST_DAYS = 92
+# A few meters that run on after all the others have ended do not move the forecast's start.
+_STRAGGLER_SHARE = 0.1
+_MANY_HOMES = 10
 _HISTORY_DAYS = 56
 _VERDICTS: dict[int, Verdict] = {1: "helped", 0: "tie", -1: "hurt"}
+
+
+class ForecastSettings(PlanningSettings):
+    """The table [forecast] of a settings file."""
+
+    horizon: int = Field(default=7, ge=1, le=MAX_HORIZON)
+    test_days: int | None = Field(default=None, ge=1)
+    interval: float = Field(default=0.9, ge=0.5, le=0.98)
+    regressor: Annotated[Any, AnyCase] = "ridge"
+    refit_days: int = Field(default=28, ge=1)  # for other regressors than ridge
+
+    @field_validator("regressor")
+    @classmethod
+    def _can_fit(cls, given: Any) -> Any:
+        can_fit = hasattr(given, "fit") and hasattr(given, "predict")
+        if isinstance(given, type) or not (can_fit or given in REGRESSORS):
+            raise InputError(phrase("no_regressor", names=REGRESSORS))
+        return given
+
+
+@dataclass(frozen=True)
+class History:
+    """The load up to the last complete day."""
+
+    dates: Dates
+    test_days: int
+    total: Fleet
+    tested: Fleet  # by segments that knew nothing of the test period
+    shown: Fleet  # by the model's segments, or the same where there is no model
+    grouping: Grouping  # of `shown`
+    note: Phrase
+
+
+_DEFAULT = ForecastSettings()
 
 
 def forecast(
@@ -45,42 +78,87 @@ def forecast(
     weather: Any = None,
     *,
     model: ModelSource | None = None,
-    **settings: Any,
+    horizon: int = _DEFAULT.horizon,
+    test_days: int | None = None,
+    interval: float = _DEFAULT.interval,
+    regressor: Any = _DEFAULT.regressor,
+    refit_days: int = _DEFAULT.refit_days,
+    k: int | str = "auto",
+    m: float | str = "auto",
+    seed: int = _DEFAULT.seed,
+    device: str = _DEFAULT.device,
+    country: str | None = None,
+    hemisphere: str | None = None,
 ) -> Forecast:
     """Forecast daily energy and peak for the total, each segment and each transformer area.
 
-    `weather` is a file or a frame of temperatures; days past the readings are used as the forecast
-    weather. `regressor` is "ridge", "forest", "boosting" or any scikit-learn regressor. Settings:
-    `horizon`, `test_days`, `interval`, `country`, `refit_days`, `k` and `seed`.
+    Parameters
+    ----------
+    days : DayTable
+        The result of `read_meters`. It needs at least 21 complete days.
+    weather : path or DataFrame, optional
+        Temperatures, as `read_weather` takes or returns them. Days past the readings serve as the
+        weather forecast, and typical weather stands in for the others.
+    model : result, SegmentModel or path, optional
+        Whose segments to show the results by. Without one, segments are fitted here.
+    horizon : int
+        How many days ahead, from 1 to 30.
+    test_days : int, optional
+        The last days, to backtest on. By default a third of the data, and at most 92.
+    interval : float
+        The level of the forecast intervals.
+    regressor : str or scikit-learn regressor
+        "ridge", "forest", "boosting", or your own.
+    refit_days : int
+        How often any regressor but "ridge" is fitted anew in the backtest.
+    k : int or "auto"
+        The segments to fit without a model; 1 for none.
+    m, seed, device, hemisphere
+        As for `segment`.
+    country : str, optional
+        Whose holidays to use, such as "CN". By default, the model's.
+
+    Returns
+    -------
+    Forecast
+        The days ahead in `total`, and the `backtest` that says how far to trust them.
+
+    Examples
+    --------
+    >>> import loadflock
+    >>> days = loadflock.read_meters(loadflock.demo_homes(40, 28).readings)
+    >>> loadflock.forecast(days, horizon=3, k=1).total["date"].cast(str).to_list()
+    ['2025-01-29', '2025-01-30', '2025-01-31']
     """
-    model = None if model is None else load_model(model)
-    options = ForecastSettings.under(model, settings)
-    weather = checked_weather(days, weather)
-    history = measure_history(Source(days, weather), days.dates, model, options)
+    options, source, model = ForecastSettings.for_job(locals())
+    history = measure_history(source, days.dates, model, options)
     dates = np.arange(history.dates[0], history.dates[-1] + options.horizon + 1)
-    context = make_context(history, dates, weather, options)
+    context = make_context(history, dates, source.weather, options)
     future, segmented = dates[-options.horizon :], len(history.grouping.groups) > 1
     with progress.stage(phrase("forecasting")):
-        direct = forecast_total(history.total, context, options.interval)
-        peak = None
-        if days.slots_per_day > 1:
-            peak = forecast_total(history.total, context, options.interval, peak=True)
-        shown = _parts(history.shown, direct, peak)
-        same = history.tested is history.shown
-        tested = shown[0] if same else _parts(history.tested, direct, None)[0]
+        level = options.interval
+        # The total's energy then, from interval data, its peak.
+        quantities = (False, True) if days.slots_per_day > 1 else (False,)
+        totals = [SeriesForecast.of(history.total, context, level, peak=q) for q in quantities]
+        direct, shown = totals[0], [total.of_parts(history.shown) for total in totals]
+        tested = shown[0] if history.tested is history.shown else direct.of_parts(history.tested)
         summed = replace(direct, paths=[path.sum(axis=0)[None] for path in tested.paths])
-        energy = _energy_backtest(dates, summed, direct, tested)
-    by_segment = group_table(history.grouping.keys(), future, *shown) if segmented else None
+        classic = linear(tested.series, context).sum(axis=0)[None]
+        energy = summed.backtest(dates, {"classic": classic, "direct": direct.paths[0]})
+    if energy.days.is_empty():
+        raise InputError(phrase("nothing_tested"))
+    rivals = energy.days.select("actual_kwh", "forecast_kwh", "direct_kwh").to_numpy().T
+    by_segment = backtest.group_table(history.grouping.keys(), future, shown)
     regressor = options.regressor
     return Forecast(
-        total=_total_table(future, summed, shown[0], peak, has_weather=weather is not None),
-        coded_by_segment=by_segment,
-        by_area=_area_table(days, future, direct, peak),
+        total=_total_table(future, summed, [shown[0], *totals[1:]], weather is not None),
+        coded_by_segment=by_segment if segmented else by_segment.clear(),
+        by_area=_area_table(days, future, totals),
         energy=energy,
-        peak=peak.backtest(dates, "kw", _baselines(peak)) if peak else None,
-        segmenting=_verdict(energy) if tested is not direct else "untested",
+        peak=totals[1].backtest(dates, {}) if totals[1:] else None,
+        segmenting="untested" if tested is direct else _VERDICTS[backtest.clear_winner(*rivals)],
         groups=history.grouping.groups if segmented else (),
-        history=_recent_days(history.dates, direct, peak),
+        history=_recent_days(history.dates, totals),
         homes=round(direct.series.homes[0, -1]),
         interval=options.interval,
         regressor=regressor if isinstance(regressor, str) else type(regressor).__name__,
@@ -91,85 +169,108 @@ def forecast(
     )
 
 
-def _parts(
-    fleet: Fleet, energy: SeriesForecast, peak: SeriesForecast | None
-) -> tuple[SeriesForecast, SeriesForecast | None]:
-    everyone = energy.series.homes
-    if np.array_equal(fleet.homes[:, : everyone.shape[1]], everyone):
-        return energy, peak  # the one part is the whole
-    return forecast_parts(fleet, energy), peak and forecast_parts(fleet, peak, peak=True)
+def measure_history(
+    source: Source, dates: Dates, model: SegmentModel | None, options: ForecastSettings
+) -> History:
+    """Add up the load by segment, and find the last complete day and the test period."""
+    test_days = _test_days(len(dates), options.test_days)
+    cutoff = dates[-test_days - 1].item()
+    tested, note = groups.segments(replace(source, until=cutoff), model, options)
+    groupings = [tested, groups.segments(source, model, options)[0]] if model else [tested]
+    tallies = tally(source.days, groupings)
+    total = tallies[0].together().fleet()
+    stragglers = total.homes[0] < _STRAGGLER_SHARE * total.homes.max()
+    # An export may fill the rest of its month with zeros. Many homes never all use nothing.
+    padding = (total.kwh[0] == 0) & (total.homes[0] >= _MANY_HOMES)
+    known = np.flatnonzero(~np.isnan(total.kwh[0]) & ~stragglers & ~padding)
+    # Data often ends with incomplete days. They are forecast, not tested. A test period whose
+    # length was not asked for just ends earlier, which saves fitting the segments again.
+    n_dates = int(known[-1]) + 1 if len(known) else 0
+    incomplete = len(dates) - n_dates
+    if incomplete > (0 if options.test_days else test_days // 2):
+        return measure_history(source, dates[:n_dates], model, options)
+    fleets = [part.fleet() for part in tallies]
+    if len(tested.groups) > 1:
+        note = phrase("note_model" if model else "note_fitted", date=cutoff)
+    dates, grouping = dates[:n_dates], groupings[-1]
+    return History(dates, test_days - incomplete, total, fleets[0], fleets[-1], grouping, note)
+
+
+def _test_days(n_dates: int, asked: int | None) -> int:
+    if n_dates < MIN_DAYS:
+        raise TooLittleData(phrase("too_short", least=MIN_DAYS, days=n_dates))
+    if asked and asked > n_dates - MIN_TRAINING_DAYS:
+        most = n_dates - MIN_TRAINING_DAYS
+        raise InputError(phrase("test_too_long", asked=asked, days=n_dates, most=most))
+    return asked or min(_USUAL_TEST_DAYS, n_dates // 3)
+
+
+def make_context(
+    history: History, dates: Dates, weather: pl.DataFrame | None, options: ForecastSettings
+) -> ForecastContext:
+    """Gather the origins, the calendar, the weather and the learner."""
+    today = len(history.dates) - 1
+    cutoff = today - history.test_days
+    first = max(WEEK, cutoff - backtest.CALIBRATION_DAYS - MAX_HORIZON)
+    origins = Origins(np.arange(first, today + 1), options.horizon, cutoff - first)
+    _check_training_days(history, weather, cutoff)
+    temperatures = Temperatures.of(weather, dates)
+    given = temperatures.known[today + 1 :]
+    scenarios = [given] if given.all() else [np.ones_like(given), given]
+    learner, rates = learner_for(options.regressor, options.refit_days, options.seed)
+    return ForecastContext(
+        origins=origins,
+        drivers=Drivers.of(dates, options),
+        temperature_c=temperatures.observed,
+        weather_known=temperatures.known,
+        weather_scenarios=tuple(temperatures.ahead(origins, known) for known in scenarios),
+        learner=learner,
+        rates=rates,
+    )
+
+
+def _check_training_days(history: History, weather: pl.DataFrame | None, cutoff: int) -> None:
+    dates = history.dates[: cutoff + 1][~np.isnan(history.total.kwh[0, : cutoff + 1])]
+    span = {"first": history.dates[0], "last": history.dates[cutoff]}
+    if len(dates) < WEEK:
+        raise TooLittleData(phrase("too_few_to_learn", days=len(dates), **span))
+    if weather is not None and np.isin(dates, weather["date"].to_numpy()).sum() < WEEK:
+        known = {"start": weather["date"].min(), "end": weather["date"].max()}
+        raise InputError(phrase("weather_elsewhere", **known, **span))
 
 
 def _total_table(
-    future: Dates,
-    summed: SeriesForecast,
-    segments: SeriesForecast,
-    peak: SeriesForecast | None,
-    *,
-    has_weather: bool,
+    future: Dates, summed: SeriesForecast, runs: list[SeriesForecast], has_weather: bool
 ) -> pl.DataFrame:
-    columns = {
-        "date": future,
-        **summed.ahead(ENERGY_COLUMNS, segments.paths[-1].sum(axis=0)[None]),
-        **(peak.ahead(PEAK_COLUMNS) if peak else {}),
-    }
+    """Return the sum of today's segments in `runs`, with the backtest's interval, and any peak."""
+    columns = {"date": future} | summed.ahead(runs[0].paths[-1].sum(axis=0)[None])
+    for peak in runs[1:]:
+        columns |= peak.ahead()
     if has_weather:
         given = summed.context.weather_known[-len(future) :]
         columns["temperature_c"] = summed.context.weather_scenarios[-1][-1, :, 0].round(1)
         columns["weather"] = np.where(given, "given", "typical")
-    return rounded_frame(columns)
+    return backtest.rounded_frame(columns)
 
 
-def _area_table(
-    days: DayTable, future: Dates, energy: SeriesForecast, peak: SeriesForecast | None
-) -> pl.DataFrame | None:
+def _area_table(days: DayTable, future: Dates, totals: list[SeriesForecast]) -> pl.DataFrame | None:
     if not (areas := groups.areas(days)):
         if days.customers is not None:
             warn(Phrase("planning.no_area_column"))
         return None
-    tables = []
-    for batch in progress.track(
-        list(areas.batches(groups_at_once(days))), phrase("forecasting_areas")
-    ):
+    tables, batches = [], list(areas.batches(groups_at_once(days)))
+    for batch in progress.track(batches, phrase("forecasting_areas")):
         keys = pl.DataFrame({"area": [str(group.name) for group in batch.groups]})
         fleet = tally(days, [batch])[0].fleet()
-        tables.append(group_table(keys, future, *_parts(fleet, energy, peak)))
+        tables.append(backtest.group_table(keys, future, [each.of_parts(fleet) for each in totals]))
     return pl.concat(tables)
 
 
-def _baselines(run: SeriesForecast) -> dict[str, np.ndarray]:
-    return {
-        "last_week": last_week(run.series, run.context.origins),
-        "linear": linear(run.series, run.context),
-    }
-
-
-def _energy_backtest(
-    dates: Dates, summed: SeriesForecast, direct: SeriesForecast, by_segment: SeriesForecast
-) -> Backtest:
-    simple = _baselines(direct)
-    baselines = {
-        "last_week": simple["last_week"],
-        "classic": linear(by_segment.series, direct.context).sum(axis=0)[None],
-        "direct": direct.paths[0],
-        "linear": simple["linear"],
-    }
-    backtest = summed.backtest(dates, "kwh", baselines)
-    if backtest.days.is_empty():
-        raise InputError(phrase("nothing_tested"))
-    return backtest
-
-
-def _verdict(backtest: Backtest) -> Verdict:
-    columns = backtest.days.select("actual_kwh", "forecast_kwh", "direct_kwh").to_numpy().T
-    return _VERDICTS[clear_winner(*columns)]
-
-
-def _recent_days(dates: Dates, energy: SeriesForecast, peak: SeriesForecast | None) -> pl.DataFrame:
-    runs = {"kwh": energy} | ({"peak_kw": peak} if peak else {})
-    growth = energy.series.growth[0, -1]
+def _recent_days(dates: Dates, totals: list[SeriesForecast]) -> pl.DataFrame:
+    runs = dict(zip(("kwh", "peak_kw"), totals, strict=False))
+    growth = totals[0].series.growth[0, -1]
     columns = {name: np.expm1(run.series.values[0] + growth).clip(0) for name, run in runs.items()}
-    return rounded_frame({"date": dates, **columns}).tail(_HISTORY_DAYS)
+    return backtest.rounded_frame({"date": dates, **columns}).tail(_HISTORY_DAYS)
 
 
 def _remarks(

@@ -1,8 +1,9 @@
 """Forecasts from every origin: their errors, intervals made from earlier errors, and tables."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 import polars as pl
@@ -11,7 +12,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from loadflock.arrays import Floats, ratio
 from loadflock.meters.calendar import Dates
 from loadflock.planning.fleet import Fleet
-from loadflock.planning.forecasts.model import ForecastContext, forecast_paths
+from loadflock.planning.forecasts.model import ForecastContext, forecast_paths, last_week, linear
 from loadflock.planning.forecasts.results import Backtest
 from loadflock.planning.forecasts.series import Series, fill_from_past, smoothed
 
@@ -111,6 +112,29 @@ class SeriesForecast:
     paths: Sequence[Floats]  # for each of the context's weather_scenarios
     context: ForecastContext
     level: float
+    is_peak: bool
+
+    @classmethod
+    def of(cls, fleet: Fleet, context: ForecastContext, level: float, *, peak: bool) -> Self:
+        """Forecast a fleet's daily energy, or its daily peak."""
+        series = Series.of(fleet, context.origins.days[-1] + 1, peak=peak)
+        return cls(series, forecast_paths(series, context), context, level, peak)
+
+    def of_parts(self, fleet: Fleet) -> Self:
+        """Forecast this total's segments or areas. One that is much younger leans on the total."""
+        total, origins = self.series, self.context.origins
+        if np.array_equal(fleet.homes[:, : total.homes.shape[1]], total.homes):
+            return self  # the one part is the whole
+        parts = self.of(fleet, self.context, self.level, peak=self.is_peak)
+        learnt, most = (each.trainable.cumsum(axis=1) for each in (parts.series, total))
+        trust = np.minimum(learnt / (0.8 * most).clip(1, _GROWN_DAYS), 1)[:, origins.days, None]
+        share = smoothed(fill_from_past(parts.series.values - total.values), _SHARE_RATE)
+        offset = (share - total.growth)[:, origins.days, None]
+        paths = [
+            trust * own + (1 - trust) * parts.series.in_units(np.log1p(whole) + offset, origins)
+            for own, whole in zip(parts.paths, self.paths, strict=True)
+        ]
+        return replace(parts, paths=paths)
 
     @cached_property
     def observed(self) -> BacktestPaths:
@@ -126,22 +150,23 @@ class SeriesForecast:
         origins = self.context.origins
         return BacktestPaths(paths, self.series.outcomes(origins), origins.first_tested, self.level)
 
-    def ahead(self, names: Sequence[str], forecast: Floats | None = None) -> dict[str, Floats]:
+    def ahead(self, forecast: Floats | None = None) -> dict[str, Floats]:
         """Return columns of today's forecast, its low and its high, series after series."""
         today = (self.paths[-1] if forecast is None else forecast)[:, -1:]
+        names = PEAK_COLUMNS if self.is_peak else ENERGY_COLUMNS
         columns = (today, *self.as_issued.interval(today))
         return {name: part[:, -1].ravel() for name, part in zip(names, columns, strict=True)}
 
-    def backtest(self, dates: Dates, unit: str, baselines: Mapping[str, Floats]) -> Backtest:
-        """Return the first series' backtest, beside that of the `baselines`."""
-        observed = self.observed
-        methods = {"forecast": self.paths[0], **baselines}
+    def backtest(self, dates: Dates, others: Mapping[str, Floats]) -> Backtest:
+        """Return the first series' backtest, beside last week, `others` and a linear fit."""
+        observed, unit = self.observed, "kw" if self.is_peak else "kwh"
+        simple = last_week(self.series, self.context.origins), linear(self.series, self.context)
+        methods = {"forecast": self.paths[0], "last_week": simple[0], **others, "linear": simple[1]}
         tested = dates[self.context.origins.targets[observed.first_tested :, 0]]
         columns = {"actual": observed.actual, **methods}
         days = {f"{name}_{unit}": observed.tested(part)[0, :, 0] for name, part in columns.items()}
-        low, high = (
-            edge[0, :, 0] for edge in observed.interval(observed.tested(observed.forecast))
-        )
+        low, high = observed.interval(observed.tested(observed.forecast))
+        ends = {"low": low[0, :, 0], "high": high[0, :, 0]}
         known = ~np.isnan(days[f"actual_{unit}"])
         errors = {name: observed.error(part)[0] for name, part in methods.items()}
         accuracy = errors | {
@@ -151,7 +176,7 @@ class SeriesForecast:
         }
         return Backtest(
             days=rounded_frame({"date": tested, **days}).filter(known),
-            intervals=rounded_frame({"date": tested, "low": low, "high": high}).filter(known),
+            intervals=rounded_frame({"date": tested, **ends}).filter(known),
             accuracy=rounded_frame(
                 {"days_ahead": np.arange(len(errors["forecast"])) + 1, **accuracy}
             ),
@@ -160,44 +185,17 @@ class SeriesForecast:
         )
 
 
-def forecast_total(
-    fleet: Fleet, context: ForecastContext, level: float, *, peak: bool = False
-) -> SeriesForecast:
-    """Forecast the whole fleet's daily energy, or its daily peak."""
-    series = Series.of(fleet, context.origins.days[-1] + 1, peak=peak)
-    return SeriesForecast(series, forecast_paths(series, context), context, level)
-
-
-def forecast_parts(fleet: Fleet, total: SeriesForecast, *, peak: bool = False) -> SeriesForecast:
-    """Forecast segments or areas. One much younger than the total leans on its forecast."""
-    origins = total.context.origins
-    series = Series.of(fleet, origins.days[-1] + 1, peak=peak)
-    learnt, most = (each.trainable.cumsum(axis=1) for each in (series, total.series))
-    enough = (0.8 * most).clip(1, _GROWN_DAYS)
-    trust = np.minimum(learnt / enough, 1)[:, origins.days, None]
-    share = smoothed(fill_from_past(series.values - total.series.values), _SHARE_RATE)
-    offset = (share - total.series.growth)[:, origins.days, None]
-    paths = [
-        trust * own + (1 - trust) * series.in_units(np.log1p(whole) + offset, origins)
-        for own, whole in zip(forecast_paths(series, total.context), total.paths, strict=True)
-    ]
-    return SeriesForecast(series, paths, total.context, total.level)
-
-
-def group_table(
-    keys: pl.DataFrame, dates: Dates, energy: SeriesForecast, peak: SeriesForecast | None
-) -> pl.DataFrame:
-    """Return a row per group and day ahead. `keys` names the groups."""
-    group = np.repeat(np.arange(len(keys)), len(dates))
+def group_table(keys: pl.DataFrame, dates: Dates, runs: list[SeriesForecast]) -> pl.DataFrame:
+    """Return a row per group and day ahead. `runs` holds the energy, then any peak."""
+    group, energy = np.repeat(np.arange(len(keys)), len(dates)), runs[0]
     columns = {
         "date": np.tile(dates, len(keys)),
-        **energy.ahead(ENERGY_COLUMNS),
-        **(peak.ahead(PEAK_COLUMNS) if peak else {}),
+        **{name: column for run in runs for name, column in run.ahead().items()},
         "homes": energy.series.homes[group, -1].round().astype(np.int64),
         "backtest_error": energy.observed.error()[group, 0],
         "backtest_coverage": energy.observed.coverage()[group, 0],
     }
-    if peak:
+    for peak in runs[1:]:
         columns["backtest_peak_error"] = peak.observed.error()[group, 0]
     return keys[group].hstack(rounded_frame(columns))
 

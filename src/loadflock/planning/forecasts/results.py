@@ -5,7 +5,7 @@ from typing import Literal
 
 import polars as pl
 
-from loadflock.planning.groups import Group, PlanningResult
+from loadflock.planning.groups import PlanningResult
 
 Verdict = Literal["helped", "tie", "hurt", "untested"]
 
@@ -59,25 +59,18 @@ class Forecast(PlanningResult):
     ['forecast', 'last_week', 'classic', 'direct', 'linear']
     """
 
-    kind = "forecast"
+    kind, main_table = "forecast", "total"
 
     total: pl.DataFrame
-    coded_by_segment: pl.DataFrame | None
     by_area: pl.DataFrame | None
     energy: Backtest
     peak: Backtest | None
     segmenting: Verdict
-    groups: tuple[Group, ...]  # those of `by_segment`
     history: pl.DataFrame  # date, kwh, peak_kw: recent days, for today's homes
     homes: int
     interval: float
     regressor: str
     has_weather: bool
-
-    @property
-    def by_segment(self) -> pl.DataFrame | None:
-        """A row per segment and day ahead."""
-        return None if self.coded_by_segment is None else self.worded(self.coded_by_segment, "en")
 
     @property
     def backtest(self) -> pl.DataFrame:

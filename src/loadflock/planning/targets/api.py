@@ -9,25 +9,17 @@ from pydantic import Field, field_validator
 
 from loadflock.arrays import Floats
 from loadflock.errors import InputError, warn
-from loadflock.households.features import Source
 from loadflock.language import Phrase, phrases_of
 from loadflock.language.status import Status, count_statuses
 from loadflock.meters.calendar import Dates, Window, month_of_year
 from loadflock.meters.days import DayTable
-from loadflock.meters.features.support import checked_weather
 from loadflock.planning import groups
 from loadflock.planning.groups import OUTSIDE, Grouping, PlanningSettings
+from loadflock.planning.targets import peaks
 from loadflock.planning.targets.exclusions import Exclusions, read_exclusions
-from loadflock.planning.targets.peaks import (
-    HOURS,
-    MEASURES,
-    PeakHours,
-    find_peak_hours,
-    hours_in,
-    measure_homes,
-)
+from loadflock.planning.targets.peaks import PeakHours
 from loadflock.planning.targets.results import LaterCheck, Targets, check_later
-from loadflock.segments.model import ModelSource, load_model
+from loadflock.segments.model import ModelSource
 from loadflock.settings import AnyCase
 
 phrase = phrases_of("target")
@@ -43,18 +35,21 @@ _PEAKY_ABOVE = 1.5  # its load in peak hours over its mean load
 class TargetSettings(PlanningSettings):
     """The table [target] of a settings file."""
 
-    target_kw: float | None = Field(None, gt=0)
+    target_kw: float | None = Field(default=None, gt=0)
     by: Annotated[Literal["system", "area"], AnyCase] = "system"
-    peak_hours: int | None = Field(None, ge=1)  # None takes the highest 2% of hours, at least 10
+    peak_hours: int | None = Field(default=None, ge=1)
     window: Window = "00:00-24:00"
-    shed_share: float = Field(0.3, gt=0, le=1)  # of the load above base load: an assumption
+    shed_share: float = Field(default=0.3, gt=0, le=1)  # of the load above base load: an assumption
 
     @field_validator("window")
     @classmethod
     def _holds_an_hour(cls, window: str) -> str:
-        if not hours_in(window).any():
+        if not peaks.hours_in(window).any():
             raise InputError(phrase("window_too_short"))
         return window
+
+
+_DEFAULT = TargetSettings()
 
 
 def rank_targets(
@@ -63,29 +58,75 @@ def rank_targets(
     model: ModelSource | None = None,
     weather: Any = None,
     exclude: Exclusions = None,
-    **settings: Any,
+    target_kw: float | None = None,
+    by: str = _DEFAULT.by,
+    peak_hours: int | None = None,
+    window: str = _DEFAULT.window,
+    shed_share: float = _DEFAULT.shed_share,
+    k: int | str = "auto",
+    m: float | str = "auto",
+    seed: int = _DEFAULT.seed,
+    device: str = _DEFAULT.device,
+    country: str | None = None,
+    hemisphere: str | None = None,
 ) -> Targets:
-    """Rank homes by their load above base load in the peak hours of the system or of their area.
+    """Rank homes for demand response, by their load above base load in peak hours.
 
-    `exclude` holds ids, or names a file of them. `weather` serves a model whose features need it.
-    Settings: `target_kw`, `by`, `peak_hours`, `window`, `shed_share`, `k` and `seed`.
+    Parameters
+    ----------
+    days : DayTable
+        The result of `read_meters`. It needs a reading at least once an hour.
+    model : result, SegmentModel or path, optional
+        Whose segments to show the results by. Without one, segments are fitted here.
+    weather : path or DataFrame, optional
+        Temperatures, for a model whose features need them.
+    exclude : path, DataFrame or list, optional
+        The ids of homes that must not be approached.
+    target_kw : float, optional
+        Select homes, from the best down, until their potential reaches this.
+    by : {"system", "area"}
+        Whose peak to relieve. Areas need the `customers` of `read_meters`.
+    peak_hours : int, optional
+        How many hours count as peak. By default the highest 2%, and at least 10.
+    window : str
+        Look for peaks only at these times of day.
+    shed_share : float
+        The share of its load above base load that a home is assumed to shed.
+    k : int or "auto"
+        The segments to fit without a model; 1 for none.
+    m, seed, device, hemisphere
+        As for `segment`.
+    country : str, optional
+        Whose holidays to use, such as "CN". By default, the model's.
+
+    Returns
+    -------
+    Targets
+        The ranked `homes`, and a `check` of the ranking on later days.
+
+    Examples
+    --------
+    >>> import loadflock
+    >>> days = loadflock.read_meters(loadflock.demo_homes(40, 28).readings)
+    >>> loadflock.rank_targets(days, target_kw=2, k=1).selected_kw >= 2
+    True
     """
-    model = None if model is None else load_model(model)
-    options = TargetSettings.under(model, settings)
-    source = Source(days, checked_weather(days, weather))
+    options, source, model = TargetSettings.for_job(locals())
     dates = days.dates
     excluded, n_unknown = read_exclusions(exclude).match(days.meters["id"])
     networks = _networks(days, options)
     grouping, how_grouped = groups.segments(source, model, options)
-    peaks = find_peak_hours(days, networks, _spans(dates), options.peak_hours, options.window)
-    measures = measure_homes(days, networks, peaks)
+    spans = peaks.find_peak_hours(days, networks, _spans(dates), options.peak_hours, options.window)
+    measures = peaks.measure_homes(days, networks, spans)
     measures[:, :3] *= options.shed_share
-    roster = _roster(days, networks, excluded, _seen(networks, peaks[0], measures[0]))
+    roster = _roster(days, networks, excluded, _seen(networks, spans[0], measures[0]))
     roster = roster.hstack(grouping.segment_of_homes())
-    ranked = _ranked(roster.hstack(pl.DataFrame(measures[0].T, MEASURES, orient="row")), options)
+    ranked = _ranked(
+        roster.hstack(pl.DataFrame(measures[0].T, peaks.MEASURES, orient="row")), options
+    )
     by_segment, segment_groups = _by_segment(ranked, grouping)
     by_reason = ranked.group_by("reason").agg(**_totals()).sort(-pl.col("potential_kw"), "reason")
-    hours = _hour_table(dates, networks, peaks[0])
+    hours = _hour_table(dates, networks, spans[0])
     months = month_of_year(hours["start"].to_numpy()) - 1
     by_area, ok = options.by == "area", roster["status"] == Status.OK
     return Targets(
@@ -93,15 +134,15 @@ def rank_targets(
         left_out=roster.filter(~ok).select("id", "status"),
         coded_by_segment=by_segment,
         coded_by_reason=by_reason,
-        by_area=_by_area(ranked, networks, peaks[0]) if by_area else None,
+        by_area=_by_area(ranked, networks, spans[0]) if by_area else None,
         groups=segment_groups,
         peak_hours=hours if by_area else hours.drop("area"),
-        hours_by_clock=peaks[0].is_peak.sum(axis=(0, 1)) / len(hours),
+        hours_by_clock=spans[0].is_peak.sum(axis=(0, 1)) / len(hours),
         hours_by_month=np.bincount(months, minlength=12) / len(hours),
-        peak_load_kw=float(np.nansum(peaks[0].mean_kw)),
+        peak_load_kw=float(np.nansum(spans[0].mean_kw)),
         target_kw=options.target_kw,
         shed_share=options.shed_share,
-        check=_check(dates, networks, peaks, measures, ok.to_numpy()),
+        check=_check(dates, networks, spans, measures, ok.to_numpy()),
         first_date=dates[0].item(),
         last_date=dates[-1].item(),
         segment_names=grouping.names,
@@ -112,7 +153,7 @@ def rank_targets(
 
 def _networks(days: DayTable, options: TargetSettings) -> Grouping:
     """Return the groups of homes that share a peak."""
-    if days.slots_per_day < HOURS:
+    if days.slots_per_day < peaks.HOURS:
         why = "from_daily_totals" if days.slots_per_day == 1 else "from_coarse_data"
         raise InputError(phrase(why, minutes=days.interval_minutes))
     if options.by == "system":
@@ -189,7 +230,7 @@ def _ranked(homes: pl.DataFrame, options: TargetSettings) -> pl.DataFrame:
         reason.alias("reason"),
         "peak_kw",
         "base_kw",
-        (pl.col("mean_kw") * HOURS).round(2).alias("mean_daily_kwh"),
+        (pl.col("mean_kw") * peaks.HOURS).round(2).alias("mean_daily_kwh"),
         pl.col("peak_days").cast(pl.Int64),
     )
 
@@ -225,13 +266,15 @@ def _hour_table(dates: Dates, networks: Grouping, peak: PeakHours) -> pl.DataFra
 
 
 def _check(
-    dates: Dates, networks: Grouping, peaks: Sequence[PeakHours], measures: Floats, ok: np.ndarray
+    dates: Dates, networks: Grouping, spans: Sequence[PeakHours], measures: Floats, ok: np.ndarray
 ) -> LaterCheck | None:
-    if len(peaks) == 1:
+    if len(spans) == 1:
         return None
-    both = ok & _seen(networks, peaks[1], measures[1]) & _seen(networks, peaks[2], measures[2])
-    earlier, later = (dict(zip(MEASURES, span[:, both], strict=True)) for span in measures[1:])
-    start = dates[peaks[2].span.start].item()
+    both = ok & _seen(networks, spans[1], measures[1]) & _seen(networks, spans[2], measures[2])
+    earlier, later = (
+        dict(zip(peaks.MEASURES, span[:, both], strict=True)) for span in measures[1:]
+    )
+    start = dates[spans[2].span.start].item()
     return check_later(earlier["flexible_kw"], earlier["mean_kw"], later["flexible_kw"], start)
 
 

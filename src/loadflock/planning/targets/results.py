@@ -11,7 +11,7 @@ import polars as pl
 
 from loadflock.arrays import Floats, Indices
 from loadflock.language import Phrase
-from loadflock.planning.groups import Group, PlanningResult
+from loadflock.planning.groups import PlanningResult
 
 MIN_HOMES = 10
 
@@ -113,14 +113,12 @@ class Targets(PlanningResult):
     [1, 2, 3]
     """
 
-    kind = "target"
+    kind, main_table = "target", "homes"
 
     coded_homes: pl.DataFrame
     left_out: pl.DataFrame
-    coded_by_segment: pl.DataFrame
     coded_by_reason: pl.DataFrame
     by_area: pl.DataFrame | None
-    groups: tuple[Group, ...]  # the rows of `by_segment`
     peak_hours: pl.DataFrame
     hours_by_clock: Floats  # (24,) shares of the peak hours
     hours_by_month: Floats  # (12,)
@@ -138,11 +136,6 @@ class Targets(PlanningResult):
     def homes(self) -> pl.DataFrame:
         """A row per ranked home."""
         return self.worded(self.coded_homes, "en")
-
-    @property
-    def by_segment(self) -> pl.DataFrame:
-        """A row per segment."""
-        return self.worded(self.coded_by_segment, "en")
 
     @property
     def by_reason(self) -> pl.DataFrame:

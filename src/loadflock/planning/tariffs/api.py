@@ -11,17 +11,15 @@ from pydantic import AfterValidator, Field
 
 from loadflock.arrays import Floats, Mask
 from loadflock.errors import InputError
-from loadflock.households.features import Source
 from loadflock.language import LANGUAGES, Phrase, Verbatim, phrases_of
 from loadflock.language.status import Status
 from loadflock.meters.days import MINUTES_PER_DAY, DayTable
-from loadflock.meters.features.support import checked_weather
 from loadflock.planning.groups import Group, Grouping, PlanningSettings, all_homes, segments
 from loadflock.planning.tariffs.billing import Ledger, Scenario, bill_everyone
 from loadflock.planning.tariffs.rates import Rates, price_response
 from loadflock.planning.tariffs.results import Bills, Peak, Shifting, TariffComparison, plan_column
 from loadflock.planning.tariffs.tariff import Tariff, TariffSource, load_tariff, shared_currency
-from loadflock.segments.model import ModelSource, load_model
+from loadflock.segments.model import ModelSource
 
 phrase = phrases_of("tariff")
 MAX_PROPOSALS = 30
@@ -34,6 +32,9 @@ class TariffSettings(PlanningSettings):
     elasticity: Annotated[float, Field(ge=-2, le=2), AfterValidator(abs)] = 0.1
 
 
+_DEFAULT = TariffSettings()
+
+
 def compare_tariffs(
     days: DayTable,
     current: TariffSource,
@@ -41,17 +42,52 @@ def compare_tariffs(
     *,
     model: ModelSource | None = None,
     weather: Any = None,
-    **settings: Any,
+    elasticity: float = _DEFAULT.elasticity,
+    k: int | str = "auto",
+    m: float | str = "auto",
+    seed: int = _DEFAULT.seed,
+    device: str = _DEFAULT.device,
+    country: str | None = None,
+    hemisphere: str | None = None,
 ) -> TariffComparison:
-    """Bill every home under the current tariff and under one or more proposed ones.
+    """Bill every home under the current tariff, and under one or more proposed ones.
 
-    Results are shown by the segments of `model`, or else by segments fitted here. `weather` serves
-    a model whose features need it. Settings: `elasticity`, `country`, `k` and `seed`.
+    Parameters
+    ----------
+    days : DayTable
+        The result of `read_meters`.
+    current : path, str, dict or Tariff
+        The tariff in force, as `load_tariff` takes it.
+    proposed : the same, or a list of them
+        Up to 30 to compare with it.
+    model : result, SegmentModel or path, optional
+        Whose segments to show the results by. Without one, segments are fitted here.
+    weather : path or DataFrame, optional
+        Temperatures, for a model whose features need them.
+    elasticity : float
+        How readily homes move load to cheaper hours, in the load-shifting scenario.
+    k : int or "auto"
+        The segments to fit without a model; 1 for none.
+    m, seed, device, hemisphere
+        As for `segment`.
+    country : str, optional
+        Whose holidays to use, such as "CN". By default, the model's.
+
+    Returns
+    -------
+    TariffComparison
+        Each home's `bills`, and each plan's revenue, winners and losers.
+
+    Examples
+    --------
+    >>> import loadflock
+    >>> days = loadflock.read_meters(loadflock.demo_homes(40, 28).readings)
+    >>> result = loadflock.compare_tariffs(days, "fujian-tiers", ["night", {"price": 0.55}], k=1)
+    >>> result.plan_table["column"].to_list()
+    ['bill_current', 'bill_proposed', 'bill_proposed_2']
     """
-    model = None if model is None else load_model(model)
-    options = TariffSettings.under(model, settings)
+    options, source, model = TariffSettings.for_job(locals())
     tariffs = load_plans(current, proposed)
-    source = Source(days, checked_weather(days, weather))
     rates = [Rates.of(t, days.dates, days.slots_per_day, options.country) for t in tariffs]
     scenarios, shifted_at = _scenarios(rates, options.elasticity)
     grouping, how_grouped = segments(source, model, options)
@@ -79,7 +115,7 @@ def compare_tariffs(
         peak=_peak(days, ledger.load_kwh[0]) if days.slots_per_day > 1 else None,
         peak_day_kw=_peak_day_kw(ledger, 0),
         segment_names=grouping.names,
-        remarks=(*_remarks(days, rates, ledger, billed, too_coarse, options), how_grouped),
+        remarks=(*_remarks(days, rates, ledger, billed, options.country), how_grouped),
         quality=days.findings,
     )
 
@@ -173,9 +209,8 @@ def _bill_table(
         },
         nan_to_null=True,
     ).with_columns(pl.col(pl.Float64).round(6))
-    status = np.select(
-        [billed, too_coarse], [Status.OK, Status.COARSE_INTERVAL], Status.NO_READINGS
-    )
+    unbilled = np.where(too_coarse, Status.COARSE_INTERVAL, Status.NO_READINGS)
+    status = np.where(billed, Status.OK, unbilled)
     ids = pl.Series(ledger.ids, dtype=pl.String)
     homes = grouping.segment_of_homes().with_columns(id=ids, status=status)
     figures = figures.with_columns(homes["id"].filter(billed))
@@ -184,20 +219,15 @@ def _bill_table(
 
 
 def _remarks(
-    days: DayTable,
-    rates: Sequence[Rates],
-    ledger: Ledger,
-    billed: Mask,
-    too_coarse: Mask,
-    options: TariffSettings,
+    days: DayTable, rates: Sequence[Rates], ledger: Ledger, billed: Mask, country: str | None
 ) -> list[Phrase]:
-    tariffs = [plan.tariff for plan in rates]
+    tariffs, too_coarse = [plan.tariff for plan in rates], _too_coarse(days, rates)
     _, export_kwh, days_billed, _ = ledger.totals[billed].T
     coverage = days_billed.mean() / len(days.dates)
     abnormal = int(days.meters["abnormal_days"].sum())
     unread = int((~billed & ~too_coarse).sum())
     asks_workdays = any(
-        part.days in ("working", "rest") and not (tariff.country or options.country)
+        part.days in ("working", "rest") and not (tariff.country or country)
         for tariff in tariffs
         for part in (*tariff.windows, *tariff.demand)
     )

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from loadflock.arrays import Floats, Indices, ratio
 from loadflock.language import Phrase
-from loadflock.meters.days import DayFlag, Days, DayTable, sum_by_group
+from loadflock.meters.days import Days, DayTable, sum_by_group
 from loadflock.planning.tariffs.rates import BillingPeriods, DayPatterns, DemandRate, Rates
 
 PARTS = ("energy", "fixed", "demand", "export")
@@ -31,13 +31,8 @@ class Usage:
 
     @classmethod
     def of(cls, days: Days, first_date: np.datetime64) -> Self:
-        kwh, covered = days.import_kwh, days.usable.astype(np.float64)
-        if len(broken := np.flatnonzero(~days.usable)):
-            plausible = days.flags[broken] & DayFlag.ABNORMAL.value == 0
-            known = ~np.isnan(kwh[broken]) & plausible[:, None]
-            kwh = kwh.copy()
-            kwh[broken], covered[broken] = np.where(known, kwh[broken], 0), known.mean(axis=1)
-        return cls(days, (days.date - first_date).astype(np.intp), kwh, covered)
+        day = (days.date - first_date).astype(np.intp)
+        return cls(days, day, days.known_kwh, days.is_known.mean(axis=1))
 
     @cached_property
     def daily_kwh(self) -> Floats:

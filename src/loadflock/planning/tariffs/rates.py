@@ -8,9 +8,9 @@ import numpy as np
 from loadflock.arrays import Floats, Indices, ratio
 from loadflock.errors import InputError
 from loadflock.language import Phrase
-from loadflock.meters.calendar import Calendar, Dates, month_of_year
+from loadflock.meters.calendar import Calendar, Dates, month_of_year, weekday
 from loadflock.meters.days import MINUTES_PER_DAY
-from loadflock.planning.tariffs.tariff import Tariff, Tiers, day_kinds
+from loadflock.planning.tariffs.tariff import Tariff, Tiers
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ class Rates:
 
     @classmethod
     def of(cls, tariff: Tariff, dates: Dates, slots: int, country: str | None = None) -> Self:
-        kinds = day_kinds(dates, Calendar(country=tariff.country or country))
+        kinds = _day_kinds(dates, Calendar(country=tariff.country or country))
         prices, credits = tariff.minute_prices(), tariff.minute_prices(export=True)
         minutes = np.vstack([prices, credits])
         needs_intervals = bool(tariff.demand or np.ptp(minutes, axis=1).any())
@@ -140,3 +140,9 @@ def _relative_prices(rates: Rates) -> np.ndarray:
     prices = rates.first_tier_prices
     dearest = prices.max(axis=1, keepdims=True)
     return np.maximum(np.nan_to_num(ratio(prices, dearest), nan=1), _LOWEST_PRICE_SHARE)
+
+
+def _day_kinds(dates: Dates, calendar: Calendar) -> Indices:
+    """Return each date's index into the tariff's `DAY_KINDS`."""
+    rest = ~calendar.is_working_day(dates)
+    return (month_of_year(dates) - 1) * 4 + (weekday(dates) >= 5) * 2 + rest

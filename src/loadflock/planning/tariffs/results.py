@@ -90,12 +90,10 @@ class TariffComparison(PlanningResult):
     (40, 1.25)
     """
 
-    kind = "tariff"
+    kind, main_table = "tariff", "bills"
 
     plans: tuple[Plan, ...]
     coded_bills: pl.DataFrame
-    coded_by_segment: pl.DataFrame
-    groups: tuple[Group, ...]  # the rows of `by_segment` within a plan
     homes: int
     kwh: float
     currency: str
@@ -113,11 +111,6 @@ class TariffComparison(PlanningResult):
     def bills(self) -> pl.DataFrame:
         """A row per input id."""
         return self.worded(self.coded_bills, "en")
-
-    @property
-    def by_segment(self) -> pl.DataFrame:
-        """A row per plan and group."""
-        return self.worded(self.coded_by_segment, "en")
 
     @property
     def current(self) -> Plan:

@@ -6,21 +6,12 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import Field, field_validator, model_validator
 
 from loadflock.arrays import Floats, Mask
 from loadflock.errors import InputError
 from loadflock.language import Phrase, Text, Verbatim, phrases_of
-from loadflock.meters.calendar import (
-    Calendar,
-    Country,
-    Dates,
-    Window,
-    month_of_year,
-    weekday,
-    window_minutes,
-)
+from loadflock.meters.calendar import Country, Window, window_minutes
 from loadflock.meters.days import MINUTES_PER_DAY
 from loadflock.settings import Settings, read_toml, spelt
 
@@ -53,12 +44,6 @@ _DAYS = {
 _OTHER_WORDS = {"mon-fri": "weekdays", "sat-sun": "weekends", "工作日": "working", "休息日": "rest"}
 _OTHER_WORDS |= {"weekday": "weekdays", "weekend": "weekends"}
 _DAY_NAMES = (("working_weekdays", "weekday_holidays"), ("worked_weekends", "weekends"))
-
-
-def day_kinds(dates: Dates, calendar: Calendar) -> NDArray[np.int64]:
-    """Return each date's index into `DAY_KINDS`."""
-    rest = ~calendar.is_working_day(dates)
-    return (month_of_year(dates) - 1) * 4 + (weekday(dates) >= 5) * 2 + rest
 
 
 class Schedule(Settings):

@@ -1,7 +1,7 @@
 """The files and page of a classification."""
 
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from math import sqrt
 from typing import Any
 
@@ -13,31 +13,20 @@ from loadflock.customers.classify.results import Classification, Score
 from loadflock.language import Language, Phrase, Text, phrases_of
 from loadflock.language.numbers import number, percent
 from loadflock.language.status import Status
-from loadflock.report import theme
-from loadflock.report.charts import (
-    Chart,
-    Trace,
-    Wrapped,
-    axis,
-    bars,
-    column_axis,
-    compact,
-    count_matrix,
-    line,
-    marker_line,
-    row_axis,
-)
-from loadflock.report.page import Block, Column, KeyFigure, Page, Row, Section, Table
+from loadflock.report import charts
+from loadflock.report.charts import Chart, Trace, Wrapped, axis, bars, line, row_axis
+from loadflock.report.page import Blocks, Page, Report, Row, Table
 from loadflock.report.pages.columns import column_findings, columns_section
-from loadflock.report.record import Report
+from loadflock.report.theme import BETTER, colour
 
 FILES = ("predictions.csv", "evaluation.csv", "summary.json")
 
 _CLASSES_SHOWN = 20
+_LEGEND_BESIDE = {"orientation": "v", "x": 1.01, "y": 1, "yanchor": "top"}
 _TELLING_ADJACENCY = 0.2
 
 
-phrase = phrases_of("classify")
+make, phrase = Blocks("classify"), phrases_of("classify")
 
 
 def _files(result: Classification, lang: Language) -> dict[str, Any]:
@@ -81,10 +70,8 @@ def _findings(result: Classification) -> Iterator[Phrase]:
     if result.group_column:
         yield phrase("grouped", column=result.group_column, count=len(result.test_groups))
     how = "k_given" if "k" in result.settings else "k_chosen"
-    cross_validated = result.accuracy_by_k[result.k]
-    yield phrase(
-        how, k=result.k, folds=result.folds, rows=result.validated_rows, accuracy=cross_validated
-    )
+    facts = {"folds": result.folds, "rows": result.validated_rows}
+    yield phrase(how, k=result.k, accuracy=result.accuracy_by_k[result.k], **facts)
     yield from _worst_mistake(result)
     if len(new := result.new_rows):
         yield phrase("predicted", count=len(new), unsure=(new["confidence"] <= 0.5).sum())
@@ -109,43 +96,32 @@ def _worst_mistake(result: Classification) -> Iterator[Phrase]:
 
 def _page(result: Classification) -> Page:
     test, settings = result.test, result.settings
-    method = phrase("voting", metric=phrase(settings["metric"]), vote=phrase(settings["vote"]))
+    voting = {"metric": phrase(settings["metric"]), "vote": phrase(settings["vote"])}
     scores = {"confusion": test, "confusion_predicted": result.predicted}
-    confusions = [_confusion(result, score, name) for name, score in scores.items() if score]
+    sections = make.sections(
+        mistakes=[_confusion(result, score, name) for name, score in scores.items() if score],
+        depth=[_along_depth(result)] if result.tracks else [],
+        new=[_new_rows(result.new_rows)] if len(result.new_rows) else [],
+    )
     return Page(
         phrase("title", label=settings["label_column"]),
         phrase("subtitle", rows=result.training_rows + test.rows, classes=len(result.classes)),
         [
-            KeyFigure(
-                percent(test.accuracy), phrase("accuracy"), phrase("on_test", rows=test.rows)
-            ),
-            KeyFigure(percent(test.baseline), phrase("baseline"), phrase("baseline_means")),
-            KeyFigure(
-                percent(test.balanced_accuracy), phrase("balanced"), phrase("balanced_means")
-            ),
-            KeyFigure(number(result.k), phrase("neighbours"), method),
+            make.figure("accuracy", percent(test.accuracy), rows=test.rows),
+            make.figure("baseline", percent(test.baseline)),
+            make.figure("balanced", percent(test.balanced_accuracy)),
+            make.figure("neighbours", number(result.k), **voting),
         ],
         [Row([_by_k(result), _by_class(result)])],
-        [
-            Section(phrase("section_mistakes"), confusions),
-            Section(phrase("section_depth"), [_along_depth(result)] if result.tracks else []),
-            Section(phrase("section_new"), _new_rows(result)),
-            columns_section(result.columns),
-        ],
+        [*sections, columns_section(result.columns)],
     )
 
 
 def _by_k(result: Classification) -> Chart:
     ks, accuracy = list(result.accuracy_by_k), np.array(list(result.accuracy_by_k.values()))
-    return Chart(
-        "accuracy_by_k",
-        phrase("by_k"),
-        [line(ks, accuracy, "", theme.BETTER, mode="lines+markers")],
-        axis(phrase("neighbours_axis"), tickvals=ks),
-        axis(phrase("accuracy"), ".1%"),
-        {"shapes": [marker_line(x=result.k)]},
-        phrase("by_k_caption"),
-    )
+    curve = line(ks, accuracy, "", BETTER, mode="lines+markers")
+    x, y = axis(phrase("neighbours_axis"), tickvals=ks), axis(phrase("accuracy"), ".1%")
+    return make.chart("accuracy_by_k", [curve], x, y, {"shapes": [charts.marker_line(x=result.k)]})
 
 
 def _shown(score: Score) -> Indices:
@@ -156,32 +132,21 @@ def _shown(score: Score) -> Indices:
 
 
 def _by_class(result: Classification) -> Table:
-    counts = result.test.confusion
-    recall, precision = (row_shares(each).diagonal() for each in (counts, counts.T))
-    shares = [Column(phrase(name), ".0%") for name in ("recall", "precision")]
-    return Table(
-        [phrase("class"), Column(phrase("test_rows")), *shares],
-        [
-            [result.classes[c], counts[c].sum(), recall[c], precision[c]]
-            for c in _shown(result.test)
-        ],
-        phrase("by_class"),
-        phrase("by_class_caption"),
-    )
+    counts, shown = result.test.confusion, _shown(result.test)
+    recall, precision = (row_shares(each).diagonal()[shown] for each in (counts, counts.T))
+    names = ("class", [result.classes[each] for each in shown])
+    shares = [("recall", recall, ".0%"), ("precision", precision, ".0%")]
+    return make.table("by_class", [names, ("test_rows", counts[shown].sum(axis=1), ""), *shares])
 
 
 def _confusion(result: Classification, score: Score, name: str) -> Chart:
     shown = _shown(score)
     names = [result.classes[each] for each in shown]
-    return Chart(
-        name,
-        phrase(name),
-        [count_matrix(score.confusion[np.ix_(shown, shown)])],
-        column_axis(names, phrase("predicted_class")),
-        row_axis(names, phrase("true_class")),
-        caption=phrase("confusion_caption"),
-        height=110 + 32 * len(shown),
-    )
+    x = charts.column_axis(names, phrase("predicted_class"))
+    y = row_axis(names, phrase("true_class"))
+    cells = charts.count_matrix(score.confusion[np.ix_(shown, shown)])
+    chart = make.chart(name, [cells], x, y, height=110 + 32 * len(shown))
+    return replace(chart, caption=phrase("confusion_explained"))
 
 
 def _along_depth(result: Classification) -> Chart:
@@ -196,19 +161,11 @@ def _along_depth(result: Classification) -> Chart:
         for side in ("true_strip", "predicted_strip")
     ]
     drawn = np.unique(np.concatenate([classes for *_, classes in strips]))
-    return Chart(
-        "along_depth",
-        phrase("depth_chart"),
-        [
-            _beds(strips, each, result.classes[each], turn)
-            for turn, each in enumerate(drawn[drawn >= 0])
-        ],
-        axis(tickvals=[x for x, *_ in strips], ticktext=titles, side="top", zeroline=False),
-        axis(result.depth_column or "", ",~r", autorange="reversed", zeroline=False),
-        {"barmode": "overlay", "legend": {"orientation": "v", "x": 1.01, "y": 1, "yanchor": "top"}},
-        phrase("depth_caption"),
-        height=720,
-    )
+    beds = [_beds(strips, n, result.classes[n], turn) for turn, n in enumerate(drawn[drawn >= 0])]
+    x = axis(tickvals=[x for x, *_ in strips], ticktext=titles, side="top", zeroline=False)
+    y = axis(result.depth_column or "", ",~r", autorange="reversed", zeroline=False)
+    layout = {"barmode": "overlay", "legend": _LEGEND_BESIDE}
+    return make.chart("along_depth", beds, x, y, layout, height=720)
 
 
 def _beds(strips: list[tuple[int, Any, Indices]], drawn: int, name: str, turn: int) -> Trace:
@@ -218,29 +175,16 @@ def _beds(strips: list[tuple[int, Any, Indices]], drawn: int, name: str, turn: i
         changes = np.flatnonzero(np.diff(np.r_[False, classes == drawn, False]))
         beds += [(x, top, bottom - top) for top, bottom in edges[changes].reshape(-1, 2)]
     xs, tops, thicknesses = np.array(beds).T
-    marker = {"color": theme.colour(turn + 1), "line": {"width": 0}}
-    return bars(
-        xs, thicknesses, name, "", base=compact(tops), width=0.9, hoverinfo="name", marker=marker
-    )
+    marker = {"color": colour(turn + 1), "line": {"width": 0}}
+    style: Trace = {"width": 0.9, "hoverinfo": "name", "marker": marker}
+    return bars(xs, thicknesses, name, "", base=charts.compact(tops), **style)
 
 
-def _new_rows(result: Classification) -> list[Block]:
-    new = result.new_rows
-    if not len(new):
-        return []
+def _new_rows(new: pl.DataFrame) -> Table:
     counts = new.group_by("prediction").agg(rows=pl.len(), sure=pl.col("confidence").mean())
-    rows = counts.sort(["rows", "prediction"], descending=[True, False]).head(_CLASSES_SHOWN).rows()
-    columns = [
-        Column(phrase("rows")),
-        Column(phrase("share"), ".0%", bar=True),
-        Column(phrase("confidence"), ".0%"),
-    ]
-    cells = [[name, count, count / len(new), sure] for name, count, sure in rows]
-    return [Table([phrase("predicted_class"), *columns], cells, caption=phrase("new_caption"))]
+    names, rows, sure = counts.sort(-pl.col("rows").cast(int), "prediction").head(_CLASSES_SHOWN)
+    sizes = [("rows", rows, ""), ("share", rows / len(new), "bar")]
+    return make.table("new", [("predicted_class", names), *sizes, ("confidence", sure, ".0%")])
 
 
-def _notes(result: Classification) -> Iterator[Phrase]:
-    return column_findings(result.columns)
-
-
-REPORT = Report(FILES, _files, _findings, _notes, _page)
+REPORT = Report(FILES, _files, _findings, lambda result: column_findings(result.columns), _page)

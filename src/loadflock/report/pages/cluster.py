@@ -4,28 +4,20 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
 
-from loadflock.customers.segment.results import Screened, TableSegmentation
-from loadflock.language import Language, Phrase, Text, phrases_of
+import numpy as np
+
+from loadflock.customers.segment.results import Agreement, Screened, TableSegmentation
+from loadflock.language import Language, Phrase, phrases_of
 from loadflock.language.numbers import number, percent
-from loadflock.report.charts import Chart, column_axis, count_matrix, row_axis
-from loadflock.report.page import (
-    Block,
-    Column,
-    KeyFigure,
-    KeyFigures,
-    Page,
-    Row,
-    Section,
-    Table,
-    table_of,
-)
+from loadflock.report import charts
+from loadflock.report.charts import row_axis
+from loadflock.report.page import Block, Blocks, KeyFigures, Page, Report, Row, Table
 from loadflock.report.pages.columns import column_findings, columns_section
 from loadflock.report.pages.segmentation import cards, changes, features, findings, method
+from loadflock.report.pages.segmentation.cards import colour, counts, label, make, phrase
 from loadflock.report.pages.segmentation.files import FILES, files
-from loadflock.report.pages.segmentation.labels import colour, counts, label, phrase, sections
-from loadflock.report.record import Report
 
-of_tables = phrases_of("tables")
+own, of_tables = Blocks("tables"), phrases_of("tables")
 _GRADES = ((0.8, "closely"), (0.4, "partly"), (0.1, "weakly"), (-1, "not"))  # adjusted Rand index
 
 
@@ -41,8 +33,8 @@ def _files(result: TableSegmentation, lang: Language) -> dict[str, Any]:
 
 def _findings(result: TableSegmentation) -> Iterator[Phrase]:
     yield findings.headline(result)
-    if result.money_share is not None:
-        best = int(result.money_share.argmax())
+    if result.money_share is not None and not np.isnan(result.money_share).all():
+        best = int(np.nanargmax(result.money_share))
         segment, money = result.segments[best], result.money_share[best]
         yield of_tables("money", name=segment.name, share=segment.share, money=money)
     yield from findings.on_changes(result)
@@ -82,29 +74,29 @@ def _notes(result: TableSegmentation) -> Iterator[Phrase]:
 
 
 def _page(result: TableSegmentation) -> Page:
-    last = KeyFigure(percent(result.mixing.far_share), phrase("far"), phrase("far_means"))
+    last = make.figure("far", percent(result.mixing.far_share))
     if result.screened:
-        flagged = number(result.outliers.sum())
-        last = KeyFigure(flagged, of_tables("outliers_label"), of_tables("outliers_detail"))
-    clear_share = percent(1 - result.mixing.borderline_share)
-    clear = KeyFigure(clear_share, phrase("clear_cut"), phrase("clear_cut_means"))
+        last = own.figure("outliers", number(result.outliers.sum()))
+    clear = make.figure("clear_cut", percent(1 - result.mixing.borderline_share))
     return Page(
         phrase("table_title" if result.fit else "table_assign_title"),
         phrase("table_subtitle", rows=result.assignments.height, features=len(result.model.scales)),
         [*counts(result, phrase("rows_placed")), clear, last],
         [_shares(result)],
         [
-            *sections(
+            *make.sections(
                 changes=changes.change_blocks(result),
                 segments=[_card(result, index) for index in range(len(result.segments))],
                 features=features.feature_blocks(result),
                 separation=features.separation_blocks(result),
                 make_up=features.make_up_blocks(result),
             ),
-            Section(of_tables("section_agreement"), _agreement(result)),
-            Section(of_tables("section_outliers"), _outliers(result)),
+            *own.sections(
+                agreement=_agreement(result, result.agreement) if result.agreement else [],
+                outliers=_outliers(result) if result.screened else [],
+            ),
             columns_section(result.columns),
-            *sections(
+            *make.sections(
                 quality=method.quality_blocks(result),
                 choice=method.choice_blocks(result),
                 method=method.fit_blocks(result),
@@ -115,17 +107,15 @@ def _page(result: TableSegmentation) -> Page:
 
 def _shares(result: TableSegmentation) -> Table:
     segments, money = result.segments, result.money_share
-    title = phrase("share") if money is None else of_tables("share_of_customers")
-    columns: list[Any] = [
-        (phrase("segment"), map(label, segments)),
-        (Column(phrase("count")), [each.size for each in segments]),
-        (Column(title, ".0%", bar=True), [each.share for each in segments]),
-    ]
+    shares = [each.share for each in segments]
+    sizes = [each.size for each in segments]
+    columns: list[Any] = [("segment", map(label, segments)), ("count", sizes, "")]
     if money is None:
-        columns.append((phrase("sets_apart"), [each.description for each in segments]))
+        columns += [("share", shares, "bar"), ("sets_apart", map(cards.sets_apart, segments))]
     else:
-        columns.append((Column(of_tables("share_of_money"), ".0%", bar=True), money))
-    return table_of(columns, colours=[*map(colour, segments)])
+        columns.append(("tables.share_of_customers", shares, "bar"))
+        columns.append(("tables.share_of_money", money, "bar"))
+    return make.table("shares", columns, colours=[*map(colour, segments)])
 
 
 def _card(result: TableSegmentation, index: int) -> Block:
@@ -134,51 +124,33 @@ def _card(result: TableSegmentation, index: int) -> Block:
     return cards.card(result, index, subtitle, cards.differences)
 
 
-def _agreement(result: TableSegmentation) -> list[Block]:
-    if (found := result.agreement) is None:
-        return []
-    formats = {"adjusted_rand": ".2f", "mutual_information": ".2f", "purity": ".0%"}
-    figures = [
-        KeyFigure(number(getattr(found, name), spec), of_tables(name), of_tables(f"{name}_means"))
-        for name, spec in formats.items()
-    ]
-    chart = Chart(
-        "agreement",
-        of_tables("agreement_chart", column=found.column),
-        [count_matrix(found.counts)],
-        column_axis(found.classes),
-        row_axis([label(each) for each in result.segments]),
-        caption=of_tables("agreement_caption", rows=found.rows),
-        height=50 + 32 * len(result.segments),
-    )
-    return [KeyFigures(figures), chart]
+def _agreement(result: TableSegmentation, found: Agreement) -> list[Block]:
+    specs = {"adjusted_rand": ".2f", "mutual_information": ".2f", "purity": ".0%"}
+    figures = [own.figure(name, number(getattr(found, name), spec)) for name, spec in specs.items()]
+    x, y = charts.column_axis(found.classes), row_axis([*map(label, result.segments)])
+    facts: Any = {"height": 50 + 32 * len(found.counts), "column": found.column, "rows": found.rows}
+    cells = charts.count_matrix(np.nan_to_num(found.counts).astype(int))
+    return [KeyFigures(figures), own.chart("agreement", [cells], x, y, **facts)]
 
 
 def _outliers(result: TableSegmentation) -> list[Block]:
-    if not result.screened:
-        return []
-    worst = _most_screened(result)[:30]
-    by_feature = Table(
-        [phrase("feature"), Column(of_tables("too_low")), Column(of_tables("too_high"))],
-        [[each.feature.label, *_beyond(each)] for each in worst],
-        of_tables("by_feature"),
-    )
-    flagged = zip(result.segments, result.outliers, strict=True)
-    by_segment = Table(
-        [phrase("segment"), Column(phrase("count")), Column(of_tables("share_of_segment"), ".0%")],
-        [[label(each), count, count / max(each.size, 1)] for each, count in flagged],
-        of_tables("by_segment"),
-        colours=[*map(colour, result.segments)],
-    )
-    return [of_tables("outliers_text"), Row([by_feature, by_segment])]
-
-
-def _beyond(screened: Screened) -> list[Text | None]:
-    sides = (("below", screened.below, screened.low), ("above", screened.above, screened.high))
-    return [
-        of_tables(side, count=count, limit=screened.feature.format(limit)) if count else None
-        for side, count, limit in sides
+    worst, segments = _most_screened(result)[:30], result.segments
+    by_feature = [
+        ("segment_report.feature", [each.feature.label for each in worst]),
+        ("too_low", [_beyond("below", each, each.below, each.low) for each in worst], ""),
+        ("too_high", [_beyond("above", each, each.above, each.high) for each in worst], ""),
     ]
+    by_segment = [
+        ("segment_report.segment", map(label, segments)),
+        ("segment_report.count", result.outliers, ""),
+        ("share_of_segment", result.outliers / [max(each.size, 1) for each in segments], ".0%"),
+    ]
+    second = own.table("by_segment", by_segment, colours=[*map(colour, segments)])
+    return [of_tables("outliers_text"), Row([own.table("by_feature", by_feature), second])]
+
+
+def _beyond(side: str, screened: Screened, count: int, limit: float) -> Phrase | None:
+    return of_tables(side, count=count, limit=screened.feature.format(limit)) if count else None
 
 
 REPORT = Report(FILES, _files, _findings, _notes, _page)

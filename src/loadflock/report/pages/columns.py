@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 
 from loadflock.customers.columns import ColumnUse, Role
 from loadflock.language import Phrase, phrases_of
-from loadflock.report.page import Column, Section, Table
+from loadflock.report.page import Blocks, Section
 
-phrase = phrases_of("tables")
+make, phrase = Blocks("tables"), phrases_of("tables")
 _MOST_LISTED, _MOST_SHOWN = 16, 100
 # The user needs no telling that these were left out.
 _EXPECTED = (Role.ID, Role.LABEL, Role.GROUP, Role.RESULT)
@@ -14,7 +14,7 @@ _EXPECTED = (Role.ID, Role.LABEL, Role.GROUP, Role.RESULT)
 
 def _listed(items: Sequence[Phrase | str]) -> Phrase:
     if len(items) <= _MOST_LISTED:
-        return Phrase("segments.listed", parts=items)
+        return phrase("segments.listed", parts=items)
     return phrase("and_more", parts=items[:_MOST_LISTED], more=len(items) - _MOST_LISTED)
 
 
@@ -40,8 +40,11 @@ def column_findings(uses: Sequence[ColumnUse]) -> Iterator[Phrase]:
 def columns_section(uses: Sequence[ColumnUse]) -> Section:
     """Return the section that lists each column with its role."""
     shown = sorted(uses, key=lambda use: not use.used)[:_MOST_SHOWN]
-    answers = {True: Phrase("segment_report.yes"), False: Phrase("segment_report.no")}
-    rows = [[use.name, _role(use), answers[use.used], use.missing] for use in shown]
-    titles: list[Column | Phrase] = [phrase(name) for name in ("column", "holds", "in_fit")]
-    table = Table([*titles, Column(phrase("missing_count"))], rows, "", phrase("columns_caption"))
-    return Section(phrase("section_columns"), [table] if rows else [])
+    answers = {True: phrase("segment_report.yes"), False: phrase("segment_report.no")}
+    columns = [
+        ("column", [use.name for use in shown]),
+        ("holds", map(_role, shown)),
+        ("in_fit", [answers[use.used] for use in shown]),
+        ("missing_count", [use.missing for use in shown], ""),
+    ]
+    return make.sections(columns=[make.table("columns", columns)] if shown else [])[0]

@@ -5,7 +5,7 @@ from typing import Any
 
 from loadflock.customers.rfm.api import Rfm
 from loadflock.language import Language, Phrase, phrases_of
-from loadflock.report.record import Report
+from loadflock.report.page import Report
 
 phrase = phrases_of("rfm")
 FILES = ("customers.csv", "rfm_summary.json")

@@ -8,14 +8,14 @@ import numpy as np
 
 from loadflock.households.recipe import recipe_of
 from loadflock.households.results import HouseholdSegmentation, Load
-from loadflock.language import Language, Phrase, Text, phrases_of
+from loadflock.language import Language, Phrase, Text, Verbatim, phrases_of
 from loadflock.language.numbers import clock_text, number, percent
 from loadflock.meters.features import support
-from loadflock.report.page import Block, Cells, Column, KeyFigure, Page, Table, table_of
+from loadflock.report.page import Block, Cells, KeyFigure, Page, Report, Table
 from loadflock.report.pages.segmentation import cards, changes, features, findings, load, method
+from loadflock.report.pages.segmentation.cards import colour, counts, label, make, phrase
 from loadflock.report.pages.segmentation.files import FILES, files
-from loadflock.report.pages.segmentation.labels import colour, counts, label, phrase, sections
-from loadflock.report.record import Report
+from loadflock.segments.privacy import is_reportable
 
 of_homes = phrases_of("homes")
 _NOTABLE_EXCESS = 1.15
@@ -42,13 +42,14 @@ def _findings(result: HouseholdSegmentation) -> Iterator[Phrase]:
     yield from _on_weather(result, result.load)
     yield from findings.on_separation(result)
     if result.mixing.far_count:
-        yield Phrase("segments.far", count=result.mixing.far_count, noun=result.noun)
+        yield phrase("segments.far", count=result.mixing.far_count, noun=result.noun)
 
 
 def _on_shares(result: HouseholdSegmentation, load: Load) -> Iterator[Phrase]:
     """Say at most one sentence a segment, first on the one that weighs most on the peak."""
     homes = np.array([segment.share for segment in result.segments])
-    of_energy, of_peak = (int(np.argmax(x - homes)) for x in (load.energy_share, load.peak_share))
+    shares_of_load = load.energy_share, load.peak_share
+    of_energy, of_peak = (int(np.nan_to_num(x - homes, nan=-1).argmax()) for x in shares_of_load)
     about = {int(homes.argmax()): findings.on_largest(result)}
     for index, key, shares in (
         (of_energy, "energy", load.energy_share),
@@ -80,7 +81,7 @@ def _on_weather(result: HouseholdSegmentation, load: Load) -> Iterator[Phrase]:
     if load.temperature is None:
         return
     sizes = np.array([segment.size for segment in result.segments])
-    kwh = np.where(sizes[:, None] > 0, load.temperature.daily_kwh * sizes[:, None], 0)
+    kwh = np.where(is_reportable(sizes), load.temperature.daily_kwh.T * sizes, 0).T
     known = np.isfinite(kwh).all(axis=0)
     kwh, degrees = kwh[:, known], load.temperature.temperature_c[known]
     if not len(degrees):
@@ -104,24 +105,26 @@ def _notes(result: HouseholdSegmentation) -> Iterator[Phrase]:
     yield from result.remarks
     yield from findings.notes_on_features(result)
     if result.fit and result.fit.kept_out:
-        yield Phrase("segments.kept_out", n=result.fit.kept_out, noun=result.noun)
+        yield phrase("segments.kept_out", n=result.fit.kept_out, noun=result.noun)
     if result.fit and (floor := result.model.baseline.moved_share) is not None:
-        yield Phrase("segments.noise", floor=floor, noun=result.noun)
+        yield phrase("segments.noise", floor=floor, noun=result.noun)
 
 
 def _page(result: HouseholdSegmentation) -> Page:
     dates, slots = result.load.dates, result.load.slots_per_day
     step = phrase("daily_data") if slots == 1 else phrase("interval_data", minutes=1440 // slots)
+    has_figures = bool(cards.shown(result))
+    has_load = has_figures and slots > 1
     return Page(
         phrase("household_title" if result.fit else "household_assign_title"),
         phrase("period", first=dates[0], last=dates[-1], days=len(dates), step=step),
         [*counts(result, phrase("homes_placed")), *_load_figures(result.load)],
-        [_shares(result), load.typical_days(result)],
-        sections(
+        [_shares(result), load.typical_days(result) if has_figures else None],
+        make.sections(
             # What changed is the point of a repeat run, so it comes first.
             changes=changes.change_blocks(result),
             segments=[_card(result, index) for index in range(len(result.segments))],
-            system=[load.peak_day(result), load.daily_energy(result)] if slots > 1 else [],
+            system=[load.peak_day(result), load.daily_energy(result)] if has_load else [],
             features=features.feature_blocks(result),
             separation=features.separation_blocks(result),
             make_up=features.make_up_blocks(result),
@@ -133,7 +136,7 @@ def _page(result: HouseholdSegmentation) -> Page:
 
 
 def _load_figures(load: Load) -> list[KeyFigure]:
-    energy = KeyFigure(number(load.total_kwh, "kWh"), phrase("energy_used"), phrase("energy_means"))
+    energy = make.figure("energy_used", number(load.total_kwh, "kWh"))
     kw, date = load.peak.kw, str(load.peak.date)
     if load.slots_per_day == 1:
         return [energy, KeyFigure(number(kw * 24, "kWh"), phrase("highest_day"), date)]
@@ -144,16 +147,15 @@ def _load_figures(load: Load) -> list[KeyFigure]:
 def _shares(result: HouseholdSegmentation) -> Table:
     segments, load = result.segments, result.load
     daily_kwh = next(p.centres for p in result.profiles if p.feature.name == "mean_daily_kwh")
-    of_peak = "share_of_peak" if load.curves else "share_of_highest_day"
-    columns: list[Any] = [
-        (phrase("segment"), map(label, segments)),
-        (Column(phrase("homes")), [each.size for each in segments]),
-        (Column(phrase("kwh_a_day")), daily_kwh),
-        (Column(phrase("share_of_homes"), ".0%", bar=True), [each.share for each in segments]),
-        (Column(phrase("share_of_energy"), ".0%", bar=True), load.energy_share),
-        (Column(phrase(of_peak), ".0%", bar=True), load.peak_share),
+    columns = [
+        ("segment", map(label, segments)),
+        ("homes", [each.size for each in segments], ""),
+        ("kwh_a_day", daily_kwh, ""),
+        ("share_of_homes", [each.share for each in segments], "bar"),
+        ("share_of_energy", load.energy_share, "bar"),
+        ("share_of_peak" if load.curves else "share_of_highest_day", load.peak_share, "bar"),
     ]
-    return table_of(columns, colours=[*map(colour, segments)])
+    return make.table("shares", columns, colours=[*map(colour, segments)])
 
 
 def _card(result: HouseholdSegmentation, index: int) -> Block:
@@ -165,17 +167,16 @@ def _card(result: HouseholdSegmentation, index: int) -> Block:
 
 
 def _books(result: HouseholdSegmentation) -> Table:
-    names = ["measured_kwh", "used_kwh", "dropped_kwh", "filled_kwh"]
-    names += ["export_kwh"] if result.books.export_kwh else []
-    rows = [[phrase(name), getattr(result.books, name)] for name in names]
-    return Table([phrase("energy"), Column("kWh", ",.0f")], rows, phrase("books"))
+    kwh = {name: x for name, x in asdict(result.books).items() if x or name != "export_kwh"}
+    columns = [("energy", map(phrase, kwh)), (Verbatim("kWh"), kwh.values(), ",.0f")]
+    return make.table("books", columns)
 
 
 def _feature_settings(result: HouseholdSegmentation) -> list[Cells]:
     recipe = recipe_of(result.model)
     settings, used = recipe.settings, set(recipe.features)
     labels = [support.label(name) for name in recipe.features]
-    values: dict[str, Text] = {"features": Phrase("segments.listed", parts=labels)}
+    values: dict[str, Text] = {"features": phrase("segments.listed", parts=labels)}
     if result.load.slots_per_day > 1:
         values |= {"peak_window": settings.peak_window, "valley_window": settings.valley_window}
     if used & {"tier2_share", "tier3_share"}:

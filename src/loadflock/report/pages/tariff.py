@@ -1,6 +1,7 @@
 """The tariff report and its files."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
@@ -9,201 +10,155 @@ import polars as pl
 
 from loadflock.language import Language, Phrase, Text, Verbatim, phrases_of
 from loadflock.language.numbers import number, percent
-from loadflock.planning.tariffs.results import HALF_CENT, PERCENTILES, Peak, Plan, TariffComparison
+from loadflock.planning.tariffs import results
+from loadflock.planning.tariffs.results import PERCENTILES, Peak, Plan, Shifting, TariffComparison
 from loadflock.planning.tariffs.tariff import WHOLE_DAY, Schedule, Tariff, Tiers, code_of
-from loadflock.report.charts import (
-    Chart,
-    axis,
-    bars,
-    category_axis,
-    hour_axis,
-    line,
-    points,
-    slot_hours,
-)
-from loadflock.report.page import (
-    Block,
-    Column,
-    KeyFigure,
-    Note,
-    Page,
-    Row,
-    Section,
-    Table,
-    table_of,
-)
-from loadflock.report.pages.planning import group_colour, method_section, remarks, subtitle
-from loadflock.report.record import Report, with_workbook
+from loadflock.report import charts, page
+from loadflock.report.charts import Axis, Chart, Trace, axis, bars, line
+from loadflock.report.page import Block, Blocks, KeyFigure, Note, Page, Row, Table
+from loadflock.report.pages.planning import by_segment, method_list, remarks, subtitle
 from loadflock.report.theme import BETTER, GREY, INK, WORSE, colour, faded
 
-phrase = phrases_of("tariff")
+make, phrase = Blocks("tariff"), phrases_of("tariff")
 FILES = ("bills.csv", "bills_by_segment.csv", "plans.csv", "results.xlsx")
 
 _CURRENT_COLOUR = "#B4BEC9"
+# Percentiles say little about fewer homes.
+_MANY_HOMES = 10
+_SUSPECT_RATIO = 10
+# What is charged, when, its price, and whether the revenue-neutral factor applies to it.
+_Item = tuple[Phrase, Text, float, bool]
+_Shifted = list[tuple[int, Plan, Shifting]]  # the plans that would move load, with their positions
 
 
 def _files(result: TariffComparison, lang: Language) -> dict[str, Any]:
-    by_segment = result.worded(result.coded_by_segment, lang)
-    return with_workbook(
-        ("plans.csv", phrase("plans"), result.plan_table_in(lang)),
-        ("bills_by_segment.csv", Phrase("planning.by_segment"), by_segment),
-        ("bills.csv", phrase("bills"), result.worded(result.coded_bills, lang)),
+    return page.with_workbook(
+        ("plans.csv", phrase("section_plans"), result.plan_table_in(lang)),
+        ("bills_by_segment.csv", phrase("planning.by_segment"), result.by_segment_in(lang)),
+        ("bills.csv", phrase("section_bills"), result.worded(result.coded_bills, lang)),
     )
 
 
 def _page(result: TariffComparison) -> Page:
     examples = [plan.name for plan in result.plans if plan.tariff.example]
+    warning = Note(phrase("examples", names=examples), warning=True) if examples else None
     many = result.homes > 1
     method = [phrase(f"method_{part}") for part in ("bills", "gaps", "partial")]
     return Page(
-        title=phrase("title", current=result.current.name, proposed=result.proposed.name),
-        subtitle=subtitle(result.homes, result.first_date, result.last_date),
-        key_figures=_key_figures(result),
-        overview=[
-            Note(phrase("examples", names=examples), warning=True) if examples else None,
-            _spread_chart(result) if many else None,
-        ],
-        sections=[
-            Section(phrase("winners_and_losers"), _winners(result) if many else []),
-            Section(phrase("revenue" if many else "bills"), _revenue(result)),
-            Section(phrase("cheapest"), _cheapest(result) if many else []),
-            Section(phrase("shifting"), _shifting(result)),
-            Section(phrase("plans"), [_price_table(result, plan) for plan in result.plans]),
-            method_section(result, method),
-        ],
+        phrase("title", current=result.current.name, proposed=result.proposed.name),
+        subtitle(result.homes, result.first_date, result.last_date),
+        _key_figures(result),
+        [warning, _spread_chart(result) if many else None],
+        make.sections(
+            winners=_winners(result) if many else [],
+            revenue=[_revenue(result, "revenue"), _options(result)] if many else [],
+            bills=[] if many else [_revenue(result, "bill")],
+            cheapest=_cheapest(result) if many else [],
+            shifting=_shifting(result, result.peak) if result.peak else [],
+            plans=[_price_table(result, plan) for plan in result.plans],
+            method=method_list(result, method),
+        ),
     )
 
 
 def _spread_chart(result: TariffComparison) -> Chart:
-    rows, names = _rows_of(result, result.proposed), [group.name for group in result.groups]
+    plan, (names, colours) = result.proposed, by_segment(result)
+    rows = _rows_of(result, plan)
     low, middle, high = (rows[f"change_per_month_p{level}"].to_numpy() for level in PERCENTILES)
-    shades = [faded(group_colour(group), 0.5) for group in result.groups]
-    return Chart(
-        "change_by_segment",
-        phrase("spread_title", plan=result.proposed.name),
-        [
-            bars(high - low, names, "", shades, orientation="h", base=low, hoverinfo="skip"),
-            points(middle, names, "", INK, size=10, opacity=1, hoverinfo="x+y"),
-        ],
-        x=axis(_priced(result, "change_axis"), ",", showgrid=True, zerolinecolor=INK),
-        y=category_axis(autorange="reversed"),
-        caption=phrase("spread_caption"),
-        height=80 + 42 * len(names),
-    )
+    shades = [faded(each, 0.5) for each in colours]
+    spans = bars(high - low, names, "", shades, orientation="h", base=low, hoverinfo="skip")
+    traces = [spans, charts.points(middle, names, "", INK, size=10, opacity=1, hoverinfo="x+y")]
+    x = _change_axis(result) | {"showgrid": True, "zerolinecolor": INK}
+    y = charts.category_axis(autorange="reversed")
+    return make.chart("change_by_segment", traces, x, y, height=_height(result), plan=plan.name)
+
+
+def _change_axis(result: TariffComparison) -> Axis:
+    return axis(phrase("change_axis", currency=_in_currency(result)), ",")
+
+
+def _height(result: TariffComparison) -> int:
+    return 80 + 42 * len(result.groups)
 
 
 def _winners(result: TariffComparison) -> list[Block]:
-    tables = [_winner_table(result, plan) for plan in result.plans[1:]]
-    return [tables[0], _histogram(result, result.proposed), *tables[1:]]
+    first, *others = (_winner_table(result, plan) for plan in result.plans[1:])
+    first = replace(first, caption=phrase("winners_explained"))
+    return [first, _histogram(result, result.proposed), *others]
 
 
 def _winner_table(result: TariffComparison, plan: Plan) -> Table:
     rows = _rows_of(result, plan)
-    columns: list[Any] = [
-        (Phrase("planning.segment"), [group.name for group in result.groups]),
-        (Column(Phrase("planning.homes"), ","), rows["homes"]),
-        (Column(phrase("pay_less"), ".0%"), rows["winners"] / rows["homes"]),
-        (Column(phrase("pay_more"), ".0%"), rows["losers"] / rows["homes"]),
-        *((Column(phrase(f"p{p}"), "+z,.2f"), rows[f"change_per_month_p{p}"]) for p in PERCENTILES),
+    columns = [
+        ("planning.homes", rows["homes"], ","),
+        ("pay_less", rows["winners"] / rows["homes"], ".0%"),
+        ("pay_more", rows["losers"] / rows["homes"], ".0%"),
+        *((f"p{p}", rows[f"change_per_month_p{p}"], "+z,.2f") for p in PERCENTILES),
+        *((f"p{p}_percent", rows[f"change_percent_p{p}"], "+z.1f") for p in PERCENTILES),
     ]
-    for p in PERCENTILES:
-        columns.append((Column(phrase(f"p{p}_percent"), "+z.1f"), rows[f"change_percent_p{p}"]))
-    return table_of(
-        columns,
-        title=_priced(result, "winners_title", plan=plan.name),
-        caption=phrase("winners_caption") if plan is result.proposed else "",
-        colours=[group_colour(group) for group in result.groups],
-        highlight=len(result.groups) - 1,
-    )
+    return _segment_table(result, "winners", columns, plan=plan.name)
+
+
+def _segment_table(result: TariffComparison, name: str, columns: Any, **facts: Any) -> Table:
+    names, colours = by_segment(result)
+    facts |= {"colours": colours, "highlight": len(names) - 1, "currency": _in_currency(result)}
+    return make.table(name, [("planning.segment", names), *columns], **facts)
 
 
 def _histogram(result: TariffComparison, plan: Plan) -> Chart | None:
     if plan.winners + plan.losers < 20:
         return None
     middles, counts = (plan.change_edges[:-1] + plan.change_edges[1:]) / 2, plan.change_counts
-    sides = (("pay_less", middles < 0, BETTER), ("pay_more", middles > 0, WORSE))
-    return Chart(
-        "change_histogram",
-        phrase("histogram_title", plan=plan.name),
-        [
-            bars(middles[side], counts[side], phrase(f"{name}"), shade)
-            for name, side, shade in sides
-            if counts[side].any()
-        ],
-        x=axis(_priced(result, "change_axis"), ","),
-        y=axis(Phrase("planning.homes"), ","),
-        layout={"barmode": "overlay", "bargap": 0.08, "showlegend": True},
-        caption=phrase("histogram_caption"),
-        height=260,
-    )
+    sides = ((phrase("pay_less"), middles < 0, BETTER), (phrase("pay_more"), middles > 0, WORSE))
+    traces = [bars(middles[at], counts[at], n, shade) for n, at, shade in sides if counts[at].any()]
+    axes = _change_axis(result), axis(phrase("planning.homes"), ",")
+    layout = {"barmode": "overlay", "bargap": 0.08, "showlegend": True}
+    return make.chart("change_histogram", traces, *axes, layout, height=260, plan=plan.name)
 
 
-def _revenue(result: TariffComparison) -> list[Block]:
-    now, plans, many = result.current.revenue, result.plans, result.homes > 1
+def _revenue(result: TariffComparison, name: str) -> Table:
+    now, plans = result.current.revenue, result.plans
     spec = "z,.0f" if abs(now) >= 10_000 else "z,.2f"
     parts = {part: [plan.parts[part] for plan in plans] for part in result.current.parts}
-    used = [(Column(phrase(f"part_{n}"), spec), sums) for n, sums in parts.items() if any(sums)]
-    changes = [None, *(_change(plan.revenue, now) for plan in plans[1:])]
-    columns: list[Any] = [
-        (phrase("plan"), [plan.name for plan in plans]),
+    used = [(f"part_{part}", sums, spec) for part, sums in parts.items() if any(sums)]
+    columns = [
+        ("plan", [plan.name for plan in plans]),
         *(used if len(used) > 1 else []),
-        (Column(phrase("total"), spec), [plan.revenue for plan in plans]),
-        (Column(phrase("change"), "+z.1%"), changes),
+        ("total", [plan.revenue for plan in plans], spec),
+        ("change", [None, *(_change(plan.revenue, now) for plan in plans[1:])], "+z.1%"),
     ]
-    makeup = table_of(columns, title=_priced(result, "revenue_title" if many else "bill_title"))
-    return [makeup, _options(result) if many else None]
+    return make.table(name, columns, currency=_in_currency(result))
 
 
 def _options(result: TariffComparison) -> Table:
-    now, count, plans = result.current.revenue, result.homes, result.plans[1:]
-    opted = [_change(plan.opt_in_revenue, now) for plan in plans]
-    factors = [plan.neutral_factor and plan.neutral_factor - 1 for plan in plans]
-    winners = [plan.neutral_winners and plan.neutral_winners / count for plan in plans]
-    columns: list[Any] = [
-        (phrase("plan"), [plan.name for plan in plans]),
-        (Column(phrase("if_all_move"), "+z.1%"), [_change(p.revenue, now) for p in plans]),
-        (Column(phrase("if_winners_move"), "+z.1%"), opted),
-        (Column(phrase("pay_less"), ".0%"), [plan.winners / count for plan in plans]),
-        (Column(phrase("neutral_change"), "+z.1%"), factors),
-        (Column(phrase("neutral_winners"), ".0%"), winners),
+    now, n, plans = result.current.revenue, result.homes, result.plans[1:]
+    columns = [
+        ("plan", [plan.name for plan in plans]),
+        ("if_all_move", [_change(plan.revenue, now) for plan in plans], "+z.1%"),
+        ("if_winners_move", [_change(plan.opt_in_revenue, now) for plan in plans], "+z.1%"),
+        ("pay_less", [plan.winners / n for plan in plans], ".0%"),
+        ("neutral_change", [p.neutral_factor and p.neutral_factor - 1 for p in plans], "+z.1%"),
+        ("neutral_winners", [p.neutral_winners and p.neutral_winners / n for p in plans], ".0%"),
     ]
-    return table_of(columns, title=phrase("options_title"), caption=phrase("options_caption"))
+    return make.table("options", columns)
 
 
 def _cheapest(result: TariffComparison) -> list[Block]:
-    rows, names = [_rows_of(result, plan) for plan in result.plans], [g.name for g in result.groups]
-    best = np.argmax([plan["cheapest_for_segment"].to_numpy() for plan in rows], axis=0)
-    means = zip(result.plans, rows, strict=True)
-    table = table_of(
-        [
-            (Phrase("planning.segment"), names),
-            *((Column(plan.name, "z,.2f"), own["bill_per_month"]) for plan, own in means),
-            (phrase("cheapest"), [result.plans[index].name for index in best]),
-        ],
-        title=_priced(result, "mean_bill_title"),
-        colours=[group_colour(group) for group in result.groups],
-        highlight=len(names) - 1,
-    )
-    shares = [plan.select(pl.col("cheapest_for_homes") / pl.col("homes"))[:, 0] for plan in rows]
+    names, _ = by_segment(result)
     labels = {"texttemplate": "%{x:.0%}", "textposition": "inside", "textangle": 0}
-    chart = Chart(
-        "cheapest_plan",
-        phrase("cheapest_title"),
-        [
-            bars(share, names, plan.name, _plan_colour(n), orientation="h", **labels)
-            for n, (plan, share) in enumerate(zip(result.plans, shares, strict=True))
-        ],
-        x=axis("", ".0%", range=[0, 1]),
-        y=category_axis(autorange="reversed"),
-        layout={
-            "barmode": "stack",
-            "legend": {"traceorder": "normal"},
-            "uniformtext": {"mode": "hide", "minsize": 11},
-        },
-        caption=phrase("cheapest_caption"),
-        height=80 + 42 * len(names),
-    )
-    return [table, chart]
+    columns: list[Any] = []
+    traces, cheapest = [], []
+    for index, plan in enumerate(result.plans):
+        rows = _rows_of(result, plan)
+        columns.append((plan.name, rows["bill_per_month"], "z,.2f"))
+        share = rows["cheapest_for_homes"] / rows["homes"]
+        traces.append(bars(share, names, plan.name, _plan_colour(index), orientation="h", **labels))
+        cheapest.append(rows["cheapest_for_segment"])
+    columns.append(("section_cheapest", [result.plans[n].name for n in np.argmax(cheapest, 0)]))
+    x, y = axis("", ".0%", range=[0, 1]), charts.category_axis(autorange="reversed")
+    layout = charts.STACKED | {"uniformtext": {"mode": "hide", "minsize": 11}}
+    chart = make.chart("cheapest_plan", traces, x, y, layout, height=_height(result))
+    return [_segment_table(result, "mean_bill", columns), chart]
 
 
 def _plan_colour(index: int) -> str:
@@ -211,69 +166,51 @@ def _plan_colour(index: int) -> str:
     return colour(index + 6) if index else _CURRENT_COLOUR
 
 
-def _shifting(result: TariffComparison) -> list[Block]:
-    if not any(plan.shifting for plan in result.plans) or not result.peak:
+def _shifting(result: TariffComparison, peak: Peak) -> list[Block]:
+    shifted = [(n, plan, plan.shifting) for n, plan in enumerate(result.plans) if plan.shifting]
+    if not shifted:
         return []
     fall = 1 - 2**-result.elasticity
     assumption = phrase("assumption_text", elasticity=result.elasticity, fall=fall)
     note = Note(assumption, phrase("assumption"))
-    return [note, _shifting_table(result, result.peak), _peak_day_charts(result, result.peak)]
+    return [note, _shifting_table(result, peak, shifted), _peak_day(result, peak, shifted)]
 
 
-def _shifting_table(result: TariffComparison, peak: Peak) -> Table:
-    now = result.current.revenue
-    measured: list[Any] = [phrase("as_measured"), peak.kw, None, _moment(peak.start)]
-    shifted = [
-        [
-            plan.name,
-            after.peak.kw,
-            _change(after.peak.kw, peak.kw),
-            _moment(after.peak.start),
-            after.moved_share,
-            _change(plan.revenue, now),
-            _change(after.revenue, now),
-        ]
-        for plan in result.plans
-        if (after := plan.shifting)
+def _shifting_table(result: TariffComparison, peak: Peak, shifted: _Shifted) -> Table:
+    """Tabulate the peak as measured, then under each plan that would move load."""
+    now, (_, plans, after) = result.current.revenue, zip(*shifted, strict=True)
+    peaks = [peak, *(each.peak for each in after)]
+    columns = [
+        ("plan", [phrase("as_measured"), *(plan.name for plan in plans)]),
+        ("peak_kw", [each.kw for each in peaks], ""),
+        ("change", [None, *(_change(each.kw, peak.kw) for each in peaks[1:])], "+z.1%"),
+        ("peak_time", [_moment(each.start) for each in peaks]),
+        ("moved", [None, *(each.moved_share for each in after)], ".1%"),
+        ("revenue_unmoved", [None, *(_change(each.revenue, now) for each in plans)], "+z.1%"),
+        ("revenue_moved", [None, *(_change(each.revenue, now) for each in after)], "+z.1%"),
     ]
-    return Table(
-        [
-            phrase("plan"),
-            Column(phrase("peak_kw")),
-            Column(phrase("change"), "+z.1%"),
-            phrase("peak_time"),
-            Column(phrase("moved"), ".1%"),
-            Column(phrase("revenue_unmoved"), "+z.1%"),
-            Column(phrase("revenue_moved"), "+z.1%"),
-        ],
-        [measured + [None] * 3, *shifted],
-    )
+    return make.table("shifting", columns)
 
 
-def _peak_day_charts(result: TariffComparison, peak: Peak) -> Row:
+def _peak_day(result: TariffComparison, peak: Peak, shifted: _Shifted) -> Row:
     """Draw the peak day, and the shift alone: a few percent hardly show on the whole load."""
-    before_kw, hours = result.peak_day_kw, slot_hours(len(result.peak_day_kw))
-    shade: dict[str, Any] = {"fill": "tozeroy", "fillcolor": faded(GREY, 0.12)}
+    before_kw, hours = result.peak_day_kw, charts.slot_hours(len(result.peak_day_kw))
+    shade: Trace = {"fill": "tozeroy", "fillcolor": faded(GREY, 0.12)}
     whole, moved = [line(hours, before_kw, phrase("as_measured"), GREY, **shade)], []
-    for n, plan in enumerate(result.plans):
-        if after := plan.shifting:
-            whole.append(line(hours, after.peak_day_kw, plan.name, _plan_colour(n)))
-            moved.append(line(hours, after.peak_day_kw - before_kw, plan.name, _plan_colour(n)))
-    title, kw = phrase("peak_day_title", date=peak.start.date()), axis("kW", ",")
-    return Row(
-        [
-            Chart("peak_day", title, whole, hour_axis(), kw | {"rangemode": "tozero"}),
-            Chart("peak_day_change", phrase("peak_day_change"), moved, hour_axis(), kw),
-        ]
-    )
-
-
-# What is charged, when, its price, and whether the revenue-neutral factor applies to it.
-_Item = tuple[Phrase, Text, float, bool]
+    for index, plan, after in shifted:
+        whole.append(line(hours, after.peak_day_kw, plan.name, _plan_colour(index)))
+        moved.append(line(hours, after.peak_day_kw - before_kw, plan.name, _plan_colour(index)))
+    x, y = charts.hour_axis(), axis("kW", ",")
+    day = make.chart("peak_day", whole, x, y | {"rangemode": "tozero"}, date=peak.start.date())
+    return Row([day, make.chart("peak_day_change", moved, x, y)])
 
 
 def _currency(result: TariffComparison) -> Phrase:
     return Verbatim(result.currency, "元" if code_of(result.currency) == "CNY" else None)
+
+
+def _in_currency(result: TariffComparison) -> Text:
+    return phrase("in_currency", currency=_currency(result)) if result.currency else ""
 
 
 def _money(result: TariffComparison, amount: float, sign: str = "") -> Phrase:
@@ -284,14 +221,6 @@ def _money(result: TariffComparison, amount: float, sign: str = "") -> Phrase:
         size = digits.lstrip("+-")
         return Verbatim(digits.removesuffix(size) + result.currency + size)
     return phrase("money", amount=digits, currency=_currency(result))
-
-
-def _priced(result: TariffComparison, key: str, **values: Any) -> Phrase:
-    """Return a title with the currency after it."""
-    title = phrase(f"{key}", **values)
-    if not result.currency:
-        return title
-    return phrase("in_currency", title=title, currency=_currency(result))
 
 
 def _change(new: float, old: float) -> float | None:
@@ -311,13 +240,11 @@ def _rows_of(result: TariffComparison, plan: Plan) -> pl.DataFrame:
 
 def _price_table(result: TariffComparison, plan: Plan) -> Table:
     what, when, prices, scaled = zip(*_items(plan.tariff), strict=True)
-    columns: list[Any] = [(phrase("charge"), what), (phrase("applies"), when)]
-    columns.append((Column(phrase("price"), ",.4f"), prices))
+    columns: list[Any] = [("charge", what), ("applies", when), ("price", prices, ",.4f")]
     if plan.neutral_factor and plan is not result.current and result.homes > 1:
-        neutral = np.where(scaled, plan.neutral_factor, 1) * prices
-        columns.append((Column(phrase("neutral_price"), ",.4f"), neutral))
-    role = "prices_current" if plan is result.current else "prices_proposed"
-    return table_of(columns, title=_priced(result, role, plan=plan.name))
+        columns.append(("neutral_price", np.where(scaled, plan.neutral_factor, 1) * prices, ",.4f"))
+    name = "prices_current" if plan is result.current else "prices_proposed"
+    return make.table(name, columns, plan=plan.name, currency=_in_currency(result))
 
 
 def _items(tariff: Tariff) -> Iterator[_Item]:
@@ -366,60 +293,46 @@ def _when(schedule: Schedule, tariff: Tariff) -> Phrase:
     return phrase("list", items=parts) if parts else phrase("always")
 
 
-# Percentiles say little about fewer homes.
-_MANY_HOMES = 10
-_SUSPECT_RATIO = 10
-
-
 def _key_figures(result: TariffComparison) -> list[KeyFigure]:
-    plan, now = result.proposed, result.current.revenue
-    difference = KeyFigure(
-        number(_change(plan.revenue, now), "+z.1%"),
-        phrase("key_revenue" if result.homes > 1 else "change"),
-        _money(result, plan.revenue - now, "+"),
-    )
-    if result.homes == 1:
+    plan, now, count = result.proposed, result.current.revenue, result.homes
+    label = phrase("key_revenue" if count > 1 else "change")
+    share = number(_change(plan.revenue, now), "+z.1%")
+    difference = KeyFigure(share, label, _money(result, plan.revenue - now, "+"))
+    if count == 1:
         bills = [KeyFigure(_money(result, each.revenue), each.name) for each in result.plans[:2]]
         return [*bills, difference]
-    middle = _rows_of(result, plan)["change_per_month_p50"][-1]
-    counts = {"key_less": plan.winners, "key_more": plan.losers}
-    return [
-        difference,
-        *(_share_of_homes(result, key, n) for key, n in counts.items()),
-        KeyFigure(_money(result, middle, "+"), phrase("key_middle"), phrase("a_month")),
+    sides = [
+        KeyFigure(percent(n / count), phrase(key), phrase("of", n=n, all=count))
+        for key, n in (("key_less", plan.winners), ("key_more", plan.losers))
     ]
+    middle = _rows_of(result, plan)["change_per_month_p50"][-1]
+    return [difference, *sides, make.figure("key_middle", _money(result, middle, "+"))]
 
 
-def _share_of_homes(result: TariffComparison, key: str, n: int) -> KeyFigure:
-    return KeyFigure(percent(n / result.homes), phrase(key), phrase("of", n=n, all=result.homes))
-
-
-def _findings(result: TariffComparison) -> list[Phrase]:
-    plan = result.proposed
+def _findings(result: TariffComparison) -> Iterator[Phrase]:
+    plan, energy = result.proposed, [plan.parts["energy"] for plan in result.plans]
+    # Pence among pounds, or 分 among 元, put one sum far above its like.
+    if 0 < _SUSPECT_RATIO * min(energy) < max(*energy, *(p.parts["fixed"] for p in result.plans)):
+        yield phrase("found_mixed_units")
+    moves = _moves(result, plan.revenue)
     if not plan.winners and not plan.losers:
-        opening = [phrase("found_same", plan=plan.name)]
+        yield phrase("found_same", plan=plan.name)
     elif result.homes == 1:
-        opening = [_on_one_home(result)]
+        before, after = (_money(result, each.revenue) for each in result.plans[:2])
+        facts = {"plan": plan.name, "kwh": result.kwh, "before": before, "after": after}
+        yield phrase("found_one_home", moves=moves, **facts)
     else:
-        opening = [
-            _on_revenue(result),
-            *_on_homes(result),
-            *_on_segments(result),
-            *_on_choices(result),
-        ]
-    return [*_on_mixed_units(result), *opening, *_on_cheapest(result), *_on_shifting(result)]
-
-
-def _on_mixed_units(result: TariffComparison) -> list[Phrase]:
-    """Warn of pence among pounds, or 分 among 元: they put one sum far above its like."""
-    energy = [plan.parts["energy"] for plan in result.plans]
-    largest = max(*energy, *(plan.parts["fixed"] for plan in result.plans))
-    return [phrase("found_mixed_units")] if 0 < _SUSPECT_RATIO * min(energy) < largest else []
+        yield phrase("found_revenue", plan=plan.name, moves=moves)
+        yield from _on_winners(result, plan)
+    if len(result.plans) > 2:
+        yield _on_cheapest(result)
+    if plan.shifting and result.peak:
+        yield _on_shifting(result, result.peak, plan.shifting)
 
 
 def _moves(result: TariffComparison, revenue: float) -> Phrase:
     now = result.current.revenue
-    if abs(revenue - now) < HALF_CENT:
+    if abs(revenue - now) < results.HALF_CENT:
         return phrase("stays")
     size, share = _money(result, abs(revenue - now)), _change(revenue, now)
     if share is not None:
@@ -427,75 +340,50 @@ def _moves(result: TariffComparison, revenue: float) -> Phrase:
     return phrase("rises" if revenue > now else "falls", size=size)
 
 
-def _on_one_home(result: TariffComparison) -> Phrase:
-    before, after = (_money(result, plan.revenue) for plan in result.plans[:2])
-    moves = _moves(result, result.proposed.revenue)
-    values = {"plan": result.proposed.name, "kwh": result.kwh}
-    return phrase("found_one_home", moves=moves, before=before, after=after, **values)
-
-
-def _on_revenue(result: TariffComparison) -> Phrase:
-    plan = result.proposed
-    return phrase("found_revenue", plan=plan.name, moves=_moves(result, plan.revenue))
-
-
-def _on_homes(result: TariffComparison) -> list[Phrase]:
-    plan, everyone = result.proposed, _rows_of(result, result.proposed).row(-1, named=True)
+def _on_winners(result: TariffComparison, plan: Plan) -> Iterator[Phrase]:
+    """Say who gains and loses, and what making the plan optional or neutral would do."""
+    before, rows = _rows_of(result, result.current), _rows_of(result, plan)
     less, more = (percent(count / result.homes) for count in (plan.winners, plan.losers))
     sentence = phrase("found_homes", less=less, more=more)
-    if result.homes >= _MANY_HOMES and (worst := everyone["change_per_month_p90"]) > HALF_CENT:
-        return [phrase("found_hardest_hit", homes=sentence, amount=_money(result, worst))]
-    return [sentence]
-
-
-def _on_segments(result: TariffComparison) -> list[Phrase]:
-    before, after = (_rows_of(result, plan)["revenue"] for plan in result.plans[:2])
-    rows = zip(after, before, result.groups, strict=True)
-    pairs = [(new / old - 1, group.name) for new, old, group in rows if group.number and old > 0]
-    if len(pairs) < 2:
-        return []
-    (low, best), *_, (high, worst) = sorted(pairs, key=lambda pair: pair[0])
-    return [phrase("found_segments", best=best, worst=worst, low=low, high=high)]
-
-
-def _on_choices(result: TariffComparison) -> list[Phrase]:
-    plan = result.proposed
-    found = [phrase("found_opt_in", moves=_moves(result, plan.opt_in_revenue))]
+    if (
+        result.homes >= _MANY_HOMES
+        and (hardest := rows["change_per_month_p90"][-1]) > results.HALF_CENT
+    ):
+        sentence = phrase("found_hardest_hit", homes=sentence, amount=_money(result, hardest))
+    yield sentence
+    sums = zip(rows["revenue"], before["revenue"], result.groups, strict=True)
+    pairs = [(new / old - 1, group.name) for new, old, group in sums if group.number and old > 0]
+    if len(pairs) > 1:
+        (low, best), *_, (high, worst) = sorted(pairs, key=lambda pair: pair[0])
+        yield phrase("found_segments", best=best, worst=worst, low=low, high=high)
+    yield phrase("found_opt_in", moves=_moves(result, plan.opt_in_revenue))
     if plan.neutral_factor is None or plan.neutral_winners is None:
-        return [*found, phrase("found_no_neutral")]
-    key = "found_neutral_lower" if plan.neutral_factor < 1 else "found_neutral_higher"
-    less = percent(plan.neutral_winners / result.homes)
-    return [*found, phrase(key, by=abs(plan.neutral_factor - 1), less=less)]
+        yield phrase("found_no_neutral")
+    else:
+        key = "found_neutral_lower" if plan.neutral_factor < 1 else "found_neutral_higher"
+        less = percent(plan.neutral_winners / result.homes)
+        yield phrase(key, by=abs(plan.neutral_factor - 1), less=less)
 
 
-def _on_cheapest(result: TariffComparison) -> list[Phrase]:
-    if len(result.plans) == 2:
-        return []
-    plans = sorted(result.plans, key=lambda plan: -plan.cheapest_for)
+def _on_cheapest(result: TariffComparison) -> Phrase:
+    plans = [p for p in sorted(result.plans, key=lambda p: -p.cheapest_for) if p.cheapest_for]
     if result.homes == 1:
-        return [phrase("found_cheapest_one", plan=plans[0].name)]
-    shares = [
-        phrase("plan_share", plan=plan.name, share=percent(plan.cheapest_for / result.homes))
-        for plan in plans
-        if plan.cheapest_for
-    ]
-    return [phrase("found_cheapest", shares=shares)]
+        return phrase("found_cheapest_one", plan=plans[0].name)
+    shares = {plan.name: percent(plan.cheapest_for / result.homes) for plan in plans}
+    said = [phrase("plan_share", plan=name, share=share) for name, share in shares.items()]
+    return phrase("found_cheapest", shares=said)
 
 
-def _on_shifting(result: TariffComparison) -> list[Phrase]:
-    if not (after := result.proposed.shifting) or not (peak := result.peak):
-        return []
-    return [
-        phrase(
-            "found_shifting" if result.homes > 1 else "found_shifting_one",
-            elasticity=result.elasticity,
-            before=number(peak.kw),
-            after=number(after.peak.kw),
-            change=number(_change(after.peak.kw, peak.kw), "+z.1%"),
-            time=_moment(after.peak.start),
-            moves=_moves(result, after.revenue),
-        )
-    ]
+def _on_shifting(result: TariffComparison, peak: Peak, after: Shifting) -> Phrase:
+    return phrase(
+        "found_shifting" if result.homes > 1 else "found_shifting_one",
+        elasticity=result.elasticity,
+        before=number(peak.kw),
+        after=number(after.peak.kw),
+        change=number(_change(after.peak.kw, peak.kw), "+z.1%"),
+        time=_moment(after.peak.start),
+        moves=_moves(result, after.revenue),
+    )
 
 
-REPORT = Report(FILES, _files, _findings, remarks, _page)
+REPORT = page.Report(FILES, _files, _findings, remarks, _page)

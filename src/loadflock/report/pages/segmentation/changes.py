@@ -5,9 +5,10 @@ import numpy as np
 from loadflock.arrays import row_shares
 from loadflock.language import Text
 from loadflock.language.numbers import number, percent
-from loadflock.report.charts import Chart, Trace, axis, bars, column_axis, matrix, row_axis
-from loadflock.report.page import Block, KeyFigure, KeyFigures, Note, Row
-from loadflock.report.pages.segmentation.labels import colour, label, phrase
+from loadflock.report import charts
+from loadflock.report.charts import Chart, Trace, axis, bars, row_axis
+from loadflock.report.page import Block, KeyFigures, Note, Row
+from loadflock.report.pages.segmentation.cards import colour, label, make, phrase
 from loadflock.report.theme import GREY
 from loadflock.segments.results import Drift, Migration, Segmentation
 
@@ -24,10 +25,8 @@ def change_blocks(result: Segmentation) -> list[Block]:
     """Return the blocks on drift and migration, where there is any."""
     blocks: list[Block] = []
     if drift := result.drift:
-        blocks += [
-            Note(drift.sentence, phrase("drift"), warning=drift.refit),
-            Row([_shares(result, drift), _shifts(result, drift)]),
-        ]
+        blocks.append(Note(drift.sentence, phrase("drift"), warning=drift.refit))
+        blocks.append(Row([_shares(result, drift), _shifts(result, drift)]))
     if (migration := result.migration) and (migration.counts.any() or migration.leavers.any()):
         blocks += [migration.sentence, _movers(migration), _migration(result, migration)]
     if result.fit and result.fit.gone:
@@ -38,19 +37,11 @@ def change_blocks(result: Segmentation) -> list[Block]:
 def _shares(result: Segmentation, drift: Drift) -> Chart:
     rows, now = range(len(result.segments)), [segment.share for segment in result.segments]
     style = _LABELLED | {"texttemplate": "%{x:.0%}"}
-    return Chart(
-        "share_drift",
-        phrase("share_drift"),
-        [
-            bars(drift.expected_shares, rows, phrase("expected"), "#C5CDD6", **style),
-            bars(now, rows, phrase("now"), [*map(colour, result.segments)], **style),
-        ],
-        axis(tickformat=".0%"),
-        row_axis([label(segment) for segment in result.segments]),
-        {"showlegend": False, "margin": {"r": 36}},
-        phrase("share_drift_caption"),
-        height=50 + 44 * len(rows),
-    )
+    expected = bars(drift.expected_shares, rows, phrase("expected"), "#C5CDD6", **style)
+    traces = [expected, bars(now, rows, phrase("now"), [*map(colour, result.segments)], **style)]
+    x, y = axis(tickformat=".0%"), row_axis([label(segment) for segment in result.segments])
+    layout = {"showlegend": False, "margin": {"r": 36}}
+    return make.chart("share_drift", traces, x, y, layout, height=50 + 44 * len(rows))
 
 
 def _shifts(result: Segmentation, drift: Drift) -> Chart | None:
@@ -61,26 +52,18 @@ def _shifts(result: Segmentation, drift: Drift) -> Chart | None:
         return None
     shifts = np.array([drift.shifts[name] for name in names])
     reach = max(1, 1.3 * np.abs(shifts).max())
-    return Chart(
-        "feature_drift",
-        phrase("feature_drift"),
-        [bars(shifts, range(len(names)), "", GREY, texttemplate="%{x:+.2f}", **_LABELLED)],
-        axis(phrase("shift"), range=[-reach, reach], showgrid=True),
-        row_axis([labels[name] for name in names]),
-        height=max(50 + 44 * len(result.segments), 50 + 28 * len(names)),
-    )
+    trace = bars(shifts, range(len(names)), "", GREY, texttemplate="%{x:+.2f}", **_LABELLED)
+    x = axis(phrase("shift"), range=[-reach, reach], showgrid=True)
+    y = row_axis([labels[name] for name in names])
+    height = 50 + max(44 * len(result.segments), 28 * len(names))
+    return make.chart("feature_drift", [trace], x, y, height=height)
 
 
 def _movers(migration: Migration) -> KeyFigures:
-    of_both = phrase("of_both_runs", count=int(migration.counts.sum()))
-    return KeyFigures(
-        [
-            KeyFigure(percent(migration.moved_share), phrase("moved"), of_both),
-            KeyFigure(percent(migration.noise_floor), phrase("noise_floor"), phrase("noise_means")),
-            KeyFigure(number(migration.joiners.sum()), phrase("joined"), phrase("joiners_mean")),
-            KeyFigure(number(migration.leavers.sum()), phrase("left"), phrase("leavers_mean")),
-        ]
-    )
+    moved = make.figure("moved", percent(migration.moved_share), count=migration.counts.sum())
+    floor = make.figure("noise_floor", percent(migration.noise_floor))
+    joined = make.figure("joined", number(migration.joiners.sum()))
+    return KeyFigures([moved, floor, joined, make.figure("left", number(migration.leavers.sum()))])
 
 
 def _migration(result: Segmentation, migration: Migration) -> Chart:
@@ -93,12 +76,7 @@ def _migration(result: Segmentation, migration: Migration) -> Chart:
     cells[-1][-1] = ""
     shade = np.nan_to_num(row_shares(counts))
     shade[-1] = 0  # joiners come from no segment, so they are a share of none
-    return Chart(
-        "migration",
-        phrase("migration"),
-        [matrix(shade, cells)],
-        column_axis([*map(label, result.segments), phrase("leavers")], phrase("now")),
-        row_axis([*before, phrase("joiners")], phrase("before")),
-        caption=phrase("migration_caption"),
-        height=100 + 36 * len(counts),
-    )
+    x = charts.column_axis([*map(label, result.segments), phrase("leavers")], phrase("now"))
+    y = row_axis([*before, phrase("joiners")], phrase("before"))
+    trace = charts.matrix(shade, cells)
+    return make.chart("migration", [trace], x, y, height=100 + 36 * len(counts))

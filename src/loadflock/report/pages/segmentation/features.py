@@ -7,40 +7,29 @@ import numpy as np
 from loadflock.arrays import Floats, row_shares
 from loadflock.language import Phrase, Text
 from loadflock.language.numbers import percent
-from loadflock.report.charts import (
-    Axis,
-    Chart,
-    Trace,
-    Wrapped,
-    axis,
-    bars,
-    column_axis,
-    compact,
-    matrix,
-    points,
-    row_axis,
-)
+from loadflock.report import charts
+from loadflock.report.charts import Axis, Chart, Trace, Wrapped, axis, bars, row_axis
 from loadflock.report.page import Block, Row
-from loadflock.report.pages.segmentation.labels import colour, label, numbered_marks, phrase
+from loadflock.report.pages.segmentation import cards
+from loadflock.report.pages.segmentation.cards import colour, label, make, phrase
 from loadflock.report.theme import DIVERGING, GREY, faded
 from loadflock.segments.results import FeatureProfile, MakeUp, Segmentation
 from loadflock.segments.scaling import feature_of_column
 
 _MAX_ROWS, _MAX_DISTRIBUTIONS, _MAX_ATTRIBUTES = 30, 12, 12
-_ROW_PX = 34
 _CAMERA = {"eye": {"x": 1.3, "y": -1.55, "z": 0.75}, "center": {"z": -0.15}}
 _STRONG_EFFECT = 2  # standard deviations, at which a cell's colour is full
 _ASSOCIATIONS = ((0.3, "strong_link"), (0.1, "some_link"), (-np.inf, "no_link"))  # Cramér's V
 
 
 def _share_matrix(shares: Floats) -> Trace:
-    return matrix(shares, [[percent(share) for share in row] for row in shares])
+    return charts.matrix(shares, [[percent(share) for share in row] for row in shares])
 
 
 def feature_blocks(result: Segmentation) -> list[Block]:
     """Return the centres and distributions, the most telling features first."""
     ranked = sorted(result.profiles, key=lambda profile: -np.nan_to_num(profile.explained))
-    if not ranked:
+    if not ranked or not cards.shown(result):
         return []
     boxes = [_distribution(result, profile) for profile in ranked[:_MAX_DISTRIBUTIONS]]
     some = phrase("some_features", shown=len(boxes), total=len(ranked))
@@ -56,30 +45,20 @@ def _centres(result: Segmentation, profiles: list[FeatureProfile]) -> Chart:
     effects = np.nan_to_num([profile.effect for profile in profiles])
     cells = [[profile.feature.format(value) for value in profile.centres] for profile in profiles]
     scale = {"colorscale": DIVERGING, "zmin": -_STRONG_EFFECT, "zmax": _STRONG_EFFECT}
-    return Chart(
-        "centres",
-        phrase("centres"),
-        [matrix(effects, cells, **scale)],
-        column_axis([label(segment) for segment in result.segments]),
-        row_axis([profile.feature.label for profile in profiles], width=44),
-        caption=phrase("centres_caption"),
-        height=65 + 30 * len(profiles),
-    )
+    x = charts.column_axis([label(segment) for segment in result.segments])
+    y = row_axis([profile.feature.label for profile in profiles], width=44)
+    trace = charts.matrix(effects, cells, **scale)
+    return make.chart("centres", [trace], x, y, height=65 + 30 * len(profiles))
 
 
 def _distribution(result: Segmentation, profile: FeatureProfile) -> Chart:
     names: list[Text] = [*map(label, result.segments), phrase("everyone")]
     colours = [*map(colour, result.segments), GREY]
     quantiles = np.vstack([profile.quantiles, profile.overall])
-    return Chart(
-        f"distribution_{profile.feature.name}",
-        profile.feature.label,
-        [_box(row, *each) for row, each in enumerate(zip(quantiles, colours, strict=True))],
-        _feature_axis(profile, quantiles),
-        row_axis(names),
-        caption=profile.feature.meaning or "",
-        height=40 + 28 * len(names),
-    )
+    boxes = [_box(row, *each) for row, each in enumerate(zip(quantiles, colours, strict=True))]
+    feature, axes = profile.feature, (_feature_axis(profile, quantiles), row_axis(names))
+    name, caption = f"distribution_{feature.name}", feature.meaning or ""
+    return Chart(name, feature.label, boxes, *axes, caption=caption, height=40 + 28 * len(names))
 
 
 def _box(row: int, quantiles: Floats, own_colour: str) -> Trace:
@@ -88,7 +67,7 @@ def _box(row: int, quantiles: Floats, own_colour: str) -> Trace:
         "type": "box",
         "orientation": "h",
         "y": [row],
-        **{part: [value] for part, value in zip(parts, compact(quantiles), strict=True)},
+        **{part: [value] for part, value in zip(parts, charts.compact(quantiles), strict=True)},
         "line": {"color": own_colour, "width": 1.5},
         "fillcolor": faded(own_colour, 0.35),
         "showlegend": False,
@@ -113,13 +92,15 @@ def _feature_axis(profile: FeatureProfile, quantiles: Floats) -> Axis:
 
 def separation_blocks(result: Segmentation) -> list[Block]:
     """Return the scatters, and the charts of how mixed the memberships are."""
+    if not cards.shown(result):
+        return []
     mixing = result.mixing
     shares = {"borderline": percent(mixing.borderline_share), "far": percent(mixing.far_share)}
     deep = result.scatter.points.shape[1] >= 3
     return [
         phrase("separation_text", **shares),
         Row([_scatter_2d(result), _scatter_3d(result)]) if deep else _scatter_2d(result),
-        Row([_certainty(result), _overlap(result)]),
+        _memberships(result),
     ]
 
 
@@ -131,14 +112,21 @@ def _clouds(result: Segmentation, n_axes: int) -> list[Trace]:
     centres = np.c_[scatter.centres, np.ones(len(scatter.centres))]
 
     def placed(trace: Trace, rows: Floats) -> Trace:
-        return trace | {"type": "scatter3d", "z": compact(rows[:, 2])} if n_axes == 3 else trace
+        return (
+            trace | {"type": "scatter3d", "z": charts.compact(rows[:, 2])} if n_axes == 3 else trace
+        )
 
     traces = []
-    for index, segment in enumerate(result.segments):
+    for index, segment in cards.shown(result):
         rows = sample[scatter.segment == index]
-        cloud = points(rows[:, 0], rows[:, 1], label(segment), colour(segment), size=7 - n_axes)
+        cloud = charts.points(
+            rows[:, 0], rows[:, 1], label(segment), colour(segment), size=7 - n_axes
+        )
         traces.append(placed(cloud | {"hoverinfo": "name"}, rows))
-    return [*traces, placed(numbered_marks(result, centres[:, 0], centres[:, 1], 20), centres)]
+    return [
+        *traces,
+        placed(cards.numbered_marks(result, centres[:, 0], centres[:, 1], 20), centres),
+    ]
 
 
 def _view(result: Segmentation, index: int) -> list[float] | None:
@@ -146,7 +134,7 @@ def _view(result: Segmentation, index: int) -> list[float] | None:
     if index >= result.scatter.points.shape[1]:
         return None
     values, centres = result.scatter.points[:, index], result.scatter.centres[:, index]
-    bulk = np.r_[np.quantile(values, [0.01, 0.99]), centres]
+    bulk = np.r_[np.quantile(values, [0.01, 0.99]), centres[~np.isnan(centres)]]
     room = np.ptp(bulk)
     low = min(max(values.min(), bulk.min() - room / 4), bulk.min())
     high = max(min(values.max(), bulk.max() + room / 4), bulk.max())
@@ -165,23 +153,18 @@ def _axis_titles(result: Segmentation) -> list[Phrase]:
             if sizes[index] > sizes.max() / 2:
                 way = "rising" if signs[index] > 0 else "falling"
                 way = "listed" if scales[index].kind == "clock" else way
-                parts.append(Phrase(f"segments.{way}", parts=labels[scales[index].name]))
-        titles.append(Phrase("segments.axis", features=parts, share=share))
+                parts.append(phrase(f"segments.{way}", parts=labels[scales[index].name]))
+        titles.append(phrase("segments.axis", features=parts, share=share))
     return titles
 
 
 def _scatter_2d(result: Segmentation) -> Chart:
     x_title, y_title, *_ = *_axis_titles(result), phrase("highest_membership")
-    lined: Axis = {"zeroline": False, "showgrid": False, "showline": True}
-    return Chart(
-        "scatter_2d",
-        phrase("scatter_2d"),
-        _clouds(result, 2),
-        axis(Wrapped(x_title, 70), zeroline=False, range=_view(result, 0)),
-        axis(Wrapped(y_title, 52), **lined, range=_view(result, 1)),
-        caption=phrase("scatter_caption", count=len(result.scatter.points)),
-        height=460,
-    )
+    x = axis(Wrapped(x_title, 70), zeroline=False, range=_view(result, 0))
+    y = axis(Wrapped(y_title, 52), zeroline=False, showgrid=False, showline=True)
+    y["range"] = _view(result, 1)
+    count = len(result.scatter.points)
+    return make.chart("scatter_2d", _clouds(result, 2), x, y, height=460, count=count)
 
 
 def _scatter_3d(result: Segmentation) -> Chart:
@@ -189,50 +172,24 @@ def _scatter_3d(result: Segmentation) -> Chart:
     for index, name in enumerate(("xaxis", "yaxis", "zaxis")):
         title = phrase("axis_number", number=index + 1)
         scene[name] = axis(title, showticklabels=False, range=_view(result, index))
-    return Chart(
-        "scatter_3d",
-        phrase("scatter_3d"),
-        _clouds(result, 3),
-        layout={"scene": scene, "margin": dict.fromkeys("lrtb", 0)},
-        caption=phrase("scatter_3d_caption", third=_axis_titles(result)[2]),
-        height=460,
-        legend_nearby=True,
-    )
+    layout = {"scene": scene, "margin": dict.fromkeys("lrtb", 0)}
+    facts: Any = {"height": 460, "legend_nearby": True, "third": _axis_titles(result)[2]}
+    return make.chart("scatter_3d", _clouds(result, 3), {}, {}, layout, **facts)
 
 
-def _matrix_height(n_rows: int) -> int:
-    return 70 + _ROW_PX * n_rows
-
-
-def _certainty(result: Segmentation) -> Chart:
-    edges = result.mixing.bin_edges
-    traces = [
-        bars((edges[:-1] + edges[1:]) / 2, counts, label(segment), colour(segment))
-        for segment, counts in zip(result.segments, result.mixing.counts, strict=True)
-    ]
-    return Chart(
-        "memberships",
-        phrase("certainty"),
-        traces,
-        axis(phrase("highest_membership"), ".0%"),
-        axis(phrase("count")),
-        {"barmode": "stack", "bargap": 0.08},
-        phrase("certainty_caption"),
-        height=max(240, _matrix_height(len(traces))),
-        legend_nearby=True,
-    )
-
-
-def _overlap(result: Segmentation) -> Chart:
-    return Chart(
-        "overlap",
-        phrase("overlap"),
-        [_share_matrix(result.mixing.mean_membership)],
-        column_axis([str(segment.number) for segment in result.segments]) | {"tickangle": 0},
-        row_axis([label(segment) for segment in result.segments], width=24),
-        caption=phrase("overlap_caption"),
-        height=max(240, _matrix_height(len(result.segments))),
-    )
+def _memberships(result: Segmentation) -> Row:
+    """Draw how sure the memberships are, and how much of each segment's lies in the others."""
+    segments, mixing = result.segments, result.mixing
+    middles = (mixing.bin_edges[:-1] + mixing.bin_edges[1:]) / 2
+    height = max(240, 70 + 34 * len(segments))
+    traces = [bars(middles, mixing.counts[i], label(s), colour(s)) for i, s in enumerate(segments)]
+    x, y = axis(phrase("highest_membership"), ".0%"), axis(phrase("count"))
+    layout = {"barmode": "stack", "bargap": 0.08}
+    certainty = make.chart("memberships", traces, x, y, layout, height=height, legend_nearby=True)
+    x = charts.column_axis([str(segment.number) for segment in segments]) | {"tickangle": 0}
+    y = row_axis([*map(label, segments)], width=24)
+    overlap = make.chart("overlap", [_share_matrix(mixing.mean_membership)], x, y, height=height)
+    return Row([certainty, overlap])
 
 
 def make_up_blocks(result: Segmentation) -> list[Block]:
@@ -242,15 +199,11 @@ def make_up_blocks(result: Segmentation) -> list[Block]:
 
 def _make_up(result: Segmentation, make_up: MakeUp) -> Chart:
     names: list[Text] = [*map(label, result.segments), phrase("everyone")]
-    shares = row_shares(np.vstack([make_up.counts, make_up.counts.sum(axis=0)]))
+    shares = row_shares(np.vstack([make_up.counts, np.nansum(make_up.counts, axis=0)]))
     strength = np.nan_to_num(make_up.association)
     link = next(name for least, name in _ASSOCIATIONS if strength >= least)
-    return Chart(
-        f"make_up_{make_up.attribute}",
-        phrase("make_up_by", attribute=make_up.attribute),
-        [_share_matrix(shares) | {"zmax": np.nanmax(shares, initial=0.1)}],
-        column_axis(make_up.categories),
-        row_axis(names),
-        caption=phrase("make_up_caption", link=phrase(link), association=strength),
-        height=50 + 30 * len(names),
-    )
+    facts = {"attribute": make_up.attribute, "link": phrase(link), "association": strength}
+    trace = _share_matrix(shares) | {"zmax": np.nanmax(shares, initial=0.1)}
+    axes = charts.column_axis(make_up.categories), row_axis(names)
+    key = f"make_up_{make_up.attribute}"
+    return make.chart("make_up", [trace], *axes, key=key, height=50 + 30 * len(names), **facts)

@@ -6,19 +6,12 @@ import polars as pl
 
 from loadflock.language import Language
 from loadflock.language.status import Status
+from loadflock.report.page import MODEL
+from loadflock.report.pages.segmentation.cards import phrase
 from loadflock.report.pages.segmentation.findings import reason_for_k
-from loadflock.report.pages.segmentation.labels import phrase
-from loadflock.report.record import MODEL_FILE
 from loadflock.segments.results import Fit, Segmentation
 
-FILES = (
-    "assignments.csv",
-    "segments.csv",
-    "migration.csv",
-    MODEL_FILE,
-    "summary.json",
-    "results.xlsx",
-)
+FILES = ("assignments.csv", "segments.csv", "migration.csv", MODEL, "summary.json", "results.xlsx")
 MAX_SHEET_CELLS = 10_000_000
 _FIRST_COLUMNS = ("id", "status", "segment", "membership_N")
 _LAST_COLUMNS = ("second_segment", "margin", "distance", "far")
@@ -34,7 +27,7 @@ def files(result: Segmentation, lang: Language, summary: dict[str, Any]) -> dict
         sheets.append((phrase("sheet_scan"), result.fit.scan.table))
     sheets.append((phrase("sheet_columns"), _glossary(result, lang)))
     return {f"{name}.csv": frame for name, frame in lists.items()} | {
-        **({MODEL_FILE: result.model.to_json()} if result.fit else {}),
+        **({MODEL: result.model.to_json()} if result.fit else {}),
         "summary.json": _summary(result, lang) | summary,
         "results.xlsx": sheets,
     }
@@ -47,7 +40,7 @@ def _summary(result: Segmentation, lang: Language) -> dict[str, Any]:
         "ids": sum(counts.values()),
         "segmented": counts[Status.OK],
         "left_out": {status: count for status, count in counts.items() if status != Status.OK},
-        "findings": list(report.findings(result)),
+        "findings": report.all_findings(result),
         "notes": list(report.notes(result)),
         "segments": result.segment_table_in(lang).to_dicts(),
         "new_segments": [segment.number for segment in result.segments if segment.is_new],

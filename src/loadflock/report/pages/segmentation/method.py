@@ -4,12 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from loadflock.language import Text
+from loadflock.language import Verbatim
 from loadflock.language.status import status_phrase
-from loadflock.report.charts import Chart, axis, line, marker_line
-from loadflock.report.page import Block, Bullets, Cells, Column, Row, Table
+from loadflock.report import charts
+from loadflock.report.charts import Chart, axis, line
+from loadflock.report.page import Block, Bullets, Cells, Row, Table
+from loadflock.report.pages.segmentation.cards import make, phrase
 from loadflock.report.pages.segmentation.findings import reason_for_k, settings_shown
-from loadflock.report.pages.segmentation.labels import phrase
 from loadflock.report.theme import GREY, PALETTE
 from loadflock.segments.results import Fit, KScan, Segmentation
 
@@ -33,12 +34,11 @@ _MEASURED = (*_CHARTED, "fuzzy_silhouette", "partition_coefficient", "partition_
 
 def quality_blocks(result: Segmentation, books: Table | None = None) -> list[Block]:
     """Return who was left out and why, any table of `books`, and the result's notes."""
-    counts, sentences = result.status_counts, result.report().all_notes(result)
-    rows: list[Cells] = [[status_phrase(s), n, n / sum(counts.values())] for s, n in counts.items()]
-    columns: list[Column | Text] = [phrase("status"), Column(phrase("count"))]
-    columns.append(Column(phrase("share"), ".0%"))
-    statuses = Table(columns, rows, phrase("statuses"), phrase("statuses_caption"))
-    return [Row([statuses, books]), Bullets(sentences) if sentences else None]
+    sizes, sentences = np.array([*result.status_counts.values()]), result.report().all_notes(result)
+    statuses = ("status", map(status_phrase, result.status_counts))
+    columns = [statuses, ("count", sizes, ""), ("share", sizes / sizes.sum(), ".0%")]
+    tables = Row([make.table("statuses", columns), books])
+    return [tables, Bullets(sentences) if sentences else None]
 
 
 def choice_blocks(result: Segmentation) -> list[Block]:
@@ -47,49 +47,32 @@ def choice_blocks(result: Segmentation) -> list[Block]:
         return []
     table = scan.table
     names = [name for name in _SCANNED if name in table and table[name].is_finite().any()]
-    rows = [
-        [str(row["k"]), *(row[name] for name in names), phrase("yes" if row["eligible"] else "no")]
-        for row in table.iter_rows(named=True)
+    columns = [
+        (Verbatim("k"), table["k"].cast(str)),
+        *((name, table[name], _SCANNED[name]) for name in names),
+        ("eligible", [phrase("yes" if each else "no") for each in table["eligible"]], ""),
     ]
-    numbers = [Column(phrase(name), _SCANNED[name]) for name in names]
-    return [
-        reason_for_k(scan, result.noun),
-        Row([_scan_chart(scan, name) for name in names if name in _CHARTED], columns=4),
-        Table(
-            ["k", *numbers, Column(phrase("eligible"))],
-            rows,
-            caption=phrase("scan_caption", count=scan.sample_size),
-            highlight=table["k"].index_of(scan.chosen),
-        ),
-    ]
+    drawn = Row([_scan_chart(scan, name) for name in names if name in _CHARTED], columns=4)
+    chosen = table["k"].index_of(scan.chosen)
+    listed = make.table("scan", columns, highlight=chosen, count=scan.sample_size)
+    return [reason_for_k(scan, result.noun), drawn, listed]
 
 
 def _scan_chart(scan: KScan, name: str) -> Chart:
-    ks = scan.table["k"]
-    return Chart(
-        f"choice_of_k_{name}",
-        phrase(name),
-        [line(ks, scan.table[name], "", PALETTE[0], mode="lines+markers")],
-        axis("k", dtick=1 + len(ks) // 10),
-        axis(nticks=5),
-        {"shapes": [marker_line(x=scan.chosen)]},
-        phrase(f"{name}_means"),
-        height=150,
-    )
+    ks, layout = scan.table["k"], {"shapes": [charts.marker_line(x=scan.chosen)]}
+    curve = line(ks, scan.table[name], "", PALETTE[0], mode="lines+markers")
+    axes, caption = (axis("k", dtick=1 + len(ks) // 10), axis(nticks=5)), phrase(f"{name}_means")
+    return Chart(f"choice_of_k_{name}", phrase(name), [curve], *axes, layout, caption, height=150)
 
 
 def fit_blocks(result: Segmentation, first_settings: Sequence[Cells] = ()) -> list[Block]:
     """Return convergence, measures, settings and weights."""
     rows = [*first_settings, *settings_shown(result)]
-    settings = Table([phrase("setting"), phrase("value")], rows, phrase("settings"))
-    if result.fit is None:
+    settings = Table([phrase("setting"), phrase("value")], rows, phrase("settings_title"))
+    if (fit := result.fit) is None:
         return [phrase("frozen"), settings, _weights(result)]
-    return [
-        phrase("method_text") if result.fit.m else None,
-        Row([_convergence(result.fit), _measures(result.fit)]),
-        settings,
-        _weights(result),
-    ]
+    text = phrase("method_text") if fit.m else None
+    return [text, Row([_convergence(fit), _measures(fit)]), settings, _weights(result)]
 
 
 def _convergence(fit: Fit) -> Chart | None:
@@ -107,30 +90,23 @@ def _convergence(fit: Fit) -> Chart | None:
     # Left to itself, the axis would blow a gain in the seventh digit up to a cliff.
     values = np.concatenate(list(stages.values()))
     room = max(np.ptp(values), values.max() / 100) or 1
-    return Chart(
-        "convergence",
-        phrase("convergence"),
-        traces,
-        axis(phrase("step"), zeroline=False, dtick=1 if done < 12 else None),
-        axis(phrase("objective"), range=[values.min() - room / 10, values.min() + 1.1 * room]),
-        caption=phrase("convergence_caption", passes=fit.n_iter),
-    )
+    x = axis(phrase("step"), zeroline=False, dtick=1 if done < 12 else None)
+    y = axis(phrase("objective"), range=[values.min() - room / 10, values.min() + 1.1 * room])
+    return make.chart("convergence", traces, x, y, passes=fit.n_iter)
 
 
 def _measures(fit: Fit) -> Table:
-    rows: list[Cells] = [
-        [phrase(name), fit.measures[name], phrase(f"{name}_means")]
-        for name in _MEASURED
-        if name in fit.measures
-    ]
-    return Table([phrase("measure"), Column(phrase("value")), ""], rows, phrase("measures"))
+    names = [name for name in _MEASURED if name in fit.measures]
+    columns = [("measure", map(phrase, names)), ("value", map(fit.measures.get, names), "")]
+    return make.table("measures", [*columns, (Verbatim(""), [phrase(f"{n}_means") for n in names])])
 
 
 def _weights(result: Segmentation) -> Table | None:
-    rows: list[Cells] = [
-        [each.feature.label, each.weight, each.explained, each.feature.meaning or ""]
-        for each in result.profiles[:_MAX_FEATURES]
+    profiles = result.profiles[:_MAX_FEATURES]
+    columns = [
+        ("feature", [each.feature.label for each in profiles]),
+        ("weight", [each.weight for each in profiles], ".2f"),
+        ("explained", [each.explained for each in profiles], ".0%"),
+        (Verbatim(""), [each.feature.meaning or "" for each in profiles]),
     ]
-    columns = [Column(phrase("weight"), ".2f"), Column(phrase("explained"), ".0%")]
-    title, caption = phrase("weights"), phrase("weights_caption")
-    return Table([phrase("feature"), *columns, ""], rows, title, caption) if rows else None
+    return make.table("weights", columns) if profiles else None

@@ -6,17 +6,8 @@ from itertools import combinations
 import numpy as np
 from scipy.spatial.distance import pdist
 
-from loadflock.arrays import (
-    Floats,
-    Indices,
-    Mask,
-    cross_counts,
-    group_means,
-    principal_axes,
-    quantiles,
-    sample_by_segment,
-    sample_rows,
-)
+from loadflock import arrays
+from loadflock.arrays import Floats, Indices, Mask
 from loadflock.segments.features import HOURS_PER_DAY, Feature, FeatureTable
 from loadflock.segments.results import FeatureProfile, Mixing, Scatter
 from loadflock.segments.scaling import Scale, fit_scale
@@ -36,7 +27,10 @@ def profile_features(
     fitted = {scale.name: scale for scale in scales}
     counted = _counted(table, labels, k)
     labels = labels[counted]
-    members, everyone = sample_by_segment(labels, k, SAMPLE_SIZE), sample_rows(len(labels), 50_000)
+    members, everyone = (
+        arrays.sample_by_segment(labels, k, SAMPLE_SIZE),
+        arrays.sample_rows(len(labels), 50_000),
+    )
     profiles = []
     for feature, column in zip(table.features, table.values.T, strict=True):
         if feature.kind == "curve":
@@ -74,8 +68,8 @@ def means_in_real_units(
     """Return each segment's mean, and that of all. Times of day are averaged round the clock."""
     plain = Scale(name=feature.name, kind=feature.kind)
     transformed = plain.transform(values)
-    overall = plain.real_units(group_means(transformed, labels * 0, 1))
-    return plain.real_units(group_means(transformed, labels, k)), float(overall[0])
+    overall = plain.real_units(arrays.group_means(transformed, labels * 0, 1))
+    return plain.real_units(arrays.group_means(transformed, labels, k)), float(overall[0])
 
 
 def _spread(feature: Feature, values: Floats) -> Floats:
@@ -83,7 +77,7 @@ def _spread(feature: Feature, values: Floats) -> Floats:
     if feature.kind == "clock":
         _, middle = means_in_real_units(feature, values, np.zeros(len(values), np.intp), 1)
         values = middle + _hours_after(middle, values)
-    return quantiles(values, PERCENTILES)
+    return arrays.quantiles(values, PERCENTILES)
 
 
 def _hours_after(start: float | Floats, hours: Floats) -> Floats:
@@ -95,7 +89,10 @@ def _effects(scale: Scale, values: Floats, labels: Indices, k: int) -> tuple[Flo
     transformed, labels = scale.transform(values[known]), labels[known]
     if not len(transformed) or np.ptp(transformed, axis=0).max() <= 1e-9 * scale.scale:
         return np.zeros(k), 0.0
-    means, overall = group_means(transformed, labels, k), transformed.mean(axis=0, keepdims=True)
+    means, overall = (
+        arrays.group_means(transformed, labels, k),
+        transformed.mean(axis=0, keepdims=True),
+    )
     size = np.linalg.norm(means - overall, axis=1) / np.sqrt(transformed.var(axis=0).sum())
     direction = means[:, 0] - overall[0, 0]
     if scale.kind == "clock":
@@ -118,12 +115,12 @@ _BINS = 20
 
 def scatter(centres: Floats, scores: Scores) -> Scatter:
     """Project a sample of the customers, and the centres, onto up to three principal axes."""
-    fair = sample_rows(len(scores.labels), SCATTER_POINTS)
-    few_of_each = sample_by_segment(scores.labels, len(centres), MIN_POINTS_A_SEGMENT)
+    fair = arrays.sample_rows(len(scores.labels), SCATTER_POINTS)
+    few_of_each = arrays.sample_by_segment(scores.labels, len(centres), MIN_POINTS_A_SEGMENT)
     # Shuffled, so that a point's place in the page says nothing of its id.
     shown = np.random.default_rng(0).permutation(np.unique(np.concatenate([fair, *few_of_each])))
     middle = scores.rows[fair].mean(axis=0)
-    variances, axes = principal_axes(scores.rows[fair])
+    variances, axes = arrays.principal_axes(scores.rows[fair])
     shares = variances[:3].clip(0) / (variances.sum() or 1)
     axes = axes[:, : len(shares)]
     axes = axes * np.sign(axes[np.abs(axes).argmax(axis=0), np.arange(len(shares))])
@@ -153,9 +150,9 @@ def mixing(scores: Scores) -> Mixing:
     k = scores.memberships.shape[1]
     bins = np.minimum(scores.highest * _BINS, _BINS - 1).astype(np.intp)
     return Mixing(
-        mean_membership=group_means(scores.memberships, scores.labels, k),
+        mean_membership=arrays.group_means(scores.memberships, scores.labels, k),
         bin_edges=np.linspace(0, 1, _BINS + 1),
-        counts=cross_counts(scores.labels, bins, (k, _BINS)),
+        counts=arrays.cross_counts(scores.labels, bins, (k, _BINS)),
         borderline_share=float(np.mean(scores.margin < BORDERLINE_MARGIN)),
         far_share=float(scores.far.mean()),
         far_count=int(scores.far.sum()),

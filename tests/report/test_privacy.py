@@ -1,0 +1,101 @@
+"""No area, segment or attribute value that is small enough to identify a home is reported."""
+
+import json
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+import pytest
+
+import loadflock
+from loadflock.segments.privacy import MIN_GROUP_SIZE
+from tests.planning import building as planning
+from tests.segments.building import day_table, homes_kwh
+
+
+def page_of(result, folder):
+    loadflock.save(result, folder)
+    page = (folder / "report.html").read_text(encoding="utf-8")
+    return page[: page.index("</script>")]
+
+
+@pytest.fixture(scope="module")
+def town():
+    kwh, _ = planning.town(n_days=40)
+    areas = ["Flat 14"] + ["Mews"] * (MIN_GROUP_SIZE - 1) + ["Close"] * MIN_GROUP_SIZE
+    areas += ["High Street"] * (len(kwh) - len(areas))
+    customers = planning.areas_of(len(kwh), 2).with_columns(area=pl.Series(areas))
+    return planning.day_table(kwh, customers=customers)
+
+
+@pytest.mark.parametrize("job", ["rank_targets", "forecast", "segment"])
+def test_a_small_area_is_in_the_lists_and_not_in_the_report(town, job, tmp_path):
+    options = {"rank_targets": {"by": "area", "k": 1}, "forecast": {"k": 1}, "segment": {"k": 3}}
+    result = getattr(loadflock, job)(town, **options[job])
+    page = page_of(result, tmp_path)
+    assert "Close" in page and "Flat 14" not in page and "Mews" not in page
+    assert job == "segment" or "Flat 14" in result.by_area["area"]
+
+
+def test_a_range_that_few_homes_fall_in_is_not_named():
+    kwh, _ = homes_kwh({"low": 30, "night": 30})
+    floor = [*np.linspace(50, 60, 15), *[60] * 43, 900, 950]
+    customers = pl.DataFrame({"id": [f"H{home:07}" for home in range(60)], "floor": floor})
+    [make_up] = loadflock.segment(day_table(kwh, customers=customers), k=2).make_up
+    assert [str(each) for each in make_up.categories] == ["≤ 60", "Other"]
+
+
+@pytest.fixture(scope="module")
+def lopsided():
+    """Days, and a model under which two of their homes are a segment."""
+    model = loadflock.segment(day_table(homes_kwh({"low": 20, "night": 20, "large": 20})[0]), k=3)
+    kwh, _ = homes_kwh({"low": 20, "night": 20, "large": 2}, seed=1)
+    kinds = pl.DataFrame({"id": [f"H{home:07}" for home in range(42)], "kind": ["a", "b"] * 21})
+    return kwh, kinds, model
+
+
+@pytest.mark.parametrize("slots", [24, 1])
+def test_a_small_segment_shows_only_its_name_and_size(lopsided, slots, tmp_path):
+    kwh, customers, model = lopsided
+    if slots == 1:
+        kwh = kwh.sum(axis=2, keepdims=True)
+        fitted_on = homes_kwh({"low": 20, "night": 20, "large": 20})[0].sum(axis=2, keepdims=True)
+        model = loadflock.segment(day_table(fitted_on), k=3, features="mean_daily_kwh")
+    dates = np.datetime64("2024-01-01") + np.arange(56)
+    weather = pl.DataFrame({"date": dates, "temperature_c": np.linspace(0, 30, 56)})
+    result = loadflock.assign(day_table(kwh, customers=customers), model, weather=weather)
+    [(index, small)] = [each for each in enumerate(result.segments) if each[1].size == 2]
+    own_kwh = result.segment_table["mean_daily_kwh"][index]
+    page, figures = page_of(result, tmp_path), loadflock.figures(result)
+    assert f"{own_kwh:.1f}" not in page[page.index("<main>") : page.index('id="figures"')]
+    assert f"fewer than {MIN_GROUP_SIZE} members" in page and small.advice not in page
+    assert not [name for name in figures if name.startswith(f"segment_{small.number}_")]
+    drawn = [
+        trace.name for name in figures if name != "memberships" for trace in figures[name].data
+    ]
+    assert not [name for name in drawn if name and small.name in name]
+    assert set(np.array(figures["centres"].data[0].text)[:, index]) == {"–"}
+    assert figures["distribution_mean_daily_kwh"].data[index].median == (None,)
+    assert json.loads((tmp_path / "summary.json").read_bytes())["segments"][index]["size"] == 2
+
+
+@pytest.mark.parametrize("job", ["compare_tariffs", "rank_targets", "forecast"])
+def test_planning_reports_leave_a_small_segment_out(lopsided, job, tmp_path):
+    kwh, _, model = lopsided
+    days = day_table(kwh)
+    meters = days.meters.with_columns(interval_minutes=60, abnormal_days=0)
+    plans = ("basic", "night") if job == "compare_tariffs" else ()
+    result = getattr(loadflock, job)(replace(days, meters=meters), *plans, model=model)
+    page = page_of(result, tmp_path)
+    assert "Large and volatile" in result.by_segment["segment_name"]
+    assert "Large and volatile" not in page and "Night heavy" in page
+    assert any(f"fewer than {MIN_GROUP_SIZE} homes" in note for note in result.notes)
+
+
+def test_a_report_is_still_made_where_every_segment_is_small(lopsided, tmp_path, open_report):
+    kwh, _, model = lopsided
+    loadflock.save(loadflock.assign(day_table(kwh[[0, 1, 20]]), model), tmp_path / "homes")
+    table = pl.DataFrame({"a": [1.5, 2, 3, 30, 31, 33.5], "b": [5.5, 6, 5, 1, 2, 1.5]})
+    loadflock.save(loadflock.cluster_table(table, k=2), tmp_path / "table")
+    for folder in ("homes", "table"):
+        assert "left out of this report" in open_report(tmp_path / folder / "report.html").text

@@ -1,0 +1,168 @@
+"""What every public name, and every result, promises a Python caller."""
+
+import ast
+import doctest
+import inspect
+import json
+import pickle
+import re
+import subprocess
+import sys
+from dataclasses import dataclass, fields
+from importlib.metadata import version
+
+import polars as pl
+import pytest
+
+import loadflock
+from loadflock.customers.classify.inputs import ClassifySettings
+from loadflock.customers.compare.api import NOT_COMPARED, CompareSettings
+from loadflock.customers.rfm.api import RfmSettings
+from loadflock.customers.segment.settings import TableSettings
+from loadflock.households.api import SegmentSettings
+from loadflock.planning.forecasts.api import ForecastSettings
+from loadflock.planning.targets.api import TargetSettings
+from loadflock.planning.tariffs.api import TariffSettings
+from loadflock.table_options import TableOptions
+from tests.customers.building import three_groups
+
+# Each job, and the class that holds its defaults and checks its keywords.
+JOBS = {
+    "segment": SegmentSettings,
+    "compare_tariffs": TariffSettings,
+    "rank_targets": TargetSettings,
+    "forecast": ForecastSettings,
+    "cluster_table": TableSettings,
+    "assign_table": TableOptions,
+    "rfm": RfmSettings,
+    "classify": ClassifySettings,
+    "compare_methods": CompareSettings,
+}
+# The engine and the reader test their own docstrings.
+ELSEWHERE = ("loadflock.cluster", "loadflock.meters.reading", "loadflock.meters.findings")
+PUBLIC = {name: getattr(loadflock, name) for name in loadflock.__all__}
+NAMES = [name for name, each in PUBLIC.items() if not each.__module__.startswith(ELSEWHERE)]
+MARKUP = "<img src=x onerror=alert(1)>"
+
+
+def section(name, heading):
+    """The names that a numpydoc section describes, each with its type."""
+    found = re.search(rf"(?ms)^{heading}\n-+\n(.*?)(?=^\w+\n-+$|\Z)", inspect.getdoc(PUBLIC[name]))
+    entries = re.findall(r"(?m)^(\w[\w, ]*?)(?: : (.*))?$", found[1])
+    return {each: kind for names, kind in entries for each in names.split(", ")}
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_each_example_gives_what_it_shows(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    example = doctest.DocTestParser().get_doctest(PUBLIC[name].__doc__, {}, name, None, None)
+    outcome = doctest.DocTestRunner().run(example)
+    assert outcome.attempted and not outcome.failed
+
+
+@pytest.mark.parametrize("name", [name for name in NAMES if inspect.isfunction(PUBLIC[name])])
+def test_each_parameter_is_real_typed_and_described(name):
+    parameters = inspect.signature(PUBLIC[name]).parameters
+    assert all(p.kind != p.VAR_KEYWORD and p.annotation is not p.empty for p in parameters.values())
+    assert section(name, "Parameters").keys() == parameters.keys()
+    assert "\nReturns\n" in inspect.getdoc(PUBLIC[name])
+
+
+@pytest.mark.parametrize(("name", "settings"), JOBS.items())
+def test_a_job_takes_each_of_its_settings_and_shows_the_true_default(name, settings):
+    parameters, defaults = inspect.signature(PUBLIC[name]).parameters, settings()
+    unused = NOT_COMPARED if name == "compare_methods" else set()
+    assert settings.model_fields.keys() - parameters.keys() == unused
+    assert settings.picked_from({key: each.default for key, each in parameters.items()}) == defaults
+    for key, kind in section(name, "Parameters").items():
+        if stated := re.search(r", default (.*)", kind):
+            assert ast.literal_eval(stated[1]) == getattr(defaults, key), key
+
+
+def test_the_version_is_that_of_the_package():
+    assert loadflock.__version__ == version("loadflock")
+
+
+@pytest.fixture(scope="module")
+def days():
+    return loadflock.read_meters(loadflock.demo_homes(40, 28).readings)
+
+
+@pytest.fixture(scope="module")
+def results(days):
+    table = three_groups()[0].rename({"age": MARKUP})
+    sales = pl.DataFrame({"customer": ["A", "B"], "date": "2025-01-05", "amount": [60, 15]})
+    segments, groups = loadflock.segment(days, k=4), loadflock.cluster_table(table, k=3)
+    every = [
+        segments,
+        groups,
+        loadflock.compare_tariffs(days, "basic", {"name": MARKUP, "price": 1}, model=segments),
+        loadflock.rank_targets(days, model=segments),
+        loadflock.forecast(days, model=segments),
+        loadflock.rfm(sales),
+        loadflock.classify(table, "segment_name", labels=groups),
+        loadflock.compare_methods(groups, runs=2, restarts=2),
+    ]
+    return {type(result).__name__: result for result in every}
+
+
+KINDS = [name for name in NAMES if getattr(PUBLIC[name], "kind", None)]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_result_explains_itself(results, kind, tmp_path):
+    result = results[kind]
+    assert isinstance(result.findings, list) and isinstance(result.notes, list)
+    assert result.findings and json.dumps([*result.findings, *result.notes])
+    chinese = [finding.render("zh") for finding in result.findings]
+    assert loadflock.save(result, tmp_path, "zh").findings == chinese != result.findings
+    assert kind in repr(result) and len(repr(result)) < 160
+    view = result._repr_html_()
+    assert view.count("<li>") == len(result.findings) + len(result.notes)
+    assert "<img" not in view and "00350001" not in view
+    assert isinstance(result.table, pl.DataFrame)
+    assert [name for name in section(kind, "Attributes") if not hasattr(result, name)] == []
+
+
+def test_a_segments_name_is_a_string_that_renders_in_chinese(results):
+    names = {segment.name: segment for segment in results["HouseholdSegmentation"].segments}
+    name = pickle.loads(pickle.dumps(names["Night heavy"].name))
+    assert (f"{name:>12}", repr(name), name.render("zh")) == (
+        " Night heavy",
+        "'Night heavy'",
+        "夜间用电型",
+    )
+    rows = results["HouseholdSegmentation"].assignments.filter(pl.col("segment_name") == name)
+    assert len(rows) == names[name].size
+
+
+def test_a_subclass_of_a_result_saves(results, tmp_path):
+    @dataclass(frozen=True)
+    class Annotated(loadflock.Targets):
+        author: str = "us"
+
+    targets = results["Targets"]
+    mine = Annotated(**{field.name: getattr(targets, field.name) for field in fields(targets)})
+    assert loadflock.save(mine, tmp_path).findings == targets.findings
+
+
+def test_a_result_serves_as_a_model_an_earlier_run_or_a_table(days, results):
+    year = results["HouseholdSegmentation"]
+    assert loadflock.load_model(year) is year.model
+    refit = loadflock.segment(days, previous=year, previous_assignments=year, k=4)
+    assert refit.migration.moved_share == 0
+    assert set(results["Targets"].homes["segment_name"]) == {each.name for each in year.segments}
+    assert results["MethodComparison"].k == 3 and results["Classification"].test.accuracy == 1
+    assert loadflock.cluster_table(results["Rfm"], k=2).status_counts == {"ok": 2}
+    with pytest.raises(loadflock.InputError, match="A Forecast holds no model"):
+        loadflock.assign(days, results["Forecast"])
+
+
+def test_one_kind_of_result_imports_no_other():
+    script = (
+        "import sys, loadflock; loadflock.TableSegmentation.report(); loadflock.Rfm.report(); "
+        "print(*sys.modules)"
+    )
+    loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout
+    assert "pages.cluster" in loaded
+    assert not re.findall(r"loadflock\.(?:planning|households|customers\.classify)|plotly", loaded)
