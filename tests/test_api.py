@@ -25,7 +25,7 @@ from loadflock.planning.tariffs.api import TariffSettings
 from loadflock.table_options import TableOptions
 from tests.customers.building import three_groups
 
-# Each job, and the class that holds its defaults and checks its keywords.
+# Each job, and the class that checks its keywords.
 JOBS = {
     "segment": SegmentSettings,
     "compare_tariffs": TariffSettings,
@@ -64,12 +64,18 @@ def test_each_parameter_is_real_typed_and_described(name):
     assert "\nReturns\n" in inspect.getdoc(PUBLIC[name])
 
 
+def defaults_of(name):
+    """A job's settings when none is given."""
+    return JOBS[name].picked_from(PUBLIC[name].__kwdefaults__)
+
+
 @pytest.mark.parametrize(("name", "settings"), JOBS.items())
 def test_a_job_takes_each_of_its_settings_and_shows_the_true_default(name, settings):
-    parameters, defaults = inspect.signature(PUBLIC[name]).parameters, settings()
+    parameters, defaults = inspect.signature(PUBLIC[name]).parameters, defaults_of(name)
     unused = NOT_COMPARED if name == "compare_methods" else set()
     assert settings.model_fields.keys() - parameters.keys() == unused
-    assert settings.picked_from({key: each.default for key, each in parameters.items()}) == defaults
+    for key, field in settings.model_fields.items():
+        assert field.is_required() or field.default == getattr(defaults, key), key
     for key, kind in section(name, "Parameters").items():
         if stated := re.search(r", default (.*)", kind):
             assert ast.literal_eval(stated[1]) == getattr(defaults, key), key

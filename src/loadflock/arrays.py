@@ -25,20 +25,20 @@ def row_shares(counts: NDArray[Any]) -> Floats:
 
 
 def sample_rows(n_rows: int, size: int, seed: int = 0) -> Indices:
-    """Up to `size` rows at random, in order."""
+    """Draw up to `size` rows at random, in order."""
     if n_rows <= size:
         return np.arange(n_rows)
     return np.sort(np.random.default_rng(seed).choice(n_rows, size, replace=False))
 
 
 def sample_by_segment(labels: Indices, n_segments: int, size: int) -> list[Indices]:
-    """Up to `size` rows of each segment at random, so that a small segment is still seen."""
+    """Draw up to `size` rows of each segment at random, so that a small segment is still seen."""
     members = (np.flatnonzero(labels == segment) for segment in range(n_segments))
     return [rows[sample_rows(len(rows), size)] for rows in members]
 
 
 def group_means(values: Floats, labels: Indices, n_groups: int) -> Floats:
-    """(groups, columns) means of the known values; NaN where a group has none."""
+    """Average the known values by group, as (groups, columns); NaN where a group has none."""
     means = np.empty((n_groups, values.shape[1]))
     for index, column in enumerate(values.T):
         known = ~np.isnan(column)
@@ -49,7 +49,7 @@ def group_means(values: Floats, labels: Indices, n_groups: int) -> Floats:
 
 
 def quantiles(values: Floats, shares: Any) -> Floats:
-    """Quantiles of the known values; NaN, with no warning, where there are none."""
+    """Return quantiles of the known values; NaN, with no warning, where there are none."""
     known = values[~np.isnan(values)]
     return np.quantile(known, shares) if len(known) else np.full(np.shape(shares), np.nan)
 
@@ -60,7 +60,7 @@ def column_medians(values: Floats) -> Floats:
 
 
 def cross_counts(first: Indices, second: Indices, shape: tuple[int, int]) -> Indices:
-    """How many rows have each pair of labels."""
+    """Count the rows that have each pair of labels."""
     return np.bincount(first * shape[1] + second, minlength=shape[0] * shape[1]).reshape(shape)
 
 

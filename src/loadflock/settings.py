@@ -2,7 +2,7 @@
 
 import re
 import tomllib
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -70,9 +70,10 @@ class Settings(BaseModel):
             raise InputError(phrase(name, source=source, problems=with_semicolons(said))) from None
 
     @classmethod
-    def check(cls, values: Mapping[str, Any], *others: str) -> None:
-        """Validate a command's settings before its long work. `others` are keys to pass over."""
-        cls.parse({key: value for key, value in values.items() if key not in others})
+    def check(cls, given: Mapping[str, Any], job: Callable[..., Any]) -> None:
+        """Validate a command's keywords for `job` before the long work of reading its data."""
+        refuse_unknown(given, [*cls.model_fields, "model"])
+        cls.picked_from({**(job.__kwdefaults__ or {}), **given})
 
     @classmethod
     def among(cls, values: Mapping[str, Any] | Iterable[tuple[str, Any]]) -> dict[str, Any]:

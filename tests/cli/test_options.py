@@ -10,7 +10,7 @@ import loadflock
 from loadflock.cli import build_app
 from loadflock.cli.options.sources import MeterSource, WeatherSource
 from loadflock.segments.settings import METHODS
-from tests.test_api import JOBS
+from tests.test_api import JOBS, defaults_of
 
 COMMANDS = get_command(build_app()).commands
 JOB_OF = {"tariff": "compare_tariffs", "target": "rank_targets", "cluster": "cluster_table"}
@@ -27,11 +27,12 @@ def test_each_option_is_a_keyword_and_its_help_gives_the_true_default(command, j
         assert option.name in keywords or option.name in OTHERS, option.name
         stated = re.search(r"\[default: (.*)\]", option.help or "")
         if stated and option.name in settings.model_fields:
-            default = getattr(settings(), option.name)
+            default = getattr(defaults_of(job), option.name)
             if " " in stated[1]:  # a rule, not a value
                 assert default is None, option.name
             else:
-                assert getattr(settings.parse({option.name: stated[1]}), option.name) == default
+                typed = settings.picked_from(dict(defaults_of(job)) | {option.name: stated[1]})
+                assert getattr(typed, option.name) == default
 
 
 def test_the_help_names_every_method():

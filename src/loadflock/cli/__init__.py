@@ -65,7 +65,7 @@ def _root(
         False, "--version", callback=_print_version, is_eager=True, help="Show the version."
     ),
 ) -> None:
-    """Carries the options that belong to no command."""
+    """Take the options that belong to no command."""
 
 
 def main() -> None:

@@ -30,9 +30,6 @@ class SegmentSettings(FeatureSettings, ClusterSettings):
         return settings
 
 
-_DEFAULT = SegmentSettings()
-
-
 def segment(
     days: DayTable,
     *,
@@ -49,8 +46,8 @@ def segment(
     cold_below_c: float | None = None,
     shape_slots: int | None = None,
     k: int | str = "auto",
-    k_min: int = _DEFAULT.k_min,
-    k_max: int = _DEFAULT.k_max,
+    k_min: int = 2,
+    k_max: int = 8,
     m: float | str = "auto",
     method: str | None = None,
     scaling: str | None = None,
@@ -62,8 +59,8 @@ def segment(
     gamma: float | str = "auto",
     n_neighbors: int | str = "auto",
     swarm: Swarm | dict[str, Any] | None = None,
-    seed: int = _DEFAULT.seed,
-    device: str = _DEFAULT.device,
+    seed: int = 0,
+    device: str = "cpu",
     n_jobs: int | None = None,
 ) -> HouseholdSegmentation:
     """Divide homes into named segments.
@@ -101,8 +98,10 @@ def segment(
         Slots in "shape". By default the data's own, up to 96.
     k : int or "auto"
         The number of segments, from 2 to 100.
-    k_min, k_max : int
-        The range that "auto" tries.
+    k_min : int
+        The fewest that "auto" tries.
+    k_max : int
+        The most.
     m : float or "auto"
         The fuzziness, above 1.
     method : str, default "pso-fcm"

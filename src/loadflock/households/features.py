@@ -142,7 +142,7 @@ class Homes(Population[HouseholdSegmentation]):
         return Seasons.of(recipe_of(model)).widen_far_threshold(scores, model, self.day_counts)
 
     def expected(self, model: SegmentModel) -> tuple[Baseline, Phrase | None]:
-        """Drift may be nothing but a season that the model never saw, or a few weeks' weather."""
+        """Return the baseline for these seasons, and a caution if drift may be only weather."""
         baseline = Seasons.of(self.recipe).expected(model.baseline, self.day_counts)
         days = self.found.days_by_month.sum(axis=0)
         seen = np.isin(np.arange(1, 13), self.recipe.months_seen)

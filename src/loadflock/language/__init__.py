@@ -147,7 +147,7 @@ def with_semicolons(clauses: Sequence[Phrase]) -> Phrase:
 
 
 def _option_text(keyword: str, flag: str | None, value: str | None, values: dict[str, Any]) -> str:
-    """An option as the caller would type it, escaped for `str.format`."""
+    """Write an option as the caller would type it, escaped for `str.format`."""
     value = value and value.format(**values)
     if _typed_flags.get() is not None:
         text = _flag_text(flag or keyword.replace("_", "-"), value)

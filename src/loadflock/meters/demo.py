@@ -94,8 +94,10 @@ def demo_homes(
 
     Parameters
     ----------
-    n_homes, n_days : int
-        How many homes, over how many days.
+    n_homes : int
+        How many homes.
+    n_days : int
+        Over how many days.
     seed : int
         The same seed gives the same data.
     faults : bool

@@ -93,13 +93,13 @@ def _away(n_homes: int, n_days: int, rng: Generator) -> NDArray[np.bool_]:
 
 
 def _discomfort(felt_c: NDArray[np.float64], n_homes: int, rng: Generator) -> NDArray[np.float64]:
-    """Degrees of heat and cold that each home answers with air conditioning."""
+    """Draw the degrees of heat and cold that each home answers with air conditioning."""
     heat, cold = (felt_c - _COOLING_ABOVE_C).clip(0), (_HEATING_BELOW_C - felt_c).clip(0)
     return _scatter(rng, 0.3, n_homes, 1) * heat + 0.4 * _scatter(rng, 0.45, n_homes, 1) * cold
 
 
 def _habits(group: Group, n_homes: int, rng: Generator) -> Power:
-    """Each home's own working day and rest day: (homes, 2, slots)."""
+    """Draw each home's own working day and rest day: (homes, 2, slots)."""
     lateness = rng.normal(0, 0.6, (n_homes, 1, 1))
     days = []
     for bumps in (group.working_day, group.rest_day):
@@ -111,7 +111,7 @@ def _habits(group: Group, n_homes: int, rng: Generator) -> Power:
 
 
 def _night_load(felt_c: NDArray[np.float64], present: NDArray[np.bool_], rng: Generator) -> Power:
-    """A car charged on most nights, or a hot-water tank and storage heater, on a night timer."""
+    """Draw a night timer's load: a car, or a hot-water tank and storage heater."""
     n_homes = len(present)
     has_car = rng.random((n_homes, 1)) < 0.65
     car_kwh = 8 * _scatter(rng, 0.3, *present.shape) * (rng.random(present.shape) < 0.85)

@@ -34,8 +34,8 @@ class PlanningSettings(Calendar):
 
     k: Annotated[Annotated[int, Field(ge=1, le=MAX_SEGMENTS)] | None, OrAuto] = None
     m: Fuzziness = None
-    seed: Seed = 0
-    device: Device = "cpu"
+    seed: Seed
+    device: Device
 
     @classmethod
     def for_job(cls, arguments: Mapping[str, Any]) -> tuple[Self, Source, SegmentModel | None]:

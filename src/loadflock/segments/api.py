@@ -133,7 +133,7 @@ def build_model(
 def _saved_segments(
     fitted: Fitted, named: Sequence[SegmentLabel], previous: SegmentModel | None
 ) -> tuple[SavedSegment, ...]:
-    """A segment that carries on keeps its name, advice and colour. New ones get free ones."""
+    """Build the model's segments. One that carries on keeps its name, advice and colour."""
     numbers, scorer = fitted.numbers, fitted.scorer
     kept = [each for each in previous.segments if each.number in numbers] if previous else []
     parts = {segment.number: segment.model_dump() for segment in kept}

@@ -73,6 +73,8 @@ class BaseGeometry(Settings):
 
 
 class Entropy(BaseGeometry):
+    """Memberships fall exponentially with the squared distance from each centre."""
+
     method: Literal["entropy"] = "entropy"
     temperature: float = Field(ge=1 / _LARGEST, le=_LARGEST)
 
@@ -88,6 +90,8 @@ class Noise(BaseGeometry):
 
 
 class Ellipsoids(BaseGeometry):
+    """Each segment measures distance along its own axes (Gustafson-Kessel)."""
+
     is_round = False
     method: Literal["gk"] = "gk"
     factors: Matrix  # (segments, rank, width)
@@ -129,6 +133,8 @@ class _Mapped(BaseGeometry):
 
 
 class Kernel(_Mapped):
+    """Customers are placed by their Gaussian similarity to the landmarks."""
+
     method: Literal["kernel"] = "kernel"
     gamma: float = Field(gt=0, le=_LARGEST)
     axes: Matrix  # (axes, landmarks)
@@ -148,6 +154,8 @@ class Kernel(_Mapped):
 
 
 class Graph(_Mapped):
+    """Customers are placed by their nearest landmarks in a graph's embedding."""
+
     method: Literal["graph"] = "graph"
     n_neighbors: PositiveInt  # a record: scoring does not use it
     places: Matrix  # (landmarks, axes)

@@ -25,6 +25,8 @@ _LINKED_ROWS = 4000
 
 @dataclass(frozen=True)
 class Solution:
+    """What any method found, in one form."""
+
     centres: Floats
     m: float | None  # None for k-means and entropy
     objective: float

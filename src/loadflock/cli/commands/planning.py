@@ -53,7 +53,7 @@ def tariff(plans: Plans, planning: Planning, job: MeterJob) -> None:
         raise InputError(Phrase("tariff.given_as_readings", path=stray[0]))
     now, *others = load_plans(plans.current, plans.proposed)
     settings = job.config.table("tariff", planning, elasticity=plans.elasticity)
-    TariffSettings.check(settings, "model")
+    TariffSettings.check(settings, loadflock.compare_tariffs)
     job.run(loadflock.compare_tariffs, current=now, proposed=others, **settings)
 
 
@@ -80,7 +80,7 @@ def target(targeting: Targeting, planning: Planning, job: MeterJob) -> None:
 
     settings = job.config.table("target", targeting, planning)
     listed = settings.pop("exclude", None)
-    TargetSettings.check(settings, "model")
+    TargetSettings.check(settings, loadflock.rank_targets)
     list_file = listed if isinstance(listed, str) else None
     job.run(loadflock.rank_targets, list_file, exclude=read_exclusions(listed), **settings)
 
@@ -107,5 +107,5 @@ def forecast(forecasting: Forecasting, planning: Planning, job: MeterJob) -> Non
     from loadflock.planning.forecasts.api import ForecastSettings
 
     settings = job.config.table("forecast", forecasting, planning)
-    ForecastSettings.check(settings, "model")
+    ForecastSettings.check(settings, loadflock.forecast)
     job.run(loadflock.forecast, **settings)

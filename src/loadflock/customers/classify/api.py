@@ -25,7 +25,6 @@ from loadflock.tables.vocabulary import ID_WORDS
 
 phrase = phrases_of("classify")
 _ROWS_TO_JUDGE_A_CATEGORY = 50
-_DEFAULT = ClassifySettings()
 
 
 def classify(
@@ -39,14 +38,14 @@ def classify(
     columns: str | Sequence[str] | None = None,
     ignore: str | Sequence[str] | None = None,
     k: int | str = "auto",
-    metric: str = _DEFAULT.metric,
-    vote: str = _DEFAULT.vote,
-    scaling: str = _DEFAULT.scaling,
-    logs: bool = _DEFAULT.logs,
+    metric: str = "euclidean",
+    vote: str = "majority",
+    scaling: str = "robust",
+    logs: bool = True,
     test_share: float | None = None,
     test_groups: str | Sequence[str] | None = None,
-    folds: int = _DEFAULT.folds,
-    seed: int = _DEFAULT.seed,
+    folds: int = 5,
+    seed: int = 0,
     id_column: str | None = None,
     encoding: str | None = None,
     sheet: str | int | None = None,

@@ -36,14 +36,14 @@ class ClassifySettings(TableOptions):
     columns: Names | None = None  # None picks them
     ignore: Names = ()
     k: Annotated[Annotated[int, Field(ge=1, le=100)] | None, OrAuto] = None
-    metric: Annotated[Metric, AnyCase] = "euclidean"
-    vote: Annotated[Vote, spelt({"uniform": "majority"})] = "majority"
-    scaling: Scaling = "robust"
-    logs: bool = True
+    metric: Annotated[Metric, AnyCase]
+    vote: Annotated[Vote, spelt({"uniform": "majority"})]
+    scaling: Scaling
+    logs: bool
     test_share: float = Field(default=0.25, gt=0, le=0.5)
     test_groups: Names = ()  # in place of a random share of the groups
-    folds: int = Field(default=5, ge=2, le=20)
-    seed: Seed = 0
+    folds: int = Field(ge=2, le=20)
+    seed: Seed
 
 
 phrase = phrases_of("classify")

@@ -40,8 +40,8 @@ NOT_COMPARED = {"method", "k_min", "k_max", *OWN_SETTINGS}
 class CompareSettings(TableSettings):
     """The keys of [table] and [clustering], and the table [compare] of a settings file."""
 
-    runs: int = Field(default=10, ge=2, le=1000)
-    max_rows: int = Field(default=20_000, ge=1000)
+    runs: int = Field(ge=2, le=1000)
+    max_rows: int = Field(ge=1000)
     restarts: int | None = Field(default=None, ge=1, le=10_000)
 
 
@@ -106,21 +106,18 @@ class MethodComparison(Result):
         return float(self.runs["objective"].to_numpy().min())
 
 
-_DEFAULT = CompareSettings()
-
-
 def compare_methods(
     table: Any,
     k: int | str | None = None,
     *,
     model: ModelSource | None = None,
-    runs: int = _DEFAULT.runs,
-    max_rows: int = _DEFAULT.max_rows,
+    runs: int = 10,
+    max_rows: int = 20_000,
     restarts: int | None = None,
     m: float | str = "auto",
     swarm: Swarm | dict[str, Any] | None = None,
-    seed: int = _DEFAULT.seed,
-    device: str = _DEFAULT.device,
+    seed: int = 0,
+    device: str = "cpu",
     n_jobs: int | None = None,
     columns: str | Sequence[str] | None = None,
     ignore: str | Sequence[str] | None = None,
@@ -164,10 +161,24 @@ def compare_methods(
         Your own swarm, to enter as a sixth method.
     seed : int
         Of the first run.
-    device, n_jobs, columns, ignore, describe, label_column, select, pca, outliers
+    device : str
         As for `cluster_table`.
-    outlier_alpha, outlier_share, scaling, logs, weighting, min_share
-        Likewise.
+    n_jobs, select : int, optional
+        As for `cluster_table`.
+    columns, ignore, describe : str or list of str, optional
+        As for `cluster_table`.
+    label_column : str, optional
+        As for `cluster_table`.
+    pca : float, optional
+        As for `cluster_table`.
+    outliers : bool, optional
+        As for `cluster_table`.
+    outlier_alpha, outlier_share, min_share : float, optional
+        As for `cluster_table`.
+    scaling : str, optional
+        As for `cluster_table`.
+    logs, weighting : bool, optional
+        As for `cluster_table`.
     id_column : str, optional
         The column that names the customer. By default it is found by its heading and values.
     encoding, sheet, decimal, date_order : str, optional

@@ -19,7 +19,6 @@ from loadflock.table_options import TableOptions
 from loadflock.tables.table import Table
 
 phrase = phrases_of("tables")
-_DEFAULT = TableSettings()
 
 
 def cluster_table(
@@ -37,8 +36,8 @@ def cluster_table(
     outlier_alpha: float | None = None,
     outlier_share: float | None = None,
     k: int | str = "auto",
-    k_min: int = _DEFAULT.k_min,
-    k_max: int = _DEFAULT.k_max,
+    k_min: int = 2,
+    k_max: int = 8,
     m: float | str = "auto",
     method: str | None = None,
     scaling: str | None = None,
@@ -50,8 +49,8 @@ def cluster_table(
     gamma: float | str = "auto",
     n_neighbors: int | str = "auto",
     swarm: Swarm | dict[str, Any] | None = None,
-    seed: int = _DEFAULT.seed,
-    device: str = _DEFAULT.device,
+    seed: int = 0,
+    device: str = "cpu",
     n_jobs: int | None = None,
     id_column: str | None = None,
     encoding: str | None = None,
@@ -89,7 +88,19 @@ def cluster_table(
         The significance level of the test for outliers.
     outlier_share : float, default 0.1
         The most of any one column that may be outliers.
-    k, k_min, k_max, m, method, logs, temperature, noise_distance, gamma, n_neighbors
+    k : int or "auto"
+        As for `segment`.
+    k_min : int
+        As for `segment`.
+    k_max : int
+        As for `segment`.
+    m : float or "auto"
+        As for `segment`.
+    method : str, optional
+        As for `segment`.
+    logs : bool, optional
+        As for `segment`.
+    temperature, noise_distance, gamma, n_neighbors : number or "auto"
         As for `segment`.
     scaling : str, default "robust"
         Or "zscore", "minmax" or "none".
@@ -97,7 +108,13 @@ def cluster_table(
         Give less weight to columns that repeat others.
     min_share : float, default 0.01
         The smallest segment that `k="auto"` accepts.
-    swarm, seed, device, n_jobs
+    swarm : Swarm or dict, optional
+        As for `segment`.
+    seed : int
+        As for `segment`.
+    device : str
+        As for `segment`.
+    n_jobs : int, optional
         As for `segment`.
     id_column : str, optional
         The column that names the customer. By default it is found by its heading and values.

@@ -75,7 +75,10 @@ def volatility(homes: Periods) -> Floats:
 
 
 def _share_of_months_above(homes: Periods, limit_kwh: float) -> Floats:
-    """A month that lacks a day or two counts as complete, and is scaled up to its length."""
+    """Return the share of each home's complete months that used more than a limit.
+
+    A month that lacks a day or two counts as complete, and is scaled up to its length.
+    """
     n_days, lengths = homes.by_month(None), homes.date_features.month_lengths
     complete = n_days >= (lengths // 3 if homes.thinned else lengths - MAX_DAYS_MISSING_FROM_MONTH)
     above = np.round(ratio(homes.by_month(homes.kwh) * lengths, n_days), 6) > limit_kwh
@@ -95,7 +98,7 @@ def tier3_share(homes: Periods) -> Floats:
 
 
 def _degree_slope(homes: Periods, *, hot: bool) -> Floats:
-    """One slope of a least-squares fit of daily kWh to hot and cold degrees together."""
+    """Return kWh per hot or cold degree, from a least-squares fit to both together."""
     temperature_c = homes.date_features.temperature_c[homes.day]
     known = ~np.isnan(temperature_c)
     above = np.fmax(temperature_c - homes.settings.hot_above_c, 0)

@@ -86,7 +86,7 @@ class DateFeatures:
 
 
 def rebin(kwh: Floats, slots: int) -> Floats:
-    """The same days' energy in another number of slots."""
+    """Spread the same days' energy over another number of slots."""
     if kwh.shape[1] == slots:
         return kwh
     minutes = np.arange(MINUTES_PER_DAY)
@@ -147,7 +147,7 @@ class Periods:
         return ratio(self.total(np.where(where, values, 0)), n_days * (n_days >= min_days))
 
     def by_month(self, values: NDArray[Any] | None) -> Floats:
-        """(periods, months) totals."""
+        """Total the days' values as (periods, months). None counts the days."""
         n_months = len(self.date_features.month_lengths)
         totals = np.bincount(self.month, values, self.count * n_months)
         return totals.astype(np.float64).reshape(-1, n_months)

@@ -45,7 +45,7 @@ def temperatures_on(dates: Dates, weather: pl.DataFrame | None) -> Floats:
 
 
 def expand(entries: tuple[str, ...]) -> tuple[str, ...]:
-    """The features that a list of sets and names stands for, each once."""
+    """List the features that some sets and names stand for, each once."""
     for entry in entries:
         if entry not in SETS and entry not in CATALOGUE:
             close = get_close_matches(entry, [*SETS, *CATALOGUE], n=1)
@@ -57,12 +57,14 @@ def expand(entries: tuple[str, ...]) -> tuple[str, ...]:
 
 @dataclass(frozen=True)
 class Support:
+    """Tells which features the data can support."""
+
     days: DayTable
     settings: FeatureSettings
     has_weather: bool
 
     def lacks(self, name: str) -> str | None:
-        """What a feature needs and the data has not, as far as is known before measuring."""
+        """Name what the data lacks for a feature, as far as is known before measuring."""
         has = {
             None: True,
             "intervals": self.days.slots_per_day > 1,
@@ -75,7 +77,7 @@ class Support:
         return None if has[need] else need
 
     def gaps(self, names: tuple[str, ...], values: dict[str, Floats]) -> dict[str, str]:
-        """What each unsupported feature needs, given the `values` that could be measured."""
+        """Return what each unsupported feature needs, given the `values` that could be measured."""
         gaps = {}
         for name in names:
             if name not in values:
@@ -85,7 +87,7 @@ class Support:
         return gaps
 
     def explain(self, gaps: dict[str, str], key: str, *, by_label: bool = True) -> list[Phrase]:
-        """The phrase `key` for each need, naming the features that have it."""
+        """Make the phrase `key` for each need, naming the features that have it."""
         degrees = {"hot": self.settings.hot_above_c, "cold": self.settings.cold_below_c}
         return [
             phrase(

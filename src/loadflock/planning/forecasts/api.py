@@ -42,11 +42,11 @@ _VERDICTS: dict[int, Verdict] = {1: "helped", 0: "tie", -1: "hurt"}
 class ForecastSettings(PlanningSettings):
     """The table [forecast] of a settings file."""
 
-    horizon: int = Field(default=7, ge=1, le=MAX_HORIZON)
+    horizon: int = Field(ge=1, le=MAX_HORIZON)
     test_days: int | None = Field(default=None, ge=1)
-    interval: float = Field(default=0.9, ge=0.5, le=0.98)
-    regressor: Annotated[Any, AnyCase] = "ridge"
-    refit_days: int = Field(default=28, ge=1)  # for other regressors than ridge
+    interval: float = Field(ge=0.5, le=0.98)
+    regressor: Annotated[Any, AnyCase]
+    refit_days: int = Field(ge=1)  # for other regressors than ridge
 
     @field_validator("regressor")
     @classmethod
@@ -70,23 +70,20 @@ class History:
     note: Phrase
 
 
-_DEFAULT = ForecastSettings()
-
-
 def forecast(
     days: DayTable,
     weather: Any = None,
     *,
     model: ModelSource | None = None,
-    horizon: int = _DEFAULT.horizon,
+    horizon: int = 7,
     test_days: int | None = None,
-    interval: float = _DEFAULT.interval,
-    regressor: Any = _DEFAULT.regressor,
-    refit_days: int = _DEFAULT.refit_days,
+    interval: float = 0.9,
+    regressor: Any = "ridge",
+    refit_days: int = 28,
     k: int | str = "auto",
     m: float | str = "auto",
-    seed: int = _DEFAULT.seed,
-    device: str = _DEFAULT.device,
+    seed: int = 0,
+    device: str = "cpu",
     country: str | None = None,
     hemisphere: str | None = None,
 ) -> Forecast:
@@ -113,7 +110,13 @@ def forecast(
         How often any regressor but "ridge" is fitted anew in the backtest.
     k : int or "auto"
         The segments to fit without a model; 1 for none.
-    m, seed, device, hemisphere
+    m : float or "auto"
+        As for `segment`.
+    seed : int
+        As for `segment`.
+    device : str
+        As for `segment`.
+    hemisphere : str, optional
         As for `segment`.
     country : str, optional
         Whose holidays to use, such as "CN". By default, the model's.

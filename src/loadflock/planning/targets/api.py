@@ -36,10 +36,10 @@ class TargetSettings(PlanningSettings):
     """The table [target] of a settings file."""
 
     target_kw: float | None = Field(default=None, gt=0)
-    by: Annotated[Literal["system", "area"], AnyCase] = "system"
+    by: Annotated[Literal["system", "area"], AnyCase]
     peak_hours: int | None = Field(default=None, ge=1)
-    window: Window = "00:00-24:00"
-    shed_share: float = Field(default=0.3, gt=0, le=1)  # of the load above base load: an assumption
+    window: Window
+    shed_share: float = Field(gt=0, le=1)  # of the load above base load: an assumption
 
     @field_validator("window")
     @classmethod
@@ -49,9 +49,6 @@ class TargetSettings(PlanningSettings):
         return window
 
 
-_DEFAULT = TargetSettings()
-
-
 def rank_targets(
     days: DayTable,
     *,
@@ -59,14 +56,14 @@ def rank_targets(
     weather: Any = None,
     exclude: Exclusions = None,
     target_kw: float | None = None,
-    by: str = _DEFAULT.by,
+    by: str = "system",
     peak_hours: int | None = None,
-    window: str = _DEFAULT.window,
-    shed_share: float = _DEFAULT.shed_share,
+    window: str = "00:00-24:00",
+    shed_share: float = 0.3,
     k: int | str = "auto",
     m: float | str = "auto",
-    seed: int = _DEFAULT.seed,
-    device: str = _DEFAULT.device,
+    seed: int = 0,
+    device: str = "cpu",
     country: str | None = None,
     hemisphere: str | None = None,
 ) -> Targets:
@@ -94,7 +91,13 @@ def rank_targets(
         The share of its load above base load that a home is assumed to shed.
     k : int or "auto"
         The segments to fit without a model; 1 for none.
-    m, seed, device, hemisphere
+    m : float or "auto"
+        As for `segment`.
+    seed : int
+        As for `segment`.
+    device : str
+        As for `segment`.
+    hemisphere : str, optional
         As for `segment`.
     country : str, optional
         Whose holidays to use, such as "CN". By default, the model's.

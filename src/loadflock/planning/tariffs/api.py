@@ -29,10 +29,7 @@ class TariffSettings(PlanningSettings):
     """The table [tariff] of a settings file."""
 
     # Studies quote it with either sign.
-    elasticity: Annotated[float, Field(ge=-2, le=2), AfterValidator(abs)] = 0.1
-
-
-_DEFAULT = TariffSettings()
+    elasticity: Annotated[float, Field(ge=-2, le=2), AfterValidator(abs)]
 
 
 def compare_tariffs(
@@ -42,11 +39,11 @@ def compare_tariffs(
     *,
     model: ModelSource | None = None,
     weather: Any = None,
-    elasticity: float = _DEFAULT.elasticity,
+    elasticity: float = 0.1,
     k: int | str = "auto",
     m: float | str = "auto",
-    seed: int = _DEFAULT.seed,
-    device: str = _DEFAULT.device,
+    seed: int = 0,
+    device: str = "cpu",
     country: str | None = None,
     hemisphere: str | None = None,
 ) -> TariffComparison:
@@ -68,7 +65,13 @@ def compare_tariffs(
         How readily homes move load to cheaper hours, in the load-shifting scenario.
     k : int or "auto"
         The segments to fit without a model; 1 for none.
-    m, seed, device, hemisphere
+    m : float or "auto"
+        As for `segment`.
+    seed : int
+        As for `segment`.
+    device : str
+        As for `segment`.
+    hemisphere : str, optional
         As for `segment`.
     country : str, optional
         Whose holidays to use, such as "CN". By default, the model's.
