@@ -17,8 +17,8 @@ from loadflock import (
     Swarm,
     measure,
 )
-from loadflock.cluster.backends.chunked import ChunkedSweep
-from loadflock.cluster.kernels.work_queue import StripeQueue
+from loadflock.cluster.backends.partitioned import ConvertedSweep
+from loadflock.cluster.kernels.work_queue import WorkQueue
 from loadflock.cluster.memberships import memberships
 from loadflock.cluster.params import MembershipParams
 from loadflock.cluster.threads import Threads
@@ -48,7 +48,7 @@ def test_fill_values_in_whole_chunks_do_not_drag_the_origin(dtype):
     rows[:17_000] = 1e20
     weights = (rows[:, 0] < 1e20).astype(float)
     (found,) = (
-        ChunkedSweep(rows, weights, Threads()).totals(X[None, :3], MembershipParams()).objective
+        ConvertedSweep(rows, weights, Threads()).totals(X[None, :3], MembershipParams()).objective
     )
     assert found == pytest.approx(oracle.objective(rows[17_000:], X[:3], 2), rel=1e-9)
 
@@ -146,16 +146,14 @@ def test_m_can_change_between_batches():
 
 
 def test_an_interrupt_while_helpers_start_dismisses_them(monkeypatch):
-    rows, crews, make = oracle.blobs(50_000, 4, 4), [], StripeQueue.for_stripes
+    queue, threads = WorkQueue.for_leader(), Threads()
+    threads.count = 2
 
     def interrupted(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(
-        StripeQueue, "for_stripes", lambda *shape: crews.append(make(*shape)) or crews[-1]
-    )
+    monkeypatch.setattr(WorkQueue, "for_leader", lambda: queue)
     monkeypatch.setattr(ThreadPoolExecutor, "submit", interrupted)
-    model = FuzzyCMeans(4, 2, init=rows[:4], n_jobs=2)
     with pytest.raises(KeyboardInterrupt):
-        model.fit(rows[:20_000])
-    assert_array_equal([queue.counters[-1] for queue in crews], [1])
+        threads.share(print, n_pieces=2, work=1e9)
+    assert queue.counters[-1] == 1

@@ -1,4 +1,4 @@
-"""Distinct rows of a dense or sparse matrix, for the fits that work on a plain draw of them."""
+"""The distinct rows of a dense or sparse matrix, in an order that depends on their values alone."""
 
 from typing import Any
 
@@ -6,23 +6,44 @@ import numpy as np
 from numpy.random import Generator
 from scipy.sparse import issparse
 
-from loadflock.arrays import Floats
+from loadflock.arrays import Floats, Indices
 from loadflock.cluster.survey import typical_row
-from loadflock.cluster.sweep import Chunk, map_array
-from loadflock.cluster.threads import Threads
+
+_PROJECTED_VALUES = 2**20
+
+
+def row_keys(X: Any) -> Floats:
+    """Project the rows on one oblique line: sorting by it is far quicker than by every column."""
+    direction = 1 + np.sqrt(np.arange(X.shape[1]) * 7 + np.pi) % 1
+    if issparse(X):
+        return X @ direction
+    middle, _ = typical_row(X)  # or a column of large, equal values would drown the others
+    size = 1 + _PROJECTED_VALUES // X.shape[1]
+    # BLAS could round equal rows differently.
+    starts = range(0, len(X), size)
+    return np.concatenate(
+        [np.einsum("ij,j->i", X[at : at + size] - middle, direction) for at in starts]
+    )
+
+
+def merge_repeats(X: Any, weights: Floats) -> tuple[Indices, Floats, Floats]:
+    """Return the numbers of the distinct rows that have weight, their total weights, and keys."""
+    keys = row_keys(X)
+    order = keys.argsort()
+    if not weights.all():
+        order = order[weights[order] > 0]
+    keys = keys[order]
+    is_new = np.ones(len(order), bool)
+    is_new[1:] = keys[1:] != keys[:-1]
+    if not issparse(X) and len(tied := np.flatnonzero(~is_new)):
+        is_new[tied] = (X[order[tied]] != X[order[tied - 1]]).any(axis=1)
+    firsts = np.flatnonzero(is_new)
+    return order[firsts], np.add.reduceat(weights[order], firsts), keys[firsts]
 
 
 def draw_distinct(X: Any, weights: Floats | None, most: int, rng: Generator) -> tuple[Any, Floats]:
-    """Up to `most` distinct rows, with weights that make them stand for all rows.
-
-    Their order depends on their values alone, so that shuffling `X` changes nothing.
-    """
-    weights = np.ones(X.shape[0]) if weights is None else weights
-    counted = np.flatnonzero(weights)
-    keys = _keys(X)[counted]
-    order = keys.argsort()
-    firsts = np.flatnonzero(np.r_[True, np.diff(keys[order]) != 0])
-    rows, merged = counted[order[firsts]], np.add.reduceat(weights[counted[order]], firsts)
+    """Return up to `most` distinct rows, with weights that make them stand for all rows."""
+    rows, merged, _ = merge_repeats(X, np.ones(X.shape[0]) if weights is None else weights)
     if len(rows) > most:
         # Priority sampling (Duffield, Lund and Thorup 2007): a heavy row is sure to be drawn.
         priority = merged / (1 - rng.random(len(rows)))
@@ -30,16 +51,3 @@ def draw_distinct(X: Any, weights: Floats | None, most: int, rng: Generator) -> 
         drawn = np.sort(ranked[:most])
         rows, merged = rows[drawn], np.maximum(merged[drawn], priority[ranked[most]])
     return X[rows].astype(float), merged
-
-
-def _keys(X: Any) -> Floats:
-    """One oblique projection. BLAS could round equal rows differently."""
-    direction = 1 + np.random.default_rng(0).random(X.shape[1])
-    if issparse(X):
-        return X @ direction
-    middle, _ = typical_row(X)  # or a column of large, equal values would drown the others
-
-    def project(chunk: Chunk) -> Floats:
-        return np.einsum("ij,j->i", chunk.X - middle, direction)
-
-    return np.concatenate(map_array(project, X, None, Threads()))

@@ -2,14 +2,13 @@
 
 from typing import Any
 
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from loadflock.arrays import Floats
 from loadflock.cluster import checks
 from loadflock.cluster.minibatch import MiniBatchClustering
 from loadflock.cluster.params import MembershipParams
 from loadflock.cluster.problem import Problem, Solution
-from loadflock.errors import InputError
 
 
 class FuzzyCMeans(MiniBatchClustering):
@@ -30,7 +29,7 @@ class FuzzyCMeans(MiniBatchClustering):
     tol : float, default=1e-6
         Stop once the centres move by less than this many cluster radii. 0 makes every pass.
     accelerate : bool, default=True
-        Extrapolate the path (SQUAREM). False takes only the textbook's steps.
+        Correct each step by the last few (L-BFGS). False takes only the textbook's steps.
     random_state : int, RandomState, Generator or None, default=None
     n_jobs : int or None, default=None
         Threads. None uses every core. No result depends on it.
@@ -86,7 +85,7 @@ class FuzzyCMeans(MiniBatchClustering):
         super()._check_settings()
         checks.check_whole("n_init", self.n_init)
         if isinstance(self.init, str) and self.init not in ("k-means++", "random"):
-            raise InputError(f'init must be "k-means++", "random" or an array; got {self.init!r}.')
+            raise checks.refusal("init", value=repr(self.init))
 
     def _solve(self, problem: Problem, params: MembershipParams) -> Solution:
         return problem.finish(
@@ -98,7 +97,4 @@ class FuzzyCMeans(MiniBatchClustering):
             sample = problem.sample
             draw = sample.random_rows if self.init == "random" else sample.kmeans_plusplus
             return draw(self.n_init, problem.n_clusters, problem.rng)
-        return checks.checked_centres(self.init, self.n_clusters, self.n_features_in_)[None]
-
-    def _ordered(self, centres: NDArray[Any]) -> NDArray[Any]:
-        return super()._ordered(centres) if isinstance(self.init, str) else centres
+        return self._given_start(problem)

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from loadflock.arrays import Floats
 from loadflock.cluster.descent import descend
-from loadflock.cluster.params import WHOLE_POWERS, MembershipParams
+from loadflock.cluster.params import NEARLY_HARD, WHOLE_POWERS, MembershipParams
 from loadflock.cluster.sampling import Sample, default_size, draw_sample
 from loadflock.cluster.survey import as_rows
 from loadflock.cluster.sweep import ArraySweep
@@ -28,7 +28,10 @@ class Partition(NamedTuple):
 
 
 def examine(sample: Sample, centres: Floats, params: MembershipParams) -> Partition:
-    """Judge by memberships, not distances, so that tight clusters beside a wide one stay apart."""
+    """Return how crisp and distinct the clusters are.
+
+    Memberships decide, not distances, so that tight clusters beside a wide one stay apart.
+    """
     n_clusters = len(centres)
     shares = sample.memberships(centres, params._replace(noise_cost=np.inf))
     overlap = (shares.T * sample.weights) @ shares / sample.weights.sum()
@@ -41,15 +44,22 @@ def examine(sample: Sample, centres: Floats, params: MembershipParams) -> Partit
 def first_uncollapsed(
     sample: Sample, n_clusters: int, candidates: list[MembershipParams], rng: Generator
 ) -> int:
-    """The index of the first params whose centres stay apart and whose memberships inform."""
+    """Return the first candidate under which centres stay apart and memberships inform."""
     n_clusters = min(n_clusters, len(sample.weights))
     starts = sample.kmeans_plusplus(2, n_clusters, rng, candidates[0].noise_cost)
     for index, params in enumerate(candidates[:-1]):
-        trial = descend(sample.sweep, starts, params, max_passes=40, tol=3e-3)
+        trial = descend(sample.sweep_for(params), starts, params, max_passes=40, tol=3e-3)
         found = examine(sample, trial.centres[trial.objective.argmin()], params)
         if found.n_distinct == n_clusters and found.crispness >= MIN_CRISPNESS:
             return index
     return len(candidates) - 1
+
+
+def rough_centres(sample: Sample, n_clusters: int, rng: Generator) -> Floats:
+    """Return a quick, nearly hard clustering, by which to judge a setting."""
+    starts = sample.kmeans_plusplus(4, min(n_clusters, len(sample.weights)), rng)
+    rough = descend(sample.sweep_for(NEARLY_HARD), starts, NEARLY_HARD, max_passes=10, tol=1e-2)
+    return rough.stepped[rough.objective.argmin()]
 
 
 def choose_m(X: ArrayLike, n_clusters: int, random_state: int | None = 0) -> float:

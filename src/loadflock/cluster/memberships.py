@@ -1,6 +1,6 @@
 """Rows scored against fixed centres. A row's result does not depend on the rows around it."""
 
-from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,59 +8,106 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import issparse
 
 from loadflock.arrays import Floats
-from loadflock.cluster.kernels.passes import score_rows
+from loadflock.cluster.checks import refusal
 from loadflock.cluster.kernels.precomputed import shares_from
-from loadflock.cluster.kernels.tiles import empty_rows, fill_rows
+from loadflock.cluster.kernels.scoring import FIRST_FAULT, Content, Scores, score_rows
+from loadflock.cluster.kernels.tiles import Matrix
 from loadflock.cluster.params import MembershipParams
-from loadflock.cluster.survey import refuse_non_finite, swept_type
-from loadflock.cluster.sweep import Chunk, map_array
+from loadflock.cluster.survey import as_rows, refuse_non_finite, swept_type
 from loadflock.cluster.threads import Threads
-from loadflock.errors import InputError
 
-_CHUNK_VALUES = 32_768  # fits the second-level cache
+_STRIPE_ROWS, _MOST_STRIPES, _MOST_BLOCK_ROWS = 512, 64, 512
+_CONVERTED_VALUES = 2**19  # rows that are not floats are converted this many values at a time
+_PLAIN = MembershipParams()
 
 
-def _score(
-    chunk: Chunk,
+def score(
+    X: Any, centres: Floats, params: MembershipParams, content: Content, n_jobs: int | None = None
+) -> NDArray[Any]:
+    """Return labels, or a table of rows by centres, for dense or sparse rows in memory."""
+    if issparse(X):
+        return from_squares(sparse_squares(X, centres), params, content)
+    X = np.asarray(X)
+    if content == Content.LABELS:
+        labels = np.empty(len(X), np.int32)
+        fill_scores(X, centres, params, content, n_jobs, labels=labels)
+        return labels
+    table = np.empty((len(X), len(centres)), swept_type(X.dtype))
+    fill_scores(X, centres, params, content, n_jobs, table=table)
+    return table
+
+
+def from_squares(squared: Floats, params: MembershipParams, content: Content) -> NDArray[Any]:
+    """Return what `score` would, from squared distances, which may be overwritten."""
+    if content == Content.LABELS:
+        labels = squared.argmin(axis=1).astype(np.int32)
+        if params.noise_cost < np.inf:
+            labels[squared.min(axis=1) > params.noise_cost] = -1
+        return labels
+    if content == Content.MEMBERSHIPS:
+        return shares_from(squared, params)
+    return np.sqrt(squared, out=squared) if content == Content.DISTANCES else squared
+
+
+def fill_scores(
+    X: NDArray[Any],
     centres: Floats,
     params: MembershipParams,
-    *,
-    tabulate: bool = False,
-    soften: bool = False,
-) -> Iterator[tuple[slice, Floats, Floats, Floats]]:
-    """For each block: its rows within the chunk, labels, least squared distances, and table."""
-    X, n_columns = chunk.X, len(centres) if tabulate else 0
-    centres, origin = np.array(centres, np.float64, order="C"), np.zeros(X.shape[1])
+    content: Content,
+    n_jobs: int | None,
+    first_row: int = 0,
+    **wanted: NDArray[Any],
+) -> Floats:
+    """Fill the `wanted` fields of `Scores`, and return its sums over all rows."""
+    centres, dtype = np.array(centres, np.float64, order="C"), swept_type(X.dtype)
     if centres.shape[1] != X.shape[1]:  # the kernel would read past them
-        raise InputError(f"centres have {centres.shape[1]} columns, but X has {X.shape[1]}.")
-    rows = empty_rows(min(len(X), 1 + _CHUNK_VALUES // (X.shape[1] + n_columns)), X.shape[1], float)
-    lanes = rows.shape[2]
-    for start in range(0, len(X), len(rows) * lanes):
-        block = X[start : start + len(rows) * lanes]
-        n_groups = -(-len(block) // lanes)
-        labels, least = np.empty((2, n_groups, lanes))
-        table = np.empty((n_groups if tabulate else 0, len(centres), lanes))
-        fill_rows(block, origin, 1.0, rows[:n_groups])
-        score_rows(rows[:n_groups], centres, params, labels, least, table, soften)
-        if not np.isfinite(least.sum()):
-            refuse_non_finite(block, chunk.first_row + start)
-            row = chunk.first_row + start + least.argmax()
-            raise InputError(f"Row {row} of X is too far from the centres to square its distance.")
-        by_row = table.transpose(0, 2, 1).reshape(-1, len(centres))
-        size = len(block)
-        yield slice(start, start + size), labels.ravel()[:size], least.ravel()[:size], by_row[:size]
+        raise refusal("centres_width", centres=centres.shape[1], columns=X.shape[1])
+    if X.dtype != dtype or not len(X):
+        return _fill_by_parts(X, centres, params, content, n_jobs, wanted)
+    sums = np.zeros((min(1 + len(X) // _STRIPE_ROWS, _MOST_STRIPES), 3))
+    sums[:, FIRST_FAULT] = np.inf
+    unwanted = Scores(np.empty(0, np.int32), np.empty(0), np.empty((0, 0), dtype), sums)
+    given = Matrix.of(X), centres, params.scaled(1), int(content), unwanted._replace(**wanted)
+    work = len(X) * (len(centres) + 4) * (X.shape[1] + 5)
+    with Threads(n_jobs) as threads:
+        threads.split(partial(score_rows, *given), len(sums), work)
+    if (start := sums[:, FIRST_FAULT].min()) < np.inf:
+        refuse_unscorable(X[int(start) :][:_MOST_BLOCK_ROWS], centres, first_row + int(start))
+    return sums.sum(axis=0)
 
 
-def nearest(chunk: Chunk, centres: Floats) -> tuple[NDArray[np.int32], Floats]:
-    """Each row's nearest centre (the first, on a tie) and its squared distance to it."""
-    labels, least = np.empty(len(chunk.X), np.int32), np.empty(len(chunk.X))
-    for span, chunk_labels, chunk_least, _ in _score(chunk, centres, MembershipParams()):
-        labels[span], least[span] = chunk_labels, chunk_least
-    return labels, least
+def _fill_by_parts(
+    X: NDArray[Any],
+    centres: Floats,
+    params: MembershipParams,
+    content: Content,
+    n_jobs: int | None,
+    wanted: dict[str, NDArray[Any]],
+) -> Floats:
+    size = 1 + _CONVERTED_VALUES // X.shape[1]
+    sums = np.zeros((-(-len(X) // size), 3))
+
+    def fill(first: int, stop: int) -> None:
+        for index in range(first, stop):
+            span = slice(index * size, (index + 1) * size)
+            parts = {name: whole[span] for name, whole in wanted.items()}
+            sums[index] = fill_scores(
+                as_rows(X[span]), centres, params, content, 1, span.start, **parts
+            )
+
+    with Threads(n_jobs) as threads:
+        threads.split(fill, len(sums), 10 * X.size)
+    return sums.sum(axis=0)
+
+
+def refuse_unscorable(X: NDArray[Any], centres: Floats, first_row: int = 0) -> None:
+    """Name the row whose distance to the centres is not finite."""
+    refuse_non_finite(X, first_row)
+    raise refusal("too_far", row=first_row + int(np.abs(X - centres[0]).max(axis=1).argmax()))
 
 
 def sparse_squares(X: Any, centres: Floats, lengths: Floats | None = None) -> Floats:
-    """Squared distances from sparse rows, whose squared `lengths` may be known."""
+    """Return squared distances from sparse rows, whose squared `lengths` may be known."""
     from sklearn.utils.extmath import row_norms  # slow to import, and `assign` needs none of it
 
     squared = X @ centres.T
@@ -70,59 +117,26 @@ def sparse_squares(X: Any, centres: Floats, lengths: Floats | None = None) -> Fl
     return squared.clip(0, out=squared)
 
 
-def nearest_centres(
-    X: ArrayLike, centres: Floats, n_jobs: int | None = None, noise_cost: float = np.inf
-) -> NDArray[np.int32]:
-    """The index of each row's nearest centre, which is also its highest membership.
-
-    It is -1 where the squared distance is above `noise_cost`.
-    """
-    if issparse(X):
-        squared = sparse_squares(X, centres)
-        found = np.where(squared.min(axis=1) > noise_cost, -1, squared.argmin(axis=1))
-        return found.astype(np.int32)
-    X = np.asarray(X)
-    labels = np.empty(len(X), np.int32)
-
-    def label(chunk: Chunk) -> None:
-        found, least = nearest(chunk, centres)
-        found[least > noise_cost] = -1
-        labels[chunk.first_row :][: len(chunk.X)] = found
-
-    with Threads(n_jobs) as threads:
-        map_array(label, X, None, threads)
-    return labels
+def nearest(X: Floats, centres: Floats) -> tuple[NDArray[np.int32], Floats]:
+    """Return each row's nearest centre (the first, on a tie) and its squared distance to it."""
+    labels, least = np.empty(len(X), np.int32), np.empty(len(X))
+    fill_scores(X, centres, _PLAIN, Content.LABELS, 1, labels=labels, least=least)
+    return labels, least
 
 
-def _table(
-    X: ArrayLike, centres: Floats, params: MembershipParams | None, n_jobs: int | None
-) -> NDArray[Any]:
-    if issparse(X):
-        squared = sparse_squares(X, centres)
-        return shares_from(squared, params) if params else np.sqrt(squared, out=squared)
-    X = np.asarray(X)
-    table = np.empty((len(X), len(centres)), swept_type(X.dtype))
-
-    def fill(chunk: Chunk) -> None:
-        for span, _, _, part in _score(
-            chunk, centres, params or MembershipParams(), tabulate=True, soften=bool(params)
-        ):
-            table[chunk.first_row :][span] = part if params else np.sqrt(part)
-
-    with Threads(n_jobs) as threads:
-        map_array(fill, X, None, threads)
-    return table
+def nearest_centres(X: ArrayLike, centres: Floats, n_jobs: int | None = None) -> NDArray[np.int32]:
+    """Return the index of each row's nearest centre, which is also its highest membership."""
+    return score(X, centres, _PLAIN, Content.LABELS, n_jobs)
 
 
 def distances(X: ArrayLike, centres: Floats, n_jobs: int | None = None) -> NDArray[Any]:
-    """Euclidean distances, (rows, centres)."""
-    return _table(X, centres, None, n_jobs)
+    """Return Euclidean distances, (rows, centres)."""
+    return score(X, centres, _PLAIN, Content.DISTANCES, n_jobs)
 
 
 def memberships(
     X: ArrayLike, centres: Floats, m: float | MembershipParams, n_jobs: int | None = None
 ) -> NDArray[Any]:
-    """Memberships, (rows, centres). Each row sums to 1, less any share of a noise cluster."""
-    return _table(
-        X, centres, m if isinstance(m, MembershipParams) else MembershipParams(float(m)), n_jobs
-    )
+    """Return memberships, (rows, centres). Each row sums to 1, less any share of the noise."""
+    params = m if isinstance(m, MembershipParams) else MembershipParams(float(m))
+    return score(X, centres, params, Content.MEMBERSHIPS, n_jobs)

@@ -1,24 +1,24 @@
-"""Measures of a clustering, in memory that does not grow with the rows."""
+"""Measures of a clustering, with no table of rows by clusters or by rows."""
 
 from dataclasses import dataclass
-from functools import partial
 from numbers import Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.spatial.distance import cdist, pdist
+from scipy.spatial.distance import pdist
 from scipy.special import entr
 from sklearn import config_context
 from sklearn.metrics import davies_bouldin_score, silhouette_samples
 from sklearn.utils import check_array
 
 from loadflock.arrays import Floats
-from loadflock.cluster.memberships import memberships, nearest, nearest_centres
+from loadflock.cluster.checks import checked_matrix, refusal
+from loadflock.cluster.kernels.scoring import ENTROPY, SQUARED_MEMBERSHIPS, Content
+from loadflock.cluster.memberships import fill_scores, memberships, score
 from loadflock.cluster.params import MembershipParams
-from loadflock.cluster.sweep import ArraySweep, Chunk, map_array
+from loadflock.cluster.sweep import ArraySweep
 from loadflock.cluster.threads import Threads
-from loadflock.errors import InputError
 
 _FEWEST_PER_CLUSTER = 50
 _DISTANCE_CHUNK_MB = 4
@@ -27,23 +27,45 @@ _CHEAPER = 20  # Davies-Bouldin needs no pairs of rows, so its sample is this mu
 
 @dataclass(frozen=True)
 class Measures:
-    """NaN where a measure needs two clusters with members. Rows belong to their nearest centre."""
+    """The measures of one clustering. Those that need two clusters with members may be NaN.
 
-    objective: float  # J
-    sse: float  # the sum of squared distances to the nearest centre
-    mia: float  # root of the mean, over clusters, of their members' mean squared distance
-    silhouette: float  # Rousseeuw 1987; higher is better
-    fuzzy_silhouette: float  # Campello and Hruschka 2006: weighted by the margin of membership
-    davies_bouldin: float  # lower is better
-    xie_beni: float  # J over rows times the least squared gap between centres; lower is better
-    partition_coefficient: float  # 1/k for equal shares, 1 for hard clusters
-    partition_entropy: float  # in natural logs
+    Attributes
+    ----------
+    objective : float
+        J, the sum of u^m times squared distance.
+    sse : float
+        The sum of squared distances to the nearest centre.
+    mia : float
+        The root of the mean, over clusters, of their members' mean squared distance.
+    silhouette : float
+        Rousseeuw's (1987). Higher is better.
+    fuzzy_silhouette : float
+        The same, weighted by each row's margin of membership (Campello and Hruschka 2006).
+    davies_bouldin : float
+        Lower is better.
+    xie_beni : float
+        J over the rows times the least squared gap between centres. Lower is better.
+    partition_coefficient : float
+        1 / k for equal memberships, and 1 for hard clusters.
+    partition_entropy : float
+        The memberships' mean entropy, in natural logs.
+    """
+
+    objective: float
+    sse: float
+    mia: float
+    silhouette: float
+    fuzzy_silhouette: float
+    davies_bouldin: float
+    xie_beni: float
+    partition_coefficient: float
+    partition_entropy: float
 
 
 def measure(
     X: ArrayLike,
     centres: ArrayLike,
-    m: float | MembershipParams,
+    m: float,
     *,
     shares: ArrayLike | None = None,
     sample_size: int = 5000,
@@ -52,24 +74,44 @@ def measure(
 ) -> Measures:
     """Measure the clustering of `X` that `centres` and the fuzzifier `m` define.
 
-    Past `sample_size` rows the silhouettes are estimated from a sample of each cluster, so that a
-    tiny cluster still counts; Davies-Bouldin, past 20 times as many. `squared` bases the
-    silhouettes on squared distances, as MATLAB does.
-    `shares` are the memberships, where the centres alone do not define them: rows then belong
-    where their share is highest.
+    Parameters
+    ----------
+    X : array-like of shape (n_samples, n_features)
+        The rows.
+    centres : array-like of shape (n_clusters, n_features)
+        Such as a model's `cluster_centers_`.
+    m : float
+        The fuzzifier, such as a model's `m_`.
+    shares : array-like of shape (n_samples, n_clusters), default=None
+        The memberships, where the centres alone do not define them. Rows then belong where their
+        membership is highest, and otherwise to their nearest centre.
+    sample_size : int, default=5000
+        Past this many rows the silhouettes come from a sample of each cluster, so that a tiny
+        cluster still counts; Davies-Bouldin, past 20 times as many.
+    squared : bool, default=False
+        Base the silhouettes on squared distances, as MATLAB does.
+    random_state : int or None, default=0
+        Seeds those samples.
+
+    Returns
+    -------
+    Measures
+        Every measure, as an attribute.
+
+    Examples
+    --------
+    >>> from loadflock import measure
+    >>> round(measure([[0], [2], [10], [12], [14]], centres=[[1], [12]], m=2).mia, 6)
+    1.354006
     """
-    rows, params = check_array(X, dtype=[np.float64, np.float32]), _as_params(m)
-    points = check_array(centres, dtype=float, order="C", input_name="centres")
-    if points.shape[1] != rows.shape[1]:
-        raise InputError(f"centres have {points.shape[1]} columns, but X has {rows.shape[1]}.")
-    given = None if shares is None else check_array(shares, dtype=float, input_name="shares")
-    if given is not None and given.shape != (len(rows), len(points)):
-        raise InputError(f"shares has shape {given.shape}, not {(len(rows), len(points))}.")
-    with Threads(None) as threads:
-        chunks = map_array(partial(_sums, points, params, given), rows, None, threads)
-    sums = (np.sum(parts, axis=0) for parts in zip(*chunks, strict=True))
-    objective, coefficient, entropy, sizes, errors = sums
-    labels = nearest_centres(rows, points) if given is None else given.argmax(axis=1)
+    rows = check_array(X, dtype=[np.float64, np.float32], ensure_all_finite=False)
+    points, params = check_array(centres, dtype=float, input_name="centres"), _as_params(m)
+    given = None if shares is None else checked_matrix("shares", shares, (len(rows), len(points)))
+    sums = (
+        _sums(rows, points, params) if given is None else _given_sums(rows, points, params, given)
+    )
+    objective, coefficient, entropy, labels, least = sums
+    sizes, errors = (np.bincount(labels, each, len(points)) for each in (None, least))
     used = sizes > 0
     silhouette = fuzzy_silhouette = davies_bouldin = xie_beni = np.nan
     if 1 < used.sum() < len(rows):
@@ -90,35 +132,28 @@ def measure(
     return Measures(*map(float, (*values, coefficient / len(rows), entropy / len(rows))))
 
 
-def _as_params(m: float | MembershipParams) -> MembershipParams:
-    if isinstance(m, MembershipParams):
-        return m
+def _as_params(m: float) -> MembershipParams:
     if not (isinstance(m, Real) and 1 < m < np.inf):
-        raise InputError(f"m must be a number above 1, such as a model's m_; got m={m!r}.")
+        raise refusal("m_number", value=repr(m))
     return MembershipParams(float(m))
 
 
-def _sums(
-    centres: Floats, params: MembershipParams, given: Floats | None, chunk: Chunk
+def _sums(rows: Floats, centres: Floats, params: MembershipParams) -> tuple[Any, ...]:
+    """Return J, the sums of u^2 and of entropy, and each row's label and squared distance."""
+    labels, least = np.empty(len(rows), np.int32), np.empty(len(rows))
+    sums = fill_scores(rows, centres, params, Content.MEMBERSHIPS, None, labels=labels, least=least)
+    with Threads(None) as threads:
+        sweep = ArraySweep(rows, None, threads, may_copy=False)
+        (objective,) = sweep.totals(centres[None], params).objective
+    return objective, sums[SQUARED_MEMBERSHIPS], sums[ENTROPY], labels, least
+
+
+def _given_sums(
+    rows: Floats, centres: Floats, params: MembershipParams, shares: Floats
 ) -> tuple[Any, ...]:
-    if given is None:
-        labels, least = nearest(chunk, centres)
-        shares = memberships(chunk.X, centres, params, n_jobs=1)
-        objective = ArraySweep(chunk.X, None, Threads()).totals(centres[None], params).objective[0]
-    else:
-        shares = given[chunk.first_row :][: len(chunk.X)]
-        labels, squared = shares.argmax(axis=1), cdist(chunk.X, centres, "sqeuclidean")
-        least, objective = (
-            squared[np.arange(len(labels)), labels],
-            (shares**params.m * squared).sum(),
-        )
-    return (
-        objective,
-        np.square(shares).sum(dtype=float),
-        entr(shares).sum(dtype=float),
-        np.bincount(labels, minlength=len(centres)),
-        np.bincount(labels, least, len(centres)),
-    )
+    squared, labels = score(rows, centres, params, Content.SQUARES), shares.argmax(axis=1)
+    objective, least = np.vdot(shares**params.m, squared), squared[np.arange(len(rows)), labels]
+    return objective, np.vdot(shares, shares), entr(shares).sum(), labels, least
 
 
 def _sample_by_cluster(

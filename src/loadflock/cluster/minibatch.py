@@ -11,20 +11,19 @@ from typing import Any, Self
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import ArrayLike
-from scipy.optimize import linear_sum_assignment
-from scipy.spatial.distance import cdist
 
 from loadflock.arrays import Floats
-from loadflock.cluster.backends.sparse import SparseSweep
 from loadflock.cluster.base import BaseFuzzyClustering
+from loadflock.cluster.checks import refusal
 from loadflock.cluster.descent import descend
 from loadflock.cluster.fuzzifier import MIN_CRISPNESS, examine
+from loadflock.cluster.kernels.scoring import Content
 from loadflock.cluster.params import MembershipParams
 from loadflock.cluster.problem import Problem, Solution
 from loadflock.cluster.reservoir import Reservoir
+from loadflock.cluster.swarm.particles import matched
 from loadflock.cluster.sweep import Sweep, Totals
 from loadflock.cluster.threads import Threads
-from loadflock.errors import InputError
 
 # Centres fitted to n rows a cluster miss the best J by about 1 / n of it.
 _KEPT_PER_CLUSTER, _FEWEST_KEPT, _MOST_KEPT_VALUES = 1000, 20_000, 2**24
@@ -83,9 +82,7 @@ class Stream:
 
     def adopt(self, centres: Floats, kept: Sweep, params: MembershipParams) -> None:
         """Take new centres, in the order of the old ones that they lie nearest."""
-        self.centres = centres[
-            linear_sum_assignment(cdist(self.centres, centres, "sqeuclidean"))[1]
-        ]
+        (self.centres,) = matched(centres[None], self.centres[None])
         self.weight_sum = self.totals(kept, params).weight_sum
 
 
@@ -102,7 +99,7 @@ class MiniBatchClustering(BaseFuzzyClustering):
         """
         self._check_settings()
         is_first = not self.__sklearn_is_fitted__()
-        rows = self._checked_rows(X, reset=is_first)
+        rows = self._open(X, reset=is_first)
         with Threads(self.n_jobs) as threads:
             batch = rows.sweep(sample_weight, threads, self.device)
             if is_first:
@@ -115,15 +112,15 @@ class MiniBatchClustering(BaseFuzzyClustering):
             Solution(stream.centres, objective, history, True, stream.squared_radius), rows.dtype
         )
         self.cluster_centers_, self.converged_ = stream.centres.astype(rows.dtype), False
-        self._stream: Any = stream
-        self.labels_ = self._labels(rows)
+        self._stream = stream
+        self.labels_ = self._score_rows(rows, Content.LABELS)
         return self
 
     def _start(self, batch: Sweep, threads: Threads) -> Stream:
         rng = self._rng()
         self._params, found = self._solve_unmerged(self._make_problem(batch, rng, threads))
         centres = self._ordered(found.centres)
-        kept = None if isinstance(batch, SparseSweep) else self._reservoir_of(batch, centres, rng)
+        kept = None if batch.problem_type else self._reservoir_of(batch, centres, rng)
         weight_sum = batch.totals(centres[None], self._params).weight_sum[0]
         return Stream(
             centres, weight_sum, found.squared_radius, rng, kept, kept.n_seen if kept else 0
@@ -140,16 +137,12 @@ class MiniBatchClustering(BaseFuzzyClustering):
     def _go_on(self, batch: Sweep, threads: Threads) -> Stream:
         stream = self._stream or self._resume_fit()
         if len(stream.centres) != self.n_clusters:
-            raise InputError(
-                f"n_clusters changed from {len(stream.centres)} to {self.n_clusters} between "
-                "batches. Start again with a new estimator."
-            )
-        if (
-            asked := getattr(self, self._fuzzifier_name)
-        ) != "auto":  # `set_params` may have changed it
+            raise refusal("clusters_changed", before=len(stream.centres), now=self.n_clusters)
+        asked = getattr(self, self._fuzzifier_name)
+        if asked != "auto":  # `set_params` may have changed it
             (self._params,) = self._softened(self._params, [float(asked)])
         totals = stream.totals(batch, self._params)
-        if isinstance(batch, SparseSweep):
+        if batch.problem_type:
             stream.kept = None
         if stream.kept:
             stream.kept.add(batch, stream.centres)

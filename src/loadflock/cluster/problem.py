@@ -2,24 +2,26 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 from scipy.spatial.distance import pdist
 
 from loadflock.arrays import Floats
+from loadflock.cluster.checks import phrase, refusal
 from loadflock.cluster.descent import descend
 from loadflock.cluster.fuzzifier import examine, first_uncollapsed
 from loadflock.cluster.params import MembershipParams
 from loadflock.cluster.sampling import Sample, default_size, draw_sample
 from loadflock.cluster.sweep import Sweep
 from loadflock.cluster.threads import Threads
-from loadflock.errors import InputError
+from loadflock.language import Phrase
 
 # Centres further apart than this share of a cluster's squared radius have plainly not merged.
 _PLAINLY_APART = 0.1
 _FEWEST_PER_CLUSTER = 5  # rows of the sample
+_MOST_SPREADS = 1e13  # from the middle. Further out, a centre rounds by a share of the spread
 
 
 class Solution(NamedTuple):
@@ -32,11 +34,18 @@ class Solution(NamedTuple):
 
 @dataclass
 class Problem:
+    """The rows, the number of clusters, and the sample and random numbers that a fit shares."""
+
     sweep: Sweep
     n_clusters: int
     sample_size: int | None
     rng: Generator
     threads: Threads
+
+    @classmethod
+    def on(cls, sweep: Sweep, *fields: Any) -> "Problem":
+        """Return the kind of problem that `sweep` calls for."""
+        return (sweep.problem_type or cls)(sweep, *fields)
 
     @cached_property
     def sample(self) -> Sample:
@@ -72,9 +81,7 @@ class Problem:
             )
             best = int(descent.objective.argmin())
             if not np.isfinite(descent.objective[best]):
-                raise InputError(
-                    "J overflows. Bring init nearer to X, or rescale X or its weights."
-                )
+                raise refusal("overflow")
             history = np.concatenate([history, descent.history_of(best)])
             starts = descent.stepped[best : best + 1]
             if len(history) == max_passes:
@@ -96,3 +103,13 @@ class Problem:
             return self.n_clusters
         found = examine(self.sample, solution.centres, params).n_distinct
         return min(found, len(self.sample.weights))
+
+    def doubt_rounding(self, centres: Floats) -> Phrase | None:
+        """Return a warning if a centre lies so far out that its rounding may spoil the others."""
+        box = self.sweep.box
+        gaps = np.abs(centres - box.middle[: centres.shape[1]])
+        scale = max(box.spread, *np.sort(gaps.max(axis=1))[:2])  # of the clusters among the many
+        if not 0 < _MOST_SPREADS * scale < gaps.max():
+            return None
+        centre, column = np.unravel_index(gaps.argmax(), gaps.shape)
+        return phrase("far_centre", value=centres[centre, column], column=column)

@@ -1,41 +1,68 @@
 """Fuzzy c-means whose centres a particle swarm searches for."""
 
-from typing import Any
+from dataclasses import fields
+from typing import Any, Self
 
 import numpy as np
 
 from loadflock.cluster.base import BaseFuzzyClustering
+from loadflock.cluster.checks import refusal
 from loadflock.cluster.minibatch import MiniBatchClustering
 from loadflock.cluster.params import MembershipParams
 from loadflock.cluster.problem import Problem, Solution
 from loadflock.cluster.swarm.search import Search
-from loadflock.cluster.swarm.settings import Swarm
-from loadflock.errors import InputError
+from loadflock.cluster.swarm.settings import Swarm, usual_swarm
 
 # At this tolerance J is right to about five digits, which is enough to rank the finalists.
 _SCREENING_TOL = 2e-3
 
 
 class SwarmClustering(BaseFuzzyClustering):
-    """Finds the centres by the swarm's search. The variants share this."""
+    """Finds the centres by the swarm's search, unless `init` says where to start."""
 
     swarm: Swarm | None
 
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Return the parameters. With `deep`, a given swarm's fields follow as `swarm__name`."""
+        params = super().get_params(deep)
+        if deep and isinstance(self.swarm, Swarm):
+            params |= {
+                f"swarm__{each.name}": getattr(self.swarm, each.name) for each in fields(Swarm)
+            }
+        return params
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters. `swarm__particles=4` and the like change a copy of the swarm."""
+        nested = [name for name in params if name.startswith("swarm__")]
+        changes = {name.removeprefix("swarm__"): params.pop(name) for name in nested}
+        super().set_params(**params)
+        if changes:
+            self._check_swarm()
+            self.swarm = (self.swarm or Swarm()).changed(changes)
+        return self
+
     def _check_settings(self) -> None:
         super()._check_settings()
+        self._check_swarm()
+
+    def _check_swarm(self) -> None:
         if not isinstance(self.swarm, Swarm | None):
-            raise InputError(f"swarm must be a Swarm or None; got swarm={self.swarm!r}.")
+            raise refusal("swarm_type", value=repr(self.swarm))
 
     def _sample_size(self) -> int | None:
         return self.swarm.sample_size if self.swarm else None
 
     def _usual_swarm(self) -> Swarm:
-        return Swarm()
+        return usual_swarm(int(self.n_clusters))
 
     def _solve(self, problem: Problem, params: MembershipParams) -> Solution:
+        if self.init is not None:
+            return problem.finish(self._given_start(problem), params, self.max_iter, self.tol)
         searched, swarm = problem.searched, self.swarm or self._usual_swarm()
-        search = Search(swarm, searched.sweep, searched.sample, params, problem.rng)
-        finalists = problem.lift(search.run(problem.n_clusters))
+        search = Search(
+            swarm, searched.sweep, searched.sample, params, problem.n_clusters, problem.rng
+        )
+        finalists = problem.lift(search.run(is_stand_in=searched is not problem))
         self.swarm_history_, self.stop_reason_ = np.array(search.history), search.stop_reason
         return problem.finish(
             finalists, params, self.max_iter, self.tol, screening_tol=_SCREENING_TOL
@@ -52,7 +79,7 @@ class PSOFuzzyCMeans(SwarmClustering, MiniBatchClustering):
         The fuzzifier, above 1. "auto" takes the largest of 2, 1.5, 4/3, 1.25, 1.2, 1.1, ... at
         which no centres merge and memberships still tell clusters apart.
     swarm : Swarm or None, default=None
-        The search's settings. None is `Swarm()`.
+        The search's settings. None is `Swarm()`, with fewer particles and rounds past 125 clusters.
     max_iter : int, default=1000
         The most passes over all rows after the search.
     tol : float, default=1e-6

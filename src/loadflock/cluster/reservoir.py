@@ -1,16 +1,17 @@
 """A bounded, weighted sample of rows that arrive in batches."""
 
 import math
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
 from loadflock.arrays import Floats
+from loadflock.cluster.kernels.scoring import Lottery
 from loadflock.cluster.memberships import nearest
 from loadflock.cluster.params import NEARLY_HARD
-from loadflock.cluster.sweep import ArraySweep, Chunk, Sweep
+from loadflock.cluster.sampling import uniform_draws
+from loadflock.cluster.sweep import ArraySweep, Sweep
 from loadflock.cluster.threads import Threads
 
 _SLACK = 1.25  # rows gather to this many times the capacity, so that a small batch copies nothing
@@ -47,12 +48,22 @@ class Reservoir:
         if batch.n_rows > 3 * self._capacity:  # leave most of a large batch where it lies
             enough = 3 * self._capacity / (weight_sum.sum() + by_cost * cost)
             self._key_limit = min(self._key_limit, enough)
-        draw = partial(_draw, centres, by_cost, self._key_limit, int(self._rng.integers(2**63)))
-        drawn = [part for part in batch.map_chunks(draw) if len(part.keys)]
-        self._parts += drawn
-        self._n_held += sum(len(part.keys) for part in drawn)
+        self._parts.append(self._draw(batch, centres, by_cost))
+        self._n_held += len(self._parts[-1].keys)
         if self._n_held > _SLACK * self._capacity:
             self._trimmed()
+
+    def _draw(self, batch: Sweep, centres: Floats, by_cost: float) -> _Drawn:
+        """Return the batch's rows whose keys are under the limit."""
+        limit, seed = self._key_limit, int(self._rng.integers(2**62))
+        cost_rate = by_cost * limit if limit < math.inf else 0.0
+        drawn = batch.draw(
+            Lottery(centres, cost_rate, np.full(len(centres), min(limit, 1e300)), seed)
+        )
+        importance = drawn.weights * (1 + by_cost * nearest(drawn.rows, centres)[1])
+        return _Drawn(
+            drawn.rows, drawn.weights, importance, uniform_draws(drawn.numbers, seed) / importance
+        )
 
     def sweep(self, threads: Threads) -> ArraySweep:
         """The kept rows, weighted to stand for all."""
@@ -68,16 +79,6 @@ class Reservoir:
         kept = _picked(held, held.keys < self._key_limit)
         self._parts, self._n_held = [kept], len(kept.keys)
         return kept
-
-
-def _draw(centres: Floats, by_cost: float, key_limit: float, seed: int, chunk: Chunk) -> _Drawn:
-    weights, uniform_draws = chunk.all_weights(), chunk.uniform_draws(seed)
-    importance = weights * (1 + by_cost * nearest(chunk, centres)[1])
-    keys = np.divide(
-        uniform_draws, importance, out=np.full(len(uniform_draws), np.inf), where=importance > 0
-    )
-    taken = _picked(_Drawn(chunk.X, weights, importance, keys), keys < key_limit)
-    return taken._replace(rows=taken.rows.astype(float, copy=False))
 
 
 def _picked(drawn: _Drawn, mask: Any) -> _Drawn:

@@ -1,7 +1,8 @@
 """Work spread over threads in a way that cannot change a result."""
 
+import math
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from contextvars import copy_context
 from functools import cache
@@ -11,30 +12,29 @@ import joblib
 import numba
 from threadpoolctl import ThreadpoolController
 
-# In multiply-adds, roughly. Below it, waking a thread costs more than it saves.
-WORK_PER_THREAD = 400_000
+from loadflock.cluster.kernels.work_queue import WorkQueue
 
+# What waking a thread costs, in multiply-adds. The best count is the root of the work over this.
+_WAKING_WORK = 500_000
 
-@cache
-def _available_cores() -> int:
-    # joblib knows container quotas, and its workers limit nested threads by NUMBA_NUM_THREADS.
-    return min(joblib.cpu_count(), numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
-
-
+_count_cores = cache(joblib.cpu_count)  # it knows container quotas
 _libraries = cache(ThreadpoolController)
 
 
 def one_blas_thread() -> AbstractContextManager[Any]:
-    """For small matrices: idle threads of the linear algebra would spin, and slow the sweep's."""
+    """Limit linear algebra to one thread, whose idle ones would spin and slow the sweep's."""
     return _libraries().limit(limits=1, user_api="blas")
 
 
 class Threads:
-    """A pool that lives for one fit, so that nothing is left to break a later fork."""
+    """A pool that lives for one call, so that nothing is left to break a later fork."""
 
     def __init__(self, n_jobs: int | None = 1) -> None:
         n_jobs = int(n_jobs or -1)
-        self.count = n_jobs if n_jobs > 0 else max(1, _available_cores() + 1 + n_jobs)
+        if n_jobs < 0:  # joblib's workers limit nested threads by NUMBA_NUM_THREADS
+            allowed = min(_count_cores(), numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
+            n_jobs = max(1, allowed + 1 + n_jobs)
+        self.count = min(n_jobs, _count_cores())  # more would only take turns
         self._pool: ThreadPoolExecutor | None = None
 
     def __enter__(self) -> Self:
@@ -45,17 +45,40 @@ class Threads:
             self._pool.shutdown(cancel_futures=True)
 
     def split(self, task: Callable[[int, int], None], n_items: int, work: float) -> None:
-        """Run `task(first, stop)` over ranges that cover `n_items` independent items."""
-        n_shares = int(min(self.count, n_items, work // WORK_PER_THREAD))
+        """Run `task(first, stop)` over ranges that cover `n_items` independent items.
+
+        `work` is their rough cost, in multiply-adds.
+        """
+        n_shares = self._worth_waking(n_items, work)
         if n_shares <= 1:
             return task(0, n_items)
-        self._pool = self._pool or ThreadPoolExecutor(self.count - 1)
         edges = [n_items * share // n_shares for share in range(n_shares + 1)]
         others = [
-            self._pool.submit(copy_context().run, task, edges[share], edges[share + 1])
-            for share in range(1, n_shares)
+            self._submit(task, edges[share], edges[share + 1]) for share in range(1, n_shares)
         ]
         task(0, edges[1])
         for other in others:
             other.result()
         return None
+
+    def share(self, kernel: Callable[[WorkQueue], None], n_pieces: int, work: float) -> None:
+        """Run a kernel that takes its pieces of work from a queue. Helpers are not waited for."""
+        queue = WorkQueue.for_leader()
+        try:
+            for _ in range(self._worth_waking(n_pieces, work) - 1):
+                self._submit(kernel, queue._replace(is_leader=False))
+            kernel(queue)
+        finally:
+            queue.dismiss()  # after Ctrl-C, helpers would wait for a leader that never started
+
+    def _worth_waking(self, n_items: int, work: float) -> int:
+        return int(min(self.count, n_items, math.sqrt(work / _WAKING_WORK)))
+
+    def _submit(self, task: Callable[..., None], *arguments: Any) -> Future[None]:
+        self._pool = self._pool or ThreadPoolExecutor(self.count - 1)
+        return self._pool.submit(copy_context().run, task, *arguments)
+
+    def over_rows(self, kernel: Callable[..., None], n_rows: int, row_work: float) -> None:
+        """Run `kernel(n_stripes, first, stop)` over rows whose results do not mix."""
+        n_stripes = min(self.count, 1 + n_rows // 256)
+        self.split(lambda first, stop: kernel(n_stripes, first, stop), n_stripes, n_rows * row_work)

@@ -3,17 +3,21 @@ import sys
 import pytest
 
 from loadflock import InputError
-from loadflock.cluster.backends.gpu import load_cupy
-
-KERNEL_MODULE = "loadflock.cluster.backends.gpu_kernel"
+from loadflock.cluster.backends import gpu
 
 
 @pytest.fixture
 def real_card():
     try:
-        return load_cupy()
+        return gpu.load_cupy()
     except InputError:
         pytest.skip("no NVIDIA GPU with CuPy")
+
+
+def forget_modules_that_hold_cupy():
+    for name in ("kernels", "sweep", "rows"):
+        sys.modules.pop(f"{gpu.__name__}.{name}", None)
+        vars(gpu).pop(name, None)
 
 
 @pytest.fixture
@@ -22,9 +26,9 @@ def cpu_card(monkeypatch):
 
     for name, module in modules().items():
         monkeypatch.setitem(sys.modules, name, module)
-    monkeypatch.delitem(sys.modules, KERNEL_MODULE, raising=False)
+    forget_modules_that_hold_cupy()
     yield sys.modules["cupy"]
-    sys.modules.pop(KERNEL_MODULE, None)
+    forget_modules_that_hold_cupy()
 
 
 @pytest.fixture(params=["cpu_card", "real_card"])

@@ -1,91 +1,121 @@
-"""The part of CuPy that the GPU back end uses, on NumPy, so that its kernel runs anywhere.
+"""The part of CuPy that the GPU back end uses, on NumPy, so that its kernels run anywhere.
 
-Each thread of a block is a greenlet that runs until the next barrier. Odd blocks run their threads
-backwards and fresh memory holds NaN, so a missing barrier or an unwritten cell spoils the result.
+Each lane of a warp is a greenlet that runs until the next shuffle. Fresh memory holds NaN, so an
+unwritten cell spoils the result, and arrays on the card do not mix with those on the host.
 """
 
-import itertools
+from contextlib import nullcontext
 from types import ModuleType, SimpleNamespace
 
 import numpy as np
 from greenlet import getcurrent, greenlet
 
-MOST_SHARED_BYTES = 48 * 1024
+WARP = 32
+
+
+class Card(nullcontext):
+    id = 0
+    attributes = {"MultiProcessorCount": 1}  # noqa: RUF012
+    mem_info = (2**30, 2**30)
 
 
 class CardArray(np.ndarray):
-    """As in CuPy, it does not mix with arrays on the host."""
+    device = Card()
+    n_sent = 0
 
     def __array_ufunc__(self, ufunc, method, *inputs, out=None, **options):
         assert not any(type(each) is np.ndarray for each in inputs), "a host array on the card"
         plain = [np.asarray(each) if isinstance(each, CardArray) else each for each in inputs]
         if out:
             options["out"] = tuple(map(np.asarray, out))
-        return getattr(ufunc, method)(*plain, **options).view(CardArray)
+        return np.asarray(getattr(ufunc, method)(*plain, **options)).view(CardArray)
 
     def __setitem__(self, where, value):
         assert type(value) is not np.ndarray, "a host array on the card"
         super().__setitem__(where, value)
 
+    def __dlpack_device__(self):
+        return 2, 0
+
+    def get(self):
+        return np.array(self)
+
+    def set(self, array, stream=None):
+        CardArray.n_sent += array.size
+        np.asarray(self)[...] = array
+
 
 class Jit:
     """Stands for `cupyx.jit`."""
 
-    def __init__(self):
-        self.n_launches = 0
+    n_launches = 0
 
     def rawkernel(self, device=False):
         return lambda function: function if device else lambda *call: self._launch(function, *call)
 
-    def syncthreads(self):
-        getcurrent().parent.switch()
+    def range(self, stop, unroll):
+        return range(stop)
 
-    def shared_memory(self, dtype, size, alignment=None):
-        number = next(getcurrent().allocations)
-        if number not in self._shared:
-            self._shared[number] = np.full(size, np.nan, dtype)
-            assert sum(array.nbytes for array in self._shared.values()) <= MOST_SHARED_BYTES
-        return self._shared[number]
+    def shfl_xor_sync(self, mask, value, partner):
+        return getcurrent().parent.switch((value, partner))
 
     def _launch(self, function, grid, block, arguments):
-        assert 0 < grid[1] <= 65_535
-        for each in arguments:
-            assert isinstance(each, np.generic | CardArray) and each.flags.c_contiguous
+        assert all(isinstance(each, np.generic | CardArray) for each in arguments)
         arguments = [np.asarray(each) if each.ndim else each for each in arguments]
         self.n_launches += 1
-        self.gridDim = SimpleNamespace(x=grid[0], y=grid[1])
-        for number, self.blockIdx in enumerate(_places(grid)):
-            self._run_block(function, _places(block)[:: -1 if number % 2 else 1], arguments)
+        for x, y in np.ndindex(*grid, 1) if len(grid) == 1 else np.ndindex(*grid):
+            self.blockIdx = SimpleNamespace(x=x, y=y)
+            for first in range(0, block[0], WARP):
+                with np.errstate(all="ignore"):
+                    self._run_warp(lambda _: function(*arguments), first)
 
-    def _run_block(self, function, places, arguments):
-        self._shared, threads = {}, [greenlet(lambda: function(*arguments)) for _ in places]
-        for thread in threads:
-            thread.allocations = itertools.count()
-        while not threads[0].dead:
-            for self.threadIdx, thread in zip(places, threads, strict=True):
-                thread.switch()
-            assert len({thread.dead for thread in threads}) == 1, "a thread missed a barrier"
+    def _run_warp(self, run, first_thread):
+        lanes, received = [greenlet(run) for _ in range(WARP)], [None] * WARP
+        while not lanes[0].dead:
+            offers = []
+            for number, lane in enumerate(lanes):
+                self.threadIdx = SimpleNamespace(x=first_thread + number)
+                offers.append(lane.switch(received[number]))
+            assert len({lane.dead for lane in lanes}) == 1, "a lane missed a shuffle"
+            if not lanes[0].dead:
+                received = [offers[number ^ offers[number][1]][0] for number in range(WARP)]
 
 
-def _places(size):
-    return [SimpleNamespace(x=x, y=y) for y in range(size[1]) for x in range(size[0])]
+def empty(shape, dtype=float):
+    return np.full(shape, np.nan if np.dtype(dtype).kind == "f" else -7, dtype)
 
 
-def modules(free_bytes=2**30):
-    """`cupy` and `cupyx`, for `sys.modules`."""
-    cupy, cupyx = ModuleType("cupy"), ModuleType("cupyx")
-    cupyx.jit = Jit()
+def asarray(array):
+    if isinstance(array, CardArray):
+        return array
+    CardArray.n_sent += np.size(array)
+    return np.array(array).view(CardArray)
+
+
+def on_card(function):
+    return lambda *arguments, **options: function(*arguments, **options).view(CardArray)
+
+
+def modules():
+    """`cupy`, `cupyx` and what stands on their private names, for `sys.modules`."""
+    cupy, cupyx, registers = map(ModuleType, ("cupy", "cupyx", "registers"))
+    vars(cupyx).update(jit=Jit(), empty_pinned=empty)
+    registers.registers = lambda dtype, size: empty(size, dtype)
+    stream = SimpleNamespace(synchronize=lambda: None)
+    for name in "exp exp2 log log2 sqrt fmin fmax finfo float32 float64".split():  # noqa: SIM905
+        setattr(cupy, name, getattr(np, name))
+    for name in "zeros ones arange stack bincount flatnonzero".split():  # noqa: SIM905
+        setattr(cupy, name, on_card(getattr(np, name)))
     vars(cupy).update(
         is_available=lambda: True,
-        cuda=SimpleNamespace(Device=lambda: SimpleNamespace(mem_info=(free_bytes, free_bytes))),
+        cuda=SimpleNamespace(
+            Device=Card, Stream=lambda non_blocking: stream, get_current_stream=lambda: stream
+        ),
         get_default_memory_pool=lambda: SimpleNamespace(free_bytes=lambda: 0),
-        asarray=lambda array, blocking: np.array(array).view(CardArray),
-        asnumpy=np.array,
-        empty=lambda shape, dtype: np.full(shape, np.nan, dtype).view(CardArray),
-        zeros=lambda shape, dtype: np.zeros(shape, dtype).view(CardArray),
+        ndarray=CardArray,
+        asarray=asarray,
+        empty=on_card(empty),
         int32=int,
-        square=lambda value: value * value,
-        exp=np.exp,
-        log=np.log,
+        int64=int,
     )
-    return {"cupy": cupy, "cupyx": cupyx}
+    return {"cupy": cupy, "cupyx": cupyx, "loadflock.cluster.backends.gpu.registers": registers}

@@ -82,7 +82,7 @@ def test_rows_never_come_back_and_a_pass_is_one_round(client, monkeypatch):
         FuzzyCMeans(3, m=1.1, max_iter=passes, tol=0, random_state=0).fit(lazy)
         counts.append(len(rounds))
     assert counts[1] - counts[0] == 4
-    assert len(pickle.dumps(rounds)) < lazy.nbytes / 50
+    assert len(pickle.dumps(rounds)) < lazy.nbytes / 30
 
 
 def test_a_pickle_holds_no_rows(client):

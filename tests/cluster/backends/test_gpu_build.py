@@ -1,4 +1,4 @@
-"""Compile the kernel to machine code. This needs CuPy but no card, and so CuPy's private names."""
+"""Compile the kernels to machine code. This needs CuPy but no card, and so CuPy's private names."""
 
 from importlib import import_module
 from types import SimpleNamespace
@@ -6,28 +6,34 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from loadflock.cluster.backends.gpu.layout import best_layout
+from loadflock.cluster.kernels.scoring import Content
+from loadflock.cluster.params import MembershipParams
+
 cupy = pytest.importorskip("cupy")
+FORMS = [(2.0,), (1.25, 3.0), (1.37,), (2.0, np.inf, 1.0)]
 
 
-@pytest.mark.filterwarnings("ignore:cupyx.jit.rawkernel is experimental")
-@pytest.mark.parametrize(
-    ("real", "is_under_2_gb", "card"),
-    [(np.float32, True, "75"), (np.float32, False, "90"), (np.float64, False, "80")],
-)
-def test_the_kernel_compiles(monkeypatch, real, is_under_2_gb, card):
+@pytest.fixture
+def kernels():
+    return import_module("loadflock.cluster.backends.gpu.kernels")
+
+
+def build(monkeypatch, kernel, *arguments, card="90"):
+    """An argument is a scalar's type, or an array's type and number of axes."""
     from cupy._core import core
     from cupy.cuda import compiler
     from cupyx.jit import _compile
     from cupyx.jit import _cuda_types as types
 
-    def array(dtype, ndim, is_small=True):
-        return types.CArray(dtype, ndim, True, is_small)
-
-    kernel = import_module("loadflock.cluster.backends.gpu_kernel").kernel_for(real)
-    given = array(real, 3, is_under_2_gb), array(real, 3), types.Scalar(np.int32), array(real, 1)
-    filled = array(real, 3), array(float, 3), array(float, 2)
+    monkeypatch.setattr(cupy._core, "_full_mask", lambda: 2**32 - 1)
+    monkeypatch.setattr(cupy._core, "_get_warpsize", lambda: 32)
+    kinds = [
+        types.CArray(*each, True, True) if type(each) is tuple else types.Scalar(each)
+        for each in arguments
+    ]
     source = _compile.transpile(
-        kernel.__wrapped__, ['extern "C"', "__global__"], "cuda", given + filled, types.void
+        kernel.__wrapped__, ['extern "C"', "__global__"], "cuda", kinds, types.void
     )
     built = []
 
@@ -41,4 +47,36 @@ def test_the_kernel_compiles(monkeypatch, real, is_under_2_gb, card):
     )
     monkeypatch.setattr(compiler, "function", SimpleNamespace(Module=Module))
     core.compile_with_cache(source=source.code, options=source.options)
-    assert built[0].startswith(b"\x7fELF") and b"add_totals" in built[0]
+    return built[0]
+
+
+def fused_arguments(real):
+    return (real, 1), (real, 1), np.int64, (real, 1), real, (real, 3), real, real, real, (float, 3)
+
+
+@pytest.mark.parametrize(("real", "card"), [(np.float32, "75"), (np.float64, "90")])
+@pytest.mark.parametrize("values", FORMS, ids=str)
+def test_the_fused_pass_compiles(monkeypatch, kernels, real, card, values):
+    form, layout = kernels.Form.of(real, MembershipParams(*values)), best_layout(21, 7, 8)
+    kernel = kernels.fused_pass(layout, form, 21, True, True)
+    assert b"add_totals" in build(monkeypatch, kernel, *fused_arguments(real), card=card)
+
+
+@pytest.mark.parametrize("content", list(Content), ids=lambda content: content.name)
+def test_scoring_compiles(monkeypatch, kernels, content):
+    kernel = kernels.row_scores(kernels.Form.of(np.float64, MembershipParams()), content, 5)
+    arguments = (
+        (np.float32, 2),
+        (float, 2),
+        float,
+        float,
+        float,
+        (np.int32, 1),
+        (float, 1),
+        (float, 2),
+    )
+    assert b"score" in build(monkeypatch, kernel, *arguments)
+
+
+def test_the_survey_compiles(monkeypatch, kernels):
+    assert b"survey" in build(monkeypatch, kernels.survey_columns, (np.float32, 2), (np.float32, 3))

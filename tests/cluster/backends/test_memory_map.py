@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from loadflock import FuzzyCMeans, InputError, PSOFuzzyCMeans
-from loadflock.cluster.backends.chunked import ChunkedSweep
+from loadflock.cluster.backends.partitioned import ConvertedSweep
 from loadflock.cluster.params import MembershipParams
 from loadflock.cluster.threads import Threads
 from tests.cluster import oracle
@@ -22,10 +22,10 @@ def mapped(X, folder):
 def test_chunks_match_the_oracle_with_any_number_of_threads(dtype, m):
     X = oracle.blobs(7001, 60, 4).astype(dtype)
     weights, sets = np.arange(len(X)) % 3.0, centre_sets(X, 2, 3)
-    alone = ChunkedSweep(X, weights, Threads())
+    alone = ConvertedSweep(X, weights, Threads())
     assert_matches_oracle(alone, X, weights, sets, m)
     with Threads(3) as threads:
-        together = ChunkedSweep(X, weights, threads).totals(sets, MembershipParams())
+        together = ConvertedSweep(X, weights, threads).totals(sets, MembershipParams())
     assert all(map(np.array_equal, together, alone.totals(sets, MembershipParams())))
 
 

@@ -2,18 +2,22 @@
 
 import mmap
 import sys
-from collections.abc import Callable
 from typing import Any, Protocol
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import NDArray
 from scipy.sparse import issparse
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
+from loadflock.arrays import Floats
 from loadflock.cluster import checks
-from loadflock.cluster.backends.chunked import ChunkedSweep
+from loadflock.cluster.backends.gpu import is_on_card, load_cupy
+from loadflock.cluster.backends.partitioned import ConvertedSweep
 from loadflock.cluster.backends.sparse import SparseRows
+from loadflock.cluster.kernels.scoring import Content
+from loadflock.cluster.memberships import score
+from loadflock.cluster.params import MembershipParams
 from loadflock.cluster.survey import as_rows, swept_type
 from loadflock.cluster.sweep import ArraySweep, Sweep
 from loadflock.cluster.threads import Threads
@@ -30,14 +34,10 @@ class Rows(Protocol):
     def sweep(self, sample_weight: Any, threads: Threads, device: str = "cpu") -> Sweep:
         """Prepare for passes. Dropping the sweep frees whatever it holds."""
 
-    def apply(
-        self,
-        work: Callable[..., NDArray[Any]],
-        dtype: DTypeLike,
-        *row_shape: int,
-        n_jobs: int | None,
+    def score(
+        self, centres: Floats, params: MembershipParams, content: Content, n_jobs: int | None
     ) -> Any:
-        """`work(X, n_jobs=...)`, which treats each row alone. For Dask rows the result is lazy."""
+        """Return labels or a table of rows by centres, where the rows lie: lazy for Dask's."""
 
 
 def open_rows(estimator: BaseEstimator, X: Any, reset: bool) -> Rows:
@@ -46,10 +46,17 @@ def open_rows(estimator: BaseEstimator, X: Any, reset: bool) -> Rows:
         from loadflock.cluster.backends.dask import DaskRows
 
         return DaskRows(estimator, X, reset)
+    if is_on_card(X):
+        load_cupy()
+        from loadflock.cluster.backends.gpu.rows import CardRows
+
+        return CardRows(estimator, X, reset)
     if issparse(X):
         options = {"accept_sparse": "csr", "ensure_all_finite": False}
         return SparseRows(validate_data(estimator, X, reset=reset, **options))
-    # Pieces are converted as they are used, and the kernels can say where a NaN lies.
+    if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "biuf":
+        return HostRows(validate_data(estimator, X, reset=reset, skip_check_array=True))
+    # Parts are converted as they are used, and the kernels can say where a NaN lies.
     is_numeric = isinstance(X, np.ndarray) and X.dtype.kind in "biuf"
     kinds = None if is_numeric else [np.float64, np.float32]
     return HostRows(validate_data(estimator, X, reset=reset, dtype=kinds, ensure_all_finite=False))
@@ -66,23 +73,24 @@ class HostRows:
         self.X, self.dtype = X, swept_type(X.dtype)
 
     def sweep(self, sample_weight: Any, threads: Threads, device: str = "cpu") -> Sweep:
-        weights = checks.checked_weights(sample_weight, len(self.X))
-        if device == "cuda":
-            from loadflock.cluster.backends.gpu import GpuSweep
+        X, weights = self.X, checks.checked_weights(sample_weight, len(self.X))
+        is_kept = X.size * self.dtype.itemsize > _MOST_BYTES_COPIED and _is_mapped(X)
+        sweep: Sweep
+        if is_kept and X.dtype != self.dtype:
+            sweep = ConvertedSweep(X, weights, threads)
+        else:
+            sweep = ArraySweep(as_rows(X), weights, threads, may_copy=not is_kept)
+        if device == "cpu":
+            return sweep
+        load_cupy()
+        from loadflock.cluster.backends.gpu.rows import SentSweep
 
-            return GpuSweep(self.X, weights, threads)
-        if self.X.size * self.dtype.itemsize > _MOST_BYTES_COPIED and _is_mapped(self.X):
-            return ChunkedSweep(self.X, weights, threads)
-        return ArraySweep(as_rows(self.X), weights, threads)
+        return SentSweep(sweep, X, weights, threads)
 
-    def apply(
-        self,
-        work: Callable[..., NDArray[Any]],
-        dtype: DTypeLike,
-        *row_shape: int,
-        n_jobs: int | None,
+    def score(
+        self, centres: Floats, params: MembershipParams, content: Content, n_jobs: int | None
     ) -> NDArray[Any]:
-        return work(self.X, n_jobs=n_jobs)
+        return score(self.X, centres, params, content, n_jobs)
 
 
 def _is_mapped(X: Any) -> bool:

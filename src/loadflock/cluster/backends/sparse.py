@@ -6,13 +6,12 @@ lifted back as the means of their members.
 """
 
 import math
-from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.random import Generator
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from sklearn.utils.extmath import randomized_svd, row_norms
 
@@ -22,14 +21,14 @@ from loadflock.cluster.descent import descend
 from loadflock.cluster.distinct import draw_distinct
 from loadflock.cluster.fuzzifier import MIN_CRISPNESS, examine
 from loadflock.cluster.kernels.precomputed import weights_from
-from loadflock.cluster.memberships import memberships, sparse_squares
+from loadflock.cluster.kernels.scoring import Content
+from loadflock.cluster.memberships import memberships, score, sparse_squares
 from loadflock.cluster.params import NEARLY_HARD, MembershipParams
 from loadflock.cluster.problem import Problem
 from loadflock.cluster.sampling import Sample
 from loadflock.cluster.survey import swept_type
-from loadflock.cluster.sweep import ArraySweep, Totals
+from loadflock.cluster.sweep import ArraySweep, Sweep, Totals
 from loadflock.cluster.threads import Threads, one_blas_thread
-from loadflock.errors import InputError
 
 _SKETCH_ROWS = 10_000
 _NARROW = 64  # columns in use: so few need no sketching
@@ -47,31 +46,26 @@ class SparseRows:
             self.X.sum_duplicates()
         usable = np.isfinite(row_norms(self.X, squared=True))
         if not usable.all():
-            raise InputError(
-                "Input X contains NaN, infinity or a value too large to square at row "
-                f"{usable.argmin()}. Drop or impute such values first."
-            )
+            raise checks.refusal("sparse_values", row=usable.argmin())
 
     def sweep(self, sample_weight: Any, threads: Threads, device: str = "cpu") -> Any:
         if device != "cpu":
-            raise InputError(f'Sparse X is swept on the CPU only; got device="{device}".')
+            raise checks.refusal("sparse_device")
         return SparseSweep(self.X, checks.checked_weights(sample_weight, self.X.shape[0]), threads)
 
-    def apply(
-        self,
-        work: Callable[..., NDArray[Any]],
-        dtype: DTypeLike,
-        *row_shape: int,
-        n_jobs: int | None,
+    def score(
+        self, centres: Floats, params: MembershipParams, content: Content, n_jobs: int | None
     ) -> NDArray[Any]:
-        return work(self.X, n_jobs=n_jobs).astype(dtype, copy=False)
+        scores = score(self.X, centres, params, content)
+        return scores if content == Content.LABELS else scores.astype(self.dtype, copy=False)
 
 
-class SparseSweep:
+class SparseSweep(Sweep):
     """A pass costs the stored values times the clusters."""
 
     def __init__(self, X: csr_array, weights: Floats | None, threads: Threads) -> None:
         self.X, self.n_rows, self._threads = X, X.shape[0], threads
+        self.problem_type = SparseProblem
         self.weights = np.ones(self.n_rows) if weights is None else weights
         # Each stripe has dense sums of its own, so it must hold far more values than columns.
         wanted = min(X.nnz // max(_STRIPE_VALUES, 4 * X.shape[1]), _MOST_STRIPES, self.n_rows)
@@ -82,7 +76,7 @@ class SparseSweep:
         self._stripes = [(rows, row_norms(rows, squared=True), w) for rows, w in stripes]
 
     def totals(self, centre_sets: Floats, params: MembershipParams) -> Totals:
-        totals = Totals.zeros(centre_sets.shape)
+        totals = Totals(*(np.zeros(centre_sets.shape[:rank]) for rank in (1, 2, 3)))
         for index, centres in enumerate(centre_sets):
             objective, weight_sum, sums = self._sums(centres, params)
             totals.objective[index], totals.weight_sum[index] = objective, weight_sum
@@ -98,8 +92,8 @@ class SparseSweep:
             for index in range(first, stop):
                 rows, lengths, weights = self._stripes[index]
                 squared = sparse_squares(rows, by_column.T, lengths)
-                objective, shares = weights_from(squared, weights, params)
-                parts[index] = objective, shares.sum(axis=0), rows.T @ shares
+                objective, weight_sum, shares = weights_from(squared, weights, params)
+                parts[index] = objective, weight_sum, rows.T @ shares
 
         self._threads.split(sweep_stripes, len(parts), 8 * self.X.nnz * len(centres))
         return tuple(sum(each[1:], each[0]) for each in zip(*parts, strict=True))
@@ -122,6 +116,9 @@ class SparseSample(Sample):
             sketch, problem.n_clusters, problem.sample_size, problem.rng, problem.threads
         )
 
+    def sweep_for(self, params: MembershipParams) -> Any:
+        return self.sweep
+
     def random_rows(self, n_sets: int, n_clusters: int, rng: Generator) -> Floats:
         return self.lift(self.sketch.sample.random_rows(n_sets, n_clusters, rng))
 
@@ -130,7 +127,7 @@ class SparseSample(Sample):
     ) -> Floats:
         narrow, params = self.sketch.sample, NEARLY_HARD._replace(noise_cost=noise_cost)
         starts = narrow.kmeans_plusplus(n_sets, n_clusters, rng, noise_cost)
-        return self.lift(descend(narrow.sweep, starts, params, 10, 1e-2).centres)
+        return self.lift(descend(narrow.sweep_for(params), starts, params, 10, 1e-2).centres)
 
     def lift(self, centre_sets: Floats) -> Floats:
         lifted = np.empty((*centre_sets.shape[:2], self.rows.shape[1]))
@@ -166,6 +163,9 @@ class SparseProblem(Problem):
 
     def lift(self, centre_sets: Floats) -> Floats:
         return self.sample.lift(centre_sets)
+
+    def doubt_rounding(self, centres: Floats) -> None:
+        """Sparse rows are not centred, so there is no middle to be far from."""
 
     def first_uncollapsed(self, candidates: list[MembershipParams]) -> int:
         """Passes are dear, so skip what blurs even hard centres: descent only blurs more."""

@@ -1,34 +1,55 @@
 """Each row's few nearest among some landmarks, by measuring them all."""
 
-import numpy as np
-from numpy.typing import NDArray
+import math
 
-from loadflock.arrays import Floats
 from loadflock.cluster.kernels import stages
 from loadflock.cluster.kernels.jit import kernel
+from loadflock.cluster.kernels.tiles import Blocks, Matrix
+from loadflock.cluster.kernels.vector import Array, Code, Value, Variable
 
 _BATCH = 24  # landmarks: so few that most batches hold none worth keeping, and are skipped
 
 
 @kernel
 def keep_closest(
-    rows: Floats, landmarks: Floats, squared: Floats, positions: NDArray[np.intp]
+    code: Code,
+    source: Matrix,
+    landmarks: Array,
+    squared: Array,
+    positions: Array,
+    n_stripes: Value,
+    first: Value,
+    stop: Value,
 ) -> None:
-    """For tiled `rows`. The results are (padded rows, count), and `squared` starts as infinity."""
-    lanes, last = rows.shape[2], squared.shape[1] - 1
-    pairs, least = np.empty((1, _BATCH, lanes)), np.empty((1, lanes))
-    for group in range(len(rows)):
-        for start in range(0, len(landmarks), _BATCH):
-            batch = landmarks[start : start + _BATCH]
-            stages.fill(least, np.inf)
-            stages.measure_distances(rows[group : group + 1], batch, pairs, least)
-            for lane in range(lanes):
-                row = group * lanes + lane
-                for index in range(len(batch) if least[0, lane] < squared[row, last] else 0):
-                    value, place = pairs[0, index, lane], last
-                    if value < squared[row, last]:
-                        while place and value < squared[row, place - 1]:
-                            squared[row, place] = squared[row, place - 1]
-                            positions[row, place] = positions[row, place - 1]
-                            place -= 1
-                        squared[row, place], positions[row, place] = value, start + index
+    """Fill `squared`, which starts as infinity, and `positions`. Both are (rows, count)."""
+    blocks, last = Blocks(code, source, float, 0), squared.shape[1] - 1
+    pairs, least = code.vectors(float, 1, _BATCH), code.vectors(float, 1)
+    for offset in code.range(stop - first):
+        for block in blocks.in_stripe(first + offset, n_stripes):
+            for group in code.range(block.rows.shape[0]):
+                first_row, rows = (
+                    (block.first_group + group) * blocks.lanes,
+                    block.rows.part(group, 1),
+                )
+                for start, count in code.spans(
+                    code.number(0), landmarks.shape[0], code.number(_BATCH)
+                ):
+                    least[0] = math.inf
+                    stages.measure_distances(code, rows, landmarks.part(start, count), pairs, least)
+                    for lane in code.range((source.n_rows - first_row).minimum(blocks.lanes)):
+                        kept, places = (
+                            squared.sub(first_row + lane),
+                            positions.sub(first_row + lane),
+                        )
+                        for index in code.range(count.where(least[0, lane] < kept[last], 0)):
+                            _insert(code, kept, places, pairs[0, index, lane], start + index)
+
+
+def _insert(code: Code, kept: Array, places: Array, value: Value, position: Value) -> None:
+    """Put `value` into the ascending list `kept`, if it belongs there."""
+    place = Variable(kept.shape[0] - 1)
+    with code.when(value < kept[place]):
+        with code.while_true(lambda: (place > 0) & (value < kept[(place - 1).maximum(0)])):
+            kept[place], places[place] = kept[place - 1], places[place - 1]
+            place.add(-1)
+        kept[place], places[place] = value, position

@@ -1,21 +1,17 @@
-"""Rows lifted into richer features while a block is in cache: products, or Gaussian rbf_kernel."""
+"""Rows mapped to richer features while a block is in cache: products, or the RBF kernel."""
 
 import math
+from functools import partial
 
-import numpy as np
-
-from loadflock.arrays import Floats
 from loadflock.cluster.kernels import stages
 from loadflock.cluster.kernels.jit import kernel
-from loadflock.cluster.kernels.passes import BLOCK_GROUPS
 from loadflock.cluster.kernels.powers import exp2
-from loadflock.cluster.kernels.tiles import Tiles
-from loadflock.cluster.kernels.vector import Array, Code, Value, Variable, vector_stage
+from loadflock.cluster.kernels.precomputed import find_least
+from loadflock.cluster.kernels.tiles import Blocks, Matrix, Tiles, untranspose
+from loadflock.cluster.kernels.vector import Array, Code, Value, Variable
+from loadflock.cluster.params import MembershipParams
 
-_LIFTED_VECTORS = 3000  # in a block: what the second-level cache holds with room to spare
 
-
-@vector_stage
 def _combine(code: Code, rows: Array, coefficients: Array, out: Array) -> None:
     """out = rows times the transpose of `coefficients`."""
     for batch in code.batches(coefficients.shape[0], 6):
@@ -29,12 +25,11 @@ def _combine(code: Code, rows: Array, coefficients: Array, out: Array) -> None:
                 out[group, index] = total
 
 
-@vector_stage
 def _multiply_out(code: Code, rows: Array, terms: Array) -> None:
     """terms = 1, then each feature, then the lower triangle of their products, row by row."""
     width = rows.shape[1]
     for group in code.range(rows.shape[0]):
-        terms[group, 0] = rows.full(1.0)
+        terms[group, 0] = 1.0
         for first in code.range(width):
             terms[group, first + 1] = values = rows[group, first]
             start = first * (first + 1) // 2 + width + 1
@@ -42,93 +37,101 @@ def _multiply_out(code: Code, rows: Array, terms: Array) -> None:
                 terms[group, start + second] = values * rows[group, second]
 
 
-@vector_stage
-def _find_least(code: Code, pairs: Array, least: Array) -> None:
-    """Rounding can leave an expanded square a little below zero."""
-    for group in code.range(least.shape[0]):
-        smallest = Variable(least.full(math.inf))
-        for centre in code.range(pairs.shape[1]):
-            pairs[group, centre] = distance = pairs[group, centre].maximum(0.0)
-            smallest.set(smallest.minimum(distance))
-        least[group] = smallest
-
-
 @kernel
 def add_moments(
-    tiles: Tiles, quadrics: Floats, m: float, first: int, stop: int, objective: Floats, sums: Floats
+    code: Code,
+    tiles: Tiles,
+    quadrics: Array,
+    params: MembershipParams,
+    objective: Array,
+    sums: Array,
+    first: Value,
+    stop: Value,
 ) -> None:
-    """A pass over groups `first` to `stop` in which each distance is a quadratic form.
+    """Sweep stripes `first` to `stop` with distances that are quadratic forms.
 
     A quadratic form is linear in a row's products, which serve every cluster of every set.
-    `quadrics` holds its coefficients and `sums` takes the terms' sums, weighted by w u^m. Both are
-    (sets, k, terms).
+    `quadrics`, (sets, k, terms), holds its coefficients. `objective`, (stripes, sets), takes J, and
+    `sums`, (stripes, sets, k, terms), the terms' sums weighted by w u^m.
     """
     n_sets, n_clusters, n_terms = quadrics.shape
-    n_groups, _, lanes = tiles.rows.shape
-    size = max(8, min(BLOCK_GROUPS, _LIFTED_VECTORS // n_terms))
-    lifted, pairs = np.empty((size, n_terms, lanes)), np.empty((size, n_clusters, lanes))
-    per_row, weight_sum = np.empty((2, size, lanes)), np.zeros(n_clusters)
-    for start in range(first, stop, size):
-        rows = tiles.rows[start : min(start + size, stop)]
-        terms, least, factors = lifted[: len(rows)], per_row[0][: len(rows)], per_row[1]
-        offset = start + len(tiles.weights) - n_groups
-        _multiply_out(rows, terms)
-        for index in range(n_sets):
-            _combine(terms, quadrics[index], pairs)
-            _find_least(pairs, least)
-            stages.fuzzy_weights(pairs, least, factors, m, np.inf)
-            stages.fuzzy_costs(least, factors, m)
-            stages.add_masses(
-                pairs, least, factors, tiles.weights, offset, weight_sum, objective[index:]
-            )
-            stages.add_sums(terms, pairs, sums[index])
-
-
-@vector_stage
-def _add_turned_squares(
-    code: Code, rows: Array, factors: Array, offsets: Array, pairs: Array
-) -> None:
-    for group in code.range(rows.shape[0]):
-        for cluster in code.range(factors.shape[0]):
-            total = Variable(rows.full(0.0))
-            for batch in code.batches(factors.shape[1], 4):
-                gaps = [Variable(rows.full(0.0) - offsets[cluster, axis]) for axis in batch]
-                for feature in code.range(rows.shape[1]):
-                    for axis, gap in zip(batch, gaps, strict=True):
-                        gap.add(rows[group, feature] * factors[cluster, axis, feature])
-                for gap in gaps:
-                    total.add(gap * gap)
-            pairs[group, cluster] = total
+    blocks = Blocks(code, tiles.source, float, n_terms)
+    scratch = (
+        blocks.scratch(n_terms),
+        blocks.scratch(n_clusters),
+        blocks.scratch(),
+        blocks.scratch(),
+    )
+    unused = code.scratch(float, n_clusters)  # the first term's sums are the weight sums
+    for offset in code.range(stop - first):
+        stripe = first + offset
+        for block in blocks.in_stripe(stripe, objective.shape[0], tiles):
+            terms, pairs, least, factors = (each.part(0, block.rows.shape[0]) for each in scratch)
+            weights = partial(blocks.weights_of, block, tiles.weights)
+            _multiply_out(code, block.rows, terms)
+            for index in code.range(n_sets):
+                _combine(code, terms, quadrics.sub(index), pairs)
+                find_least(code, pairs, least, params)
+                stages.to_weights(code, pairs, least, factors, params)
+                cost = stages.add_weights(code, pairs, least, factors, weights, unused)
+                objective[stripe, index] = objective[stripe, index] + cost
+                stages.add_sums(code, terms, pairs, sums.sub(stripe, index))
 
 
 @kernel
-def measure_shaped(rows: Floats, factors: Floats, offsets: Floats, pairs: Floats) -> None:
-    """pairs = the squared length of factors[i] @ row - offsets[i], for each cluster i."""
-    _add_turned_squares(rows, factors, offsets, pairs)
-
-
-@vector_stage
-def _decay(code: Code, pairs: Array, gamma: Value) -> None:
-    """pairs = exp(-gamma pairs), kept clear of subnormal numbers."""
-    for group in code.range(pairs.shape[0]):
-        for index in code.range(pairs.shape[1]):
-            exponent = pairs[group, index] * (gamma * -math.log2(math.e))
-            pairs[group, index] = exp2(exponent.maximum(-500.0))
+def measure_shaped(
+    code: Code,
+    source: Matrix,
+    centres: Array,
+    factors: Array,
+    squared: Array,
+    n_stripes: Value,
+    first: Value,
+    stop: Value,
+) -> None:
+    """squared = the squared length of factors[i] @ (row - centres[i]), for each cluster i."""
+    n_clusters, rank, n_features = factors.shape
+    blocks = Blocks(code, source, float, n_clusters)
+    pairs = blocks.scratch(n_clusters)
+    gaps, turned = code.vectors(float, 1, n_features), code.vectors(float, 1, rank)
+    for offset in code.range(stop - first):
+        for block in blocks.in_stripe(first + offset, n_stripes):
+            n_groups = block.rows.shape[0]
+            for cluster in code.range(n_clusters):
+                for group in code.range(n_groups):
+                    for feature in code.range(n_features):
+                        gaps[0, feature] = block.rows[group, feature] - centres[cluster, feature]
+                    _combine(code, gaps, factors.sub(cluster), turned)
+                    total = Variable(pairs.full(0.0))
+                    for axis in code.range(rank):
+                        total.add(turned[0, axis] * turned[0, axis])
+                    pairs[group, cluster] = total
+            untranspose(code, pairs.part(0, n_groups), block.first_group * blocks.lanes, squared)
 
 
 @kernel
 def project_rbf_kernel(
-    rows: Floats, landmarks: Floats, gamma: float, axes: Floats, out: Floats
+    code: Code,
+    source: Matrix,
+    landmarks: Array,
+    gamma: Value,
+    axes: Array,
+    out: Array,
+    n_stripes: Value,
+    first: Value,
+    stop: Value,
 ) -> None:
-    """out = each tiled row's Gaussian likeness to the landmarks, along each of `axes`."""
-    size = max(1, _LIFTED_VECTORS // 8 // len(landmarks))
-    scratch, least = (
-        np.empty((size, len(landmarks), rows.shape[2])),
-        np.zeros((size, rows.shape[2])),
-    )
-    for start in range(0, len(rows), size):
-        block = rows[start : start + size]
-        pairs = scratch[: len(block)]
-        stages.measure_distances(block, landmarks, pairs, least)
-        _decay(pairs, gamma)
-        _combine(pairs, axes, out[start : start + size])
+    """out = each row's exp(-gamma d) to the landmarks, combined along each of `axes`."""
+    n_landmarks = landmarks.shape[0]
+    blocks = Blocks(code, source, float, n_landmarks * 8)  # short, to stay near the first cache
+    scratch = blocks.scratch(n_landmarks), blocks.scratch(axes.shape[0])
+    for offset in code.range(stop - first):
+        for block in blocks.in_stripe(first + offset, n_stripes):
+            pairs, mapped = (each.part(0, block.rows.shape[0]) for each in scratch)
+            stages.measure_distances(code, block.rows, landmarks, pairs)
+            for group in code.range(pairs.shape[0]):
+                for index in code.range(n_landmarks):
+                    exponent = pairs[group, index] * (gamma * -math.log2(math.e))
+                    pairs[group, index] = exp2(exponent.maximum(-500.0))  # never subnormal
+            _combine(code, pairs, axes, mapped)
+            untranspose(code, mapped, block.first_group * blocks.lanes, out)

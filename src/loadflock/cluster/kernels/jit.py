@@ -1,46 +1,69 @@
 """How every kernel is compiled, cached and announced."""
 
+import hashlib
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
+from pathlib import Path
 from typing import Any
 
 import numba
-from numba.core import event
+from numba.core import event, types
+from numba.extending import intrinsic
 
 from loadflock import progress
+from loadflock.cluster.kernels.vector import Code
+from loadflock.language import Phrase
+
+# Numba's cache watches one file, but a kernel is made from several. This goes into its name.
+_SOURCES = hashlib.sha256(
+    b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+).hexdigest()[:16]
+_emitters: dict[str, Callable[..., None]] = {}
 
 
-def kernel(function: Callable[..., Any]) -> Any:
-    """Compile on first use, without the GIL. `parallel=True` would abort under threads or fork."""
-    options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-    compiled = numba.njit(function, **options)
+def kernel(emit: Callable[..., None]) -> Any:
+    """Turn `emit(code, *symbols)` into a function of arrays, numbers and named tuples of them.
+
+    It is compiled on first use for its arguments' types, and runs without the GIL. An argument
+    that is None stays None in `emit`, which can so leave a part out.
+    """
+    key = f"{emit.__qualname__}_{_SOURCES}"
+    _emitters[key] = emit
+
+    def run(*arguments: Any) -> None:
+        _emit_body(key, arguments)  # type: ignore[call-arg]
+
+    run.__qualname__ = key
+    options: dict[str, Any] = {"nogil": True, "no_cfunc_wrapper": True}
+    compiled = numba.njit(run, **options)
     with suppress(RuntimeError):  # no folder is writable, so each process compiles for itself
         compiled.enable_caching()
     return compiled
 
 
-def inlined(function: Callable[..., Any]) -> Any:
-    """A part of a kernel. Each kernel that calls another compiles it again; a part costs less."""
-    return numba.njit(inline="always")(function)
+@intrinsic(prefer_literal=True)
+def _emit_body(typing_context: Any, key: Any, arguments: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        code = Code(context, builder)
+        _emitters[key.literal_value](code, *code.symbol(arguments, values[1]))
+        code.free_scratch()
+        return context.get_dummy_value()
+
+    return types.void(key, arguments), generate
 
 
 class _Announcer(event.Listener):
-    """Shows a stage while one of our kernels compiles. Loading from the cache is silent."""
+    """Shows one stage while our kernels compile. Loading from the cache is silent."""
 
     def __init__(self) -> None:
         self._stage = ExitStack()
-        self._outermost = None
 
     def on_start(self, compiling: event.Event) -> None:
-        dispatcher = compiling.data["dispatcher"]
-        if self._outermost is None and dispatcher.py_func.__module__.startswith("loadflock."):
-            self._outermost = dispatcher
-            self._stage.enter_context(progress.stage("Compiling for this processor (once only)"))
+        if compiling.data["dispatcher"].py_func.__module__ == __name__:
+            self._stage.enter_context(progress.stage(Phrase("engine.compiling")))
 
     def on_end(self, compiling: event.Event) -> None:
-        if compiling.data["dispatcher"] is self._outermost:
-            self._outermost = None
-            self._stage.close()
+        self._stage.close()
 
 
 event.register("numba:compile", _Announcer())

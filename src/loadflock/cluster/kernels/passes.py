@@ -1,100 +1,129 @@
 """The fused pass: distances, memberships and weighted sums while a block is in cache."""
 
+import math
+from functools import partial
+
 import numpy as np
 
-from loadflock.arrays import Floats
 from loadflock.cluster.kernels import stages
 from loadflock.cluster.kernels.jit import kernel
-from loadflock.cluster.kernels.tiles import Tiles
+from loadflock.cluster.kernels.stepping import Path, Paths
+from loadflock.cluster.kernels.tiles import Blocks, Tiles
+from loadflock.cluster.kernels.vector import Array, Code, Value, Variable
+from loadflock.cluster.kernels.work_queue import WorkQueue, claimed_pieces, dismiss_helpers
 from loadflock.cluster.params import MembershipParams
 
-# Long enough to repay the sums across lanes, short enough for the second-level cache.
-BLOCK_GROUPS = 32
 
+class _Pass:
+    """Emits the sweep of a stripe, and holds one thread's scratch for it."""
 
-@kernel
-def add_totals(
-    tiles: Tiles,
-    centre_sets: Floats,
-    params: MembershipParams,
-    tables: Floats,
-    first: int,
-    stop: int,
-    objective: Floats,
-    weight_sum: Floats,
-    weighted_residual: Floats,
-) -> None:
-    """Fill the totals of stripes `first` to `stop`. Their shapes start with (stripes, sets)."""
-    n_stripes, n_sets, n_clusters = weight_sum.shape
-    n_groups, _, lanes = tiles.rows.shape
-    centres = np.empty(centre_sets.shape, tiles.rows.dtype)
-    pairs = np.empty((BLOCK_GROUPS, n_clusters, lanes), tiles.rows.dtype)
-    per_row = np.empty((2, BLOCK_GROUPS, lanes), tiles.rows.dtype)
-    places = np.empty((BLOCK_GROUPS, lanes), np.int64)
-    noise, tau = params.noise_cost * tiles.scale**2, params.temperature * tiles.scale**2
-    for index in range(n_sets):
-        stages.to_tile_units(centre_sets[index], tiles.origin, tiles.scale, centres[index])
-    for stripe in range(first, stop):
-        for index in range(n_sets):
-            objective[stripe, index] = 0.0
-            stages.clear(weight_sum[stripe, index], weighted_residual[stripe, index])
-        end = n_groups * (stripe + 1) // n_stripes
-        for start in range(n_groups * stripe // n_stripes, end, BLOCK_GROUPS):
-            rows = tiles.rows[start : min(start + BLOCK_GROUPS, end)]
-            least, factors = per_row[0][: len(rows)], per_row[1]
-            offset = start + len(tiles.weights) - n_groups
-            for index in range(n_sets):
-                stages.fill(least, noise)
-                stages.measure_distances(rows, centres[index], pairs, least)
-                if tau > 0:
-                    stages.entropy_terms(pairs, least, factors, tau)
-                    stages.entropy_costs(least, factors, tau)
-                elif tables.shape[1] and rows.itemsize == 8 and noise == np.inf:
-                    stages.tabled_weights_and_costs(pairs, least, factors, params.m, tables, places)
-                else:
-                    stages.fuzzy_weights(pairs, least, factors, params.m, noise)
-                    stages.fuzzy_costs(least, factors, params.m)
-                cost = objective[stripe][index:]
-                stages.add_masses(
-                    pairs, least, factors, tiles.weights, offset, weight_sum[stripe, index], cost
-                )
-                stages.add_sums(rows, pairs, weighted_residual[stripe, index])
-        for index in range(n_sets):
-            objective[stripe, index] *= tiles.weight_unit / tiles.scale**2
-            stages.to_pulls(
-                centres[index],
-                tiles.scale,
-                tiles.weight_unit,
-                weight_sum[stripe, index],
-                weighted_residual[stripe, index],
+    def __init__(
+        self, code: Code, tiles: Tiles, params: MembershipParams, tables: Array, n_clusters: Value
+    ) -> None:
+        self._code, self._tiles, self._params, self._tables = code, tiles, params, tables
+        self._blocks = blocks = Blocks(code, tiles.source, tiles.stored.dtype, n_clusters)
+        self._centres = code.scratch(tiles.stored.dtype, n_clusters, tiles.source.n_features)
+        self._pairs, self._least = blocks.scratch(n_clusters), blocks.scratch()
+        self._factors, self._places = blocks.scratch(), code.vectors(np.int64, blocks.size)
+        # Threads' places in the totals share cache lines, so sums are gathered apart.
+        self._weight_sum = code.scratch(float, n_clusters)
+        self._sums = code.scratch(float, *self._centres.shape)
+
+    def sweep(self, centres: Array, stripe: Value, n_stripes: Value, totals: Array) -> None:
+        """Fill `totals`, in the data's units."""
+        code, tiles, blocks = self._code, self._tiles, self._blocks
+        self._start(centres)
+        objective = Variable(code.number(0.0))
+        for block in blocks.in_stripe(stripe, n_stripes, tiles):
+            least = self._least.part(0, block.rows.shape[0])
+            stages.fill(code, least, self._params.noise_cost)
+            stages.measure_distances(
+                code, block.rows, self._centres, self._pairs, least, block.ahead
             )
+            self._to_weights(least)
+            weights = partial(blocks.weights_of, block, tiles.weights)
+            objective.add(
+                stages.add_weights(
+                    code, self._pairs, least, self._factors, weights, self._weight_sum
+                )
+            )
+            stages.add_sums(code, block.rows, self._pairs, self._sums)
+        totals[0] = objective * (tiles.weight_unit / (tiles.scale * tiles.scale))
+        self._finish(*_split(totals, *centres.shape))
+
+    def _start(self, centres: Array) -> None:
+        tiles = self._tiles
+        for centre in self._code.range(centres.shape[0]):
+            self._weight_sum[centre] = 0.0
+            for feature in self._code.range(centres.shape[1]):
+                moved = centres[centre, feature] - tiles.origin[feature]
+                self._centres[centre, feature] = moved * tiles.scale
+                self._sums[centre, feature] = 0.0
+
+    def _to_weights(self, least: Array) -> None:
+        code, params = self._code, self._params
+        arrays = self._pairs, least, self._factors
+        if least.dtype == np.float32:
+            return stages.to_weights(code, *arrays, params)
+        is_plain = ~(params.temperature > 0) & ~(params.noise_cost < math.inf)
+        for is_tabled in code.either(is_plain & (self._tables.shape[1] > 0)):
+            if is_tabled:
+                stages.tabled_weights_and_costs(code, *arrays, params.m, self._tables, self._places)
+            else:
+                stages.to_weights(code, *arrays, params)
+        return None
+
+    def _finish(self, weight_sum: Array, residual: Array) -> None:
+        """Turn sums of tiled rows into sums of (row - centre)."""
+        tiles = self._tiles
+        for centre in self._code.range(residual.shape[0]):
+            weight = self._weight_sum[centre]
+            weight_sum[centre] = weight * tiles.weight_unit
+            for feature in self._code.range(residual.shape[1]):
+                gap = self._sums[centre, feature] - weight * self._centres[centre, feature]
+                residual[centre, feature] = gap * (tiles.weight_unit / tiles.scale)
+
+
+def _split(totals: Array, n_clusters: Value, n_features: Value) -> tuple[Array, Array]:
+    residual = totals.part(n_clusters + 1, n_clusters * n_features)
+    return totals.part(1, n_clusters), residual.reshape(n_clusters, n_features)
 
 
 @kernel
-def score_rows(
-    rows: Floats,
-    centres: Floats,
+def sweep_and_advance(
+    code: Code,
+    tiles: Tiles,
     params: MembershipParams,
-    labels: Floats,
-    least: Floats,
-    table: Floats,
-    soften: bool,
+    tables: Array,
+    paths: Paths,
+    totals: Array,
+    history: Array,
+    queue: WorkQueue,
 ) -> None:
-    """Each row's nearest centre and its squared distance to it.
+    """Make a pass and a step on each moving path, once for each row of `history`.
 
-    Unless it is empty, `table` takes all squared distances or, to `soften` them, memberships.
+    A piece of work is one set of centres over one stripe of rows. `totals`, (sets, stripes, 1 + k +
+    k * features), takes its J, weight sums and weighted residuals; the leader adds them, in order,
+    into the first stripe's place. `params` are in the tiles' units.
     """
-    scratch = np.empty((BLOCK_GROUPS, len(centres), rows.shape[2]))
-    totals = np.empty((BLOCK_GROUPS, rows.shape[2]))
-    for start in range(0, len(rows), BLOCK_GROUPS):
-        block = slice(start, start + BLOCK_GROUPS)
-        pairs, nearest = table[block] if len(table) else scratch, least[block]
-        stages.fill(nearest, params.noise_cost)
-        stages.measure_distances(rows[block], centres, pairs, nearest)
-        stages.rank_centres(pairs, labels[block], totals)
-        if soften:
-            if params.temperature > 0:
-                stages.entropy_terms(pairs, nearest, totals, params.temperature)
-            else:
-                stages.fuzzy_terms(pairs, nearest, totals, params.m, params.noise_cost)
-            stages.divide_rows(pairs, totals)
+    n_sets, n_stripes, _ = totals.shape
+    one_pass, turn = _Pass(code, tiles, params, tables, paths.n_clusters), Variable(code.number(0))
+    with code.while_true(lambda: turn < history.shape[0]):
+        for piece in claimed_pieces(code, queue, n_sets * n_stripes):
+            stripe = piece // n_sets
+            index = piece - stripe * n_sets
+            path = Path(code, paths, index)
+            with code.when(path.is_moving):
+                one_pass.sweep(path.trial, stripe, n_stripes, totals.sub(index, stripe))
+        n_moving = Variable(code.number(0))
+        for index in code.range(n_sets.where(queue.is_leader, 0)):
+            path, own = Path(code, paths, index), totals.sub(index)
+            with code.when(path.is_moving):
+                for stripe in code.range(n_stripes - 1):
+                    for place in code.range(own.shape[1]):
+                        own[0, place] = own[0, place] + own[stripe + 1, place]
+                path.advance(own[0, 0], *_split(own.sub(0), paths.n_clusters, paths.n_features))
+                history[turn, index] = path.objective
+                n_moving.add(n_moving.like(1).where(path.is_moving, 0))
+        turn.set((turn + 1).where(n_moving > 0, history.shape[0]))
+    dismiss_helpers(code, queue)

@@ -1,67 +1,70 @@
 """The steps of a pass that follow the distances, for distances that were measured elsewhere."""
 
+from functools import partial
+
 import numpy as np
 
 from loadflock.arrays import Floats
 from loadflock.cluster.kernels import stages
 from loadflock.cluster.kernels.jit import kernel
-from loadflock.cluster.kernels.tiles import empty_rows, fill_rows
+from loadflock.cluster.kernels.tiles import Blocks, Matrix, tile_weights, untranspose
+from loadflock.cluster.kernels.vector import Array, Code, Variable
 from loadflock.cluster.params import MembershipParams
 
 
 def shares_from(squared: Floats, params: MembershipParams) -> Floats:
-    """Memberships from squared distances. Both are (rows, centres)."""
-    pairs, least = _with_least(squared, params)
-    _soften(pairs, least, params)
-    return by_row(pairs, len(squared))
+    """Return memberships from squared distances. Both are (rows, centres)."""
+    squared = np.asarray(squared, float)
+    shares = np.empty(squared.shape)
+    if len(squared):
+        _soften(Matrix.of(squared), params.scaled(1), None, np.empty(0), shares)
+    return shares
 
 
 def weights_from(
-    squared: Floats, weights: Floats, params: MembershipParams
-) -> tuple[float, Floats]:
-    """J, and w u^m as (rows, centres)."""
-    pairs, least = _with_least(squared, params)
-    padded, objective = np.zeros(least.shape), np.zeros(1)
-    padded.reshape(-1)[: len(squared)] = weights
-    _weigh(pairs, least, padded, params, objective)
-    return float(objective[0]), by_row(pairs, len(squared))
-
-
-def tiled(rows: Floats, origin: Floats | float = 0.0) -> Floats:
-    """`rows - origin` as float64 tiles."""
-    tiles = empty_rows(len(rows), rows.shape[1], float)
-    fill_rows(np.require(rows, float, ["C", "W"]), np.zeros(rows.shape[1]) + origin, 1.0, tiles)
-    return tiles
-
-
-def by_row(tiles: Floats, n_rows: int) -> Floats:
-    return tiles.transpose(0, 2, 1).reshape(-1, tiles.shape[1])[:n_rows]
-
-
-def _with_least(squared: Floats, params: MembershipParams) -> tuple[Floats, Floats]:
-    pairs = tiled(squared)
-    return pairs, pairs.min(axis=1, initial=params.noise_cost)
+    squared: Floats, weights: Floats | None, params: MembershipParams
+) -> tuple[float, Floats, Floats]:
+    """Return J, each centre's sum of w u^m, and w u^m as (rows, centres)."""
+    sums, shares = np.zeros(1 + squared.shape[1]), np.empty(squared.shape)
+    tiled = tile_weights(weights, len(squared), float, 1.0)
+    _soften(Matrix.of(squared), params.scaled(1), tiled, sums, shares)
+    return float(sums[0]), sums[1:], shares
 
 
 @kernel
-def _soften(pairs: Floats, least: Floats, params: MembershipParams) -> None:
-    totals = np.empty(least.shape)
-    if params.temperature > 0:
-        stages.entropy_terms(pairs, least, totals, params.temperature)
-    else:
-        stages.fuzzy_terms(pairs, least, totals, params.m, params.noise_cost)
-    stages.divide_rows(pairs, totals)
-
-
-@kernel
-def _weigh(
-    pairs: Floats, least: Floats, weights: Floats, params: MembershipParams, objective: Floats
+def _soften(
+    code: Code,
+    squared: Matrix,
+    params: MembershipParams,
+    weights: Array | None,
+    sums: Array,
+    out: Array,
 ) -> None:
-    factors, weight_sum = np.empty(least.shape), np.zeros(pairs.shape[1])
-    if params.temperature > 0:
-        stages.entropy_terms(pairs, least, factors, params.temperature)
-        stages.entropy_costs(least, factors, params.temperature)
-    else:
-        stages.fuzzy_weights(pairs, least, factors, params.m, params.noise_cost)
-        stages.fuzzy_costs(least, factors, params.m)
-    stages.add_masses(pairs, least, factors, weights, 0, weight_sum, objective)
+    blocks = Blocks(code, squared, float, 0)
+    per_row, factors = blocks.scratch(), blocks.scratch()
+    for block in blocks.in_stripe(code.number(0), code.number(1)):
+        pairs, least = block.rows, per_row.part(0, block.rows.shape[0])
+        find_least(code, pairs, least, params)
+        if weights is None:
+            stages.to_memberships(code, pairs, least, factors, params)
+        else:
+            stages.to_weights(code, pairs, least, factors, params)
+            by_group, weight_sum = (
+                partial(blocks.weights_of, block, weights),
+                sums.part(1, pairs.shape[1]),
+            )
+            sums[0] = sums[0] + stages.add_weights(
+                code, pairs, least, factors, by_group, weight_sum
+            )
+        untranspose(code, pairs, block.first_group * blocks.lanes, out)
+
+
+def find_least(code: Code, pairs: Array, least: Array, params: MembershipParams) -> None:
+    """least = the smallest of a row's distances and the noise cost. None stays below zero."""
+    for group in code.range(least.shape[0]):
+        smallest = Variable(least.full(params.noise_cost))
+        for centre in code.range(pairs.shape[1]):
+            # Rounding can leave an expanded square a little below zero.
+            pairs[group, centre] = distance = pairs[group, centre].maximum(0.0)
+            smallest.set(smallest.minimum(distance))
+        least[group] = smallest

@@ -9,12 +9,14 @@ The ratio is at most 1, so nothing overflows as m nears 1. `rows` is (groups, fe
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import reduce
+from typing import Any
 
 from loadflock.cluster.kernels import powers
 from loadflock.cluster.kernels.powers import exp2, log2
-from loadflock.cluster.kernels.vector import Array, Code, Value, Variable, vector_stage
-from loadflock.cluster.params import WHOLE_POWERS
+from loadflock.cluster.kernels.vector import Array, Code, Value, Variable
+from loadflock.cluster.params import WHOLE_POWERS, MembershipParams
 
 # Base-2 exponent below which a weight counts as nothing. Subnormal numbers are very slow.
 NEGLIGIBLE = {32: -80.0, 64: -900.0}
@@ -23,76 +25,85 @@ _TINY = {32: 1e-32, 64: 1e-280}
 _RUN_VECTORS = 128
 
 
-@vector_stage
-def to_tile_units(code: Code, centres: Array, origin: Array, scale: Value, moved: Array) -> None:
-    for centre in code.range(centres.shape[0]):
-        for feature in code.range(centres.shape[1]):
-            value = (centres[centre, feature] - origin[feature]) * scale
-            moved[centre, feature] = moved[centre, feature].like(value)
+def fill(code: Code, array: Array, value: Any) -> None:
+    """Set every vector of an array of vectors."""
+    vectors = array.reshape(array.size // array.lanes, array.lanes)
+    for index in code.range(vectors.shape[0]):
+        vectors[index] = value
 
 
-@vector_stage
-def clear(code: Code, weight_sum: Array, sums: Array) -> None:
-    for centre in code.range(sums.shape[0]):
-        weight_sum[centre] = zero = weight_sum[centre].like(0.0)
-        for feature in code.range(sums.shape[1]):
-            sums[centre, feature] = zero
-
-
-@vector_stage
-def to_pulls(
-    code: Code, centres: Array, scale: Value, weight_unit: Value, weight_sum: Array, sums: Array
+def measure_distances(
+    code: Code,
+    rows: Array,
+    centres: Array,
+    pairs: Array,
+    least: Array | None = None,
+    ahead: Value | None = None,
+    most_batch: int = 6,
 ) -> None:
-    """Sums of tiled rows become sums of (row - centre), in the data's units."""
-    for centre in code.range(centres.shape[0]):
-        for feature in code.range(centres.shape[1]):
-            weighted_residual = (
-                sums[centre, feature] - weight_sum[centre] * centres[centre, feature]
-            )
-            sums[centre, feature] = weighted_residual * (weight_unit / scale)
-        weight_sum[centre] = weight_sum[centre] * weight_unit
+    """pairs = squared distances; least = the smaller of itself and those.
 
-
-@vector_stage
-def fill(code: Code, per_row: Array, value: Value) -> None:
-    for group in code.range(per_row.shape[0]):
-        per_row[group] = per_row.full(value)
-
-
-@vector_stage
-def measure_distances(code: Code, rows: Array, centres: Array, pairs: Array, least: Array) -> None:
-    """pairs = squared distances; least = the smaller of itself and those."""
-    for batch, group in _centres_and_groups(code, rows, centres.shape[0]):
+    Meanwhile as much memory as `rows` takes is fetched from `ahead` on. Six centres' sums, a row
+    vector and a difference fill AVX2's registers; a smaller batch compiles sooner.
+    """
+    for batch, group in _centres_and_groups(code, rows, centres.shape[0], most_batch):
         sums = [Variable(rows.full(0.0)) for _ in batch]
         for feature in code.range(rows.shape[1]):
             values = rows[group, feature]
-            rows.prefetch_past(group, feature)
+            if ahead is not None:
+                code.prefetch(rows.address_of(group, feature) + (ahead - rows.address))
             for centre, total in zip(batch, sums, strict=True):
                 gap = values - centres[centre, feature]
                 total.add(gap * gap)
-        smallest = least[group]
         for centre, total in zip(batch, sums, strict=True):
             pairs[group, centre] = total
-            smallest = smallest.minimum(total)
-        least[group] = smallest
+        if least is not None:
+            least[group] = reduce(Value.minimum, sums, least[group])
 
 
 def _centres_and_groups(
-    code: Code, rows: Array, n_centres: Value
+    code: Code, rows: Array, n_centres: Value, most_batch: int
 ) -> Iterator[tuple[list[Value], Value]]:
     """All centres meet a short run of rows before the next, so memory is read at an even pace."""
     n_groups, n_features, _ = rows.shape
-    run_length = (n_features.like(_RUN_VECTORS) // n_features).maximum(1)
-    for run in code.range((n_groups + run_length - 1) // run_length):
-        first = run * run_length
-        # Six centres' sums, a row vector and a difference fill AVX2's sixteen registers.
-        for batch in code.batches(n_centres, 6):
-            for offset in code.range(run_length.minimum(n_groups - first)):
+    run_length = (_RUN_VECTORS // n_features).maximum(1)
+    for first, count in code.spans(code.number(0), n_groups, run_length):
+        for batch in code.batches(n_centres, most_batch):
+            for offset in code.range(count):
                 yield batch, first + offset
 
 
-def _emit_fuzzy_terms(
-    code: Code, pairs: Array, least: Array, totals: Array, m: Value, noise: Value, for_fit: bool
+def to_weights(
+    code: Code, pairs: Array, least: Array, factors: Array, params: MembershipParams
+) -> None:
+    """From distances: pairs times factors = u^m; least = each row's share of J."""
+    m, noise, temperature = params
+    for is_entropy in code.either(temperature > 0):
+        if is_entropy:
+            _entropy_terms(code, pairs, least, factors, temperature)
+            _entropy_costs(code, least, factors, temperature)
+        else:
+            fuzzy_terms(code, pairs, least, factors, m, noise, for_fit=True)
+            _fuzzy_costs(code, least, factors, m)
+
+
+def to_memberships(
+    code: Code, pairs: Array, least: Array, totals: Array, params: MembershipParams
+) -> None:
+    """From distances: pairs = u."""
+    m, noise, temperature = params
+    for is_entropy in code.either(temperature > 0):
+        if is_entropy:
+            _entropy_terms(code, pairs, least, totals, temperature)
+        else:
+            fuzzy_terms(code, pairs, least, totals, m, noise, for_fit=False)
+    for group in code.range(least.shape[0]):
+        for centre in code.range(pairs.shape[1]):
+            pairs[group, centre] = pairs[group, centre] / totals[group]
+
+
+def fuzzy_terms(
+    code: Code, pairs: Array, least: Array, totals: Array, m: Any, noise: Any, for_fit: bool
 ) -> None:
     """totals = S; pairs = t^m for a fit, or else t."""
     power = 1.0 / (m - 1.0)
@@ -135,22 +146,7 @@ def _ratios(nearest: Value, distances: list[Value], floor: Value) -> list[Value]
     return [shared * other, shared * one]
 
 
-@vector_stage
-def fuzzy_weights(
-    code: Code, pairs: Array, least: Array, totals: Array, m: Value, noise: Value
-) -> None:
-    _emit_fuzzy_terms(code, pairs, least, totals, m, noise, for_fit=True)
-
-
-@vector_stage
-def fuzzy_terms(
-    code: Code, pairs: Array, least: Array, totals: Array, m: Value, noise: Value
-) -> None:
-    _emit_fuzzy_terms(code, pairs, least, totals, m, noise, for_fit=False)
-
-
-@vector_stage
-def fuzzy_costs(code: Code, least: Array, totals: Array, m: Value) -> None:
+def _fuzzy_costs(code: Code, least: Array, totals: Array, m: Any) -> None:
     """least = each row's share of J; totals = S^-m, which turns t^m into u^m."""
     for known in code.cases(m, [2.0, 1.5, 1.25]):
         for group in code.range(least.shape[0]):
@@ -166,13 +162,10 @@ def fuzzy_costs(code: Code, least: Array, totals: Array, m: Value) -> None:
             totals[group] = factor
 
 
-@vector_stage
 def tabled_weights_and_costs(
-    code: Code, pairs: Array, least: Array, totals: Array, m: Value, tables: Array, places: Array
+    code: Code, pairs: Array, least: Array, totals: Array, m: Any, tables: Array, places: Array
 ) -> None:
-    """`fuzzy_weights` and `fuzzy_costs` by table: half the time of logarithms, in float64."""
-    if least.full(0.0).bits == 32:
-        return
+    """`to_weights` by table, for float64 and no noise cluster: half the time of logarithms."""
     power, n_groups = 1.0 / (m - 1.0), least.shape[0]
     floor = _least_ratio(least, power).maximum(powers.LEAST_TABLED)
     to_term = powers.tabled_power(power, tables, 0, places)
@@ -196,8 +189,7 @@ def tabled_weights_and_costs(
         least[group] = least[group] * factor
 
 
-@vector_stage
-def entropy_terms(code: Code, pairs: Array, least: Array, totals: Array, tau: Value) -> None:
+def _entropy_terms(code: Code, pairs: Array, least: Array, totals: Array, tau: Any) -> None:
     """pairs = t = exp((min d - d) / tau); totals = S."""
     rate = math.log2(math.e) / tau
     for group in code.range(least.shape[0]):
@@ -211,46 +203,27 @@ def entropy_terms(code: Code, pairs: Array, least: Array, totals: Array, tau: Va
         totals[group] = total
 
 
-@vector_stage
-def entropy_costs(code: Code, least: Array, totals: Array, tau: Value) -> None:
+def _entropy_costs(code: Code, least: Array, totals: Array, tau: Any) -> None:
     """least = each row's share of J; totals = 1 / S, which turns t into u."""
     for group in code.range(least.shape[0]):
         least[group] = least[group] - log2(totals[group]) * (tau * math.log(2))
         totals[group] = 1.0 / totals[group]
 
 
-@vector_stage
-def divide_rows(code: Code, pairs: Array, totals: Array) -> None:
-    for group in code.range(pairs.shape[0]):
-        for centre in code.range(pairs.shape[1]):
-            pairs[group, centre] = pairs[group, centre] / totals[group]
-
-
-def _weighted_groups(
-    code: Code, count: Value, weights: Array, offset: Value
-) -> Iterator[tuple[Value, Value]]:
-    """Groups that come before the start of `weights` share its first vector."""
-    for group in code.range(count):
-        yield group, weights[(group + offset).maximum(0)]
-
-
-@vector_stage
-def add_masses(
+def add_weights(
     code: Code,
     pairs: Array,
     costs: Array,
     factors: Array,
-    weights: Array,
-    offset: Value,
+    row_weights: Callable[[Value], Value],
     weight_sum: Array,
-    objective: Array,
-) -> None:
-    """pairs = w u^m. Adds their sums to `weight_sum`, and the rows' costs to `objective[0]`."""
+) -> Value:
+    """pairs = w u^m. Adds their sums to `weight_sum`, and returns the rows' share of J."""
     cost = Variable(costs.full(0.0))
-    for group, weight in _weighted_groups(code, costs.shape[0], weights, offset):
+    for group in code.range(costs.shape[0]):
+        weight = row_weights(group)
         cost.add(costs[group] * weight)
         factors[group] = factors[group] * weight
-    objective[0] = objective[0] + cost.sum()
     for batch in code.batches(pairs.shape[1], 4):
         sums = [Variable(costs.full(0.0)) for _ in batch]
         for group in code.range(costs.shape[0]):
@@ -260,9 +233,9 @@ def add_masses(
                 total.add(weight)
         for centre, total in zip(batch, sums, strict=True):
             weight_sum[centre] = weight_sum[centre] + total.sum()
+    return cost.sum()
 
 
-@vector_stage
 def add_sums(code: Code, rows: Array, pairs: Array, sums: Array) -> None:
     """sums += pairs' rows, in register tiles of four centres by three features."""
     for features in code.batches(rows.shape[1], 3):
@@ -281,8 +254,7 @@ def add_sums(code: Code, rows: Array, pairs: Array, sums: Array) -> None:
                     sums[centre, feature] = sums[centre, feature] + total.sum()
 
 
-@vector_stage
-def rank_centres(code: Code, pairs: Array, labels: Array, second: Array) -> None:
+def rank_centres(code: Code, pairs: Array, labels: Array, second: Array | None = None) -> None:
     """From distances: each row's nearest centre (the first, on a tie) and next-least distance."""
     for group in code.range(labels.shape[0]):
         label = Variable(labels.full(0.0))
@@ -292,4 +264,6 @@ def rank_centres(code: Code, pairs: Array, labels: Array, second: Array) -> None
             label.set(label.like(centre).where(distance < best, label))
             runner_up.set(runner_up.minimum(distance.maximum(best)))
             best.set(best.minimum(distance))
-        labels[group], second[group] = label, runner_up
+        labels[group] = label
+        if second is not None:
+            second[group] = runner_up

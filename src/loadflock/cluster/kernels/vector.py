@@ -1,23 +1,25 @@
 """Explicit vector code for Numba, written as ordinary Python.
 
-LLVM's auto-vectoriser neither keeps a tile of sums in registers nor vectorises `x ** p`. A function
-marked `@vector_stage` runs once, at compile time, on symbolic values: its arithmetic emits vector
-instructions, `code.range` emits a loop, and a plain Python loop unrolls. Numba kernels call the
-result like any function. The same source serves float32, float64 and every vector width.
+LLVM's auto-vectoriser neither keeps a tile of sums in registers nor vectorises `x ** p`. So a
+kernel runs once, at compile time, on symbolic values: its arithmetic emits vector instructions,
+`code.range` emits a loop, and a plain Python loop unrolls. The same source serves float32, float64
+and every vector width.
 """
 
-import inspect
-from collections.abc import Callable, Iterator
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numba
+import numpy as np
 from llvmlite import binding, ir
 from numba.core import cgutils, types
-from numba.extending import intrinsic
+from numpy.typing import DTypeLike
 
 _INDEX = ir.IntType(64)
 _INT32 = ir.IntType(32)
-_PREFETCH_BYTES = 8192
+CACHE_LINE_BYTES = 64
 
 
 def _register_bytes() -> int:
@@ -38,6 +40,29 @@ def _element(kind: Any) -> Any:
 def _bits(kind: Any) -> int:
     element = _element(kind)
     return {"float": 32, "double": 64}.get(str(element)) or element.width
+
+
+def _scalar_type(dtype: DTypeLike) -> Any:
+    dtype = np.dtype(dtype)
+    if dtype.kind == "f":
+        return ir.FloatType() if dtype.itemsize == 4 else ir.DoubleType()
+    return ir.IntType(8 * dtype.itemsize)
+
+
+def _converted(builder: ir.IRBuilder, value: Any, element: Any) -> Any:
+    """`value`, scalar or vector, with elements of another type."""
+    old = _element(value.type)
+    if old == element:
+        return value
+    kind = element if old is value.type else ir.VectorType(element, value.type.count)
+    widens = _bits(old) < _bits(element)
+    resize = {
+        (True, True): builder.sext if widens else builder.trunc,
+        (True, False): builder.sitofp,
+        (False, True): builder.fptosi,
+        (False, False): builder.fpext if widens else builder.fptrunc,
+    }
+    return resize[isinstance(old, ir.IntType), isinstance(element, ir.IntType)](value, kind)
 
 
 def _operator(on_floats: str | None, on_integers: str | None, swap: bool = False) -> Any:
@@ -74,26 +99,21 @@ class Value:
         is_vector = isinstance(kind, ir.VectorType)
         if not isinstance(other, Value):
             return self.new(ir.Constant(kind, [other] * kind.count if is_vector else other))
-        value = other.ir
+        value = _converted(builder, other.ir, _element(kind))
         if value.type == kind:
             return self.new(value)
-        if isinstance(value.type, ir.IntType):
-            value = builder.sitofp(value, _element(kind))
-        elif _bits(value.type) != _bits(kind):
-            resize = builder.fpext if _bits(value.type) < _bits(kind) else builder.fptrunc
-            if isinstance(value.type, ir.VectorType):
-                return self.new(resize(value, kind))
-            value = resize(value, _element(kind))
-        if is_vector:
-            first = builder.insert_element(ir.Constant(kind, None), value, _INT32(0))
-            return self.new(first).pick([0] * kind.count)
-        return self.new(value)
+        first = builder.insert_element(ir.Constant(kind, None), value, _INT32(0))
+        return self.new(first).pick([0] * kind.count)
+
+    def astype(self, dtype: DTypeLike) -> "Value":
+        return self.new(_converted(self.builder, self.ir, _scalar_type(dtype)))
 
     __add__ = __radd__ = _operator("fadd", "add")
     __mul__ = __rmul__ = _operator("fmul", "mul")
     __sub__, __rsub__ = _operator("fsub", "sub"), _operator("fsub", "sub", swap=True)
     __truediv__, __rtruediv__ = _operator("fdiv", None), _operator("fdiv", None, swap=True)
-    __floordiv__ = _operator(None, "sdiv")
+    __floordiv__, __rfloordiv__ = _operator(None, "sdiv"), _operator(None, "sdiv", swap=True)
+    __xor__ = _operator(None, "xor")
     __and__, __or__ = _operator(None, "and_"), _operator(None, "or_")
     __lshift__, __rshift__ = _operator(None, "shl"), _operator(None, "lshr")
 
@@ -107,6 +127,12 @@ class Value:
 
     def __gt__(self, other: Any) -> "Value":
         return self._compare(">", other)
+
+    def __invert__(self) -> "Value":
+        return self.new(self.builder.not_(self.ir))
+
+    def __bool__(self) -> bool:
+        raise TypeError("A symbolic value has no truth yet. Use code.when or Value.where.")
 
     def equals(self, other: Any) -> "Value":
         return self._compare("==", other)
@@ -122,7 +148,8 @@ class Value:
 
     def sqrt(self) -> "Value":
         kind = self.ir.type
-        name = f"llvm.sqrt.v{kind.count}f{self.bits}"
+        lanes = f"v{kind.count}" if isinstance(kind, ir.VectorType) else ""
+        name = f"llvm.sqrt.{lanes}f{self.bits}"
         root = cgutils.get_or_insert_function(
             self.builder.module, ir.FunctionType(kind, [kind]), name
         )
@@ -135,20 +162,32 @@ class Value:
         element = floats if isinstance(kind.element, ir.IntType) else ir.IntType(self.bits)
         return self.new(self.builder.bitcast(self.ir, ir.VectorType(element, kind.count)))
 
-    def pick(self, lanes: Any) -> "Value":
+    def pick(self, lanes: Sequence[int], other: "Value | None" = None) -> "Value":
+        """A vector of the given lanes. Those of `other` are numbered on from this one's."""
         mask = ir.Constant(ir.VectorType(_INT32, len(lanes)), list(lanes))
-        value = self.ir
-        return self.new(self.builder.shuffle_vector(value, value, mask))
+        second = self if other is None else other
+        return self.new(self.builder.shuffle_vector(self.ir, second.ir, mask))
+
+    @property
+    def lanes(self) -> int:
+        return self.ir.type.count
 
     def halves(self) -> tuple["Value", "Value"]:
-        lanes = range(self.ir.type.count)
+        lanes = range(self.lanes)
         return self.pick(lanes[: len(lanes) // 2]), self.pick(lanes[len(lanes) // 2 :])
 
-    def sum(self) -> "Value":
-        if self.ir.type.count == 1:
+    def fold(self, combine: Callable[["Value", "Value"], "Value"]) -> "Value":
+        """All lanes combined into a scalar, in a fixed order."""
+        if self.lanes == 1:
             return self.new(self.builder.extract_element(self.ir, _INT32(0)))
-        low, high = self.halves()
-        return (low + high).sum()
+        return combine(*self.halves()).fold(combine)
+
+    def sum(self) -> "Value":
+        return self.fold(Value.__add__)
+
+    def lane_numbers(self) -> "Value":
+        """0, 1, 2, ..., as 64-bit integers."""
+        return self.new(ir.Constant(ir.VectorType(_INDEX, self.lanes), list(range(self.lanes))))
 
 
 class Variable(Value):
@@ -162,99 +201,169 @@ class Variable(Value):
     def ir(self) -> Any:
         return self.builder.load(self._value)
 
-    def set(self, value: Value) -> None:
-        self.builder.store(value.ir, self._value)
+    def set(self, value: Any) -> None:
+        self.builder.store(self.like(value).ir, self._value)
 
-    def add(self, value: Value) -> None:
+    def add(self, value: Any) -> None:
         self.set(self + value)
 
 
 class Array:
-    """An array. Leaving out the last index addresses that whole axis, as one vector."""
+    """A C-ordered array. Leaving out the last index addresses that whole axis, as one vector."""
 
-    def __init__(self, context: Any, builder: ir.IRBuilder, kind: Any, value: Any) -> None:
-        array = context.make_array(kind)(context, builder, value)
-        self._builder, self._data = builder, array.data
-        self.shape = [Value(builder, size) for size in cgutils.unpack_tuple(builder, array.shape)]
-        self._strides = cgutils.unpack_tuple(builder, array.strides)
-        self._layout = kind.layout
-        self._itemsize = kind.dtype.bitwidth // 8
-        self._scalar = context.get_data_type(kind.dtype)
-        self._vector = ir.VectorType(self._scalar, VECTOR_BYTES // self._itemsize)
+    def __init__(self, address: Value, dtype: DTypeLike, shape: Sequence[Any]) -> None:
+        self.address, self.dtype, self._builder = address, np.dtype(dtype), address.builder
+        self.shape = [address.like(size) for size in shape]
+        self.lanes = VECTOR_BYTES // self.dtype.itemsize
+
+    @property
+    def size(self) -> Value:
+        return self._offset([self.shape[0]] + [0] * (len(self.shape) - 1))
 
     def full(self, value: Any) -> Value:
         """A vector of this array's type, with `value` in every lane."""
-        return Value(self._builder, ir.Constant(self._vector, None)).like(value)
+        kind = ir.VectorType(_scalar_type(self.dtype), self.lanes)
+        return Value(self._builder, ir.Constant(kind, None)).like(value)
+
+    def sub(self, *index: Any) -> "Array":
+        """The array of the remaining axes, at `index`."""
+        return Array(self.address_of(*index), self.dtype, self.shape[len(index) :])
+
+    def part(self, start: Any, count: Any) -> "Array":
+        """`count` entries along the first axis, from `start`."""
+        return Array(self.address_of(start), self.dtype, [count, *self.shape[1:]])
+
+    def reshape(self, *shape: Any) -> "Array":
+        return Array(self.address, self.dtype, shape)
+
+    def address_of(self, *index: Any) -> Value:
+        padding = [0] * (len(self.shape) - len(index))
+        return self.address + self._offset([*index, *padding]) * self.dtype.itemsize
+
+    def _offset(self, index: Sequence[Any]) -> Value:
+        offset = self.address.like(index[0])
+        for size, position in zip(self.shape[1:], index[1:], strict=False):
+            offset = offset * size + position
+        return offset
 
     def _pointer(self, index: Any) -> Any:
-        assert self._layout == "C"
         index = index if isinstance(index, tuple) else (index,)
-        offset = self.shape[0].like(0)
-        for size, position in zip(self.shape, index, strict=False):
-            offset = offset * size + position
-        kind = self._scalar if len(index) == len(self.shape) else self._vector
-        return self._builder.gep(self._builder.bitcast(self._data, kind.as_pointer()), [offset.ir])
+        kind = _scalar_type(self.dtype)
+        if len(index) < len(self.shape):
+            kind = ir.VectorType(kind, self.lanes)
+        start = self._builder.inttoptr(self.address.ir, kind.as_pointer())
+        return self._builder.gep(start, [self._offset(index).ir])
 
     def __getitem__(self, index: Any) -> Value:
-        return Value(self._builder, self._builder.load(self._pointer(index), align=self._itemsize))
+        loaded = self._builder.load(self._pointer(index), align=self.dtype.itemsize)
+        return Value(self._builder, loaded)
 
-    def __setitem__(self, index: Any, value: Value) -> None:
-        self._builder.store(value.ir, self._pointer(index), align=self._itemsize)
+    def __setitem__(self, index: Any, value: Any) -> None:
+        pointer = self._pointer(index)
+        stored = Value(self._builder, ir.Constant(pointer.type.pointee, None)).like(value)
+        self._builder.store(stored.ir, pointer, align=self.dtype.itemsize)
 
     def update(self, index: Any, choose: Callable[[Value], Value]) -> None:
         """Store `choose(old)`. Adding 0 keeps LLVM from a masked store, which is slow on AMD."""
         self[index] = choose(self[index]) + 0.0
 
-    @property
-    def lanes(self) -> int:
-        return self._vector.count
-
-    def gather(self, rows: list[Value], column: Value) -> Value:
-        """Values from one column of a matrix in any memory order, as a vector."""
-        builder = self._builder
-        vector = ir.Constant(ir.VectorType(self._scalar, len(rows)), None)
-        shape = [size.ir for size in self.shape]
-        for lane, row in enumerate(rows):
-            pointer = cgutils.get_item_pointer2(
-                None, builder, self._data, shape, self._strides, self._layout, [row.ir, column.ir]
-            )
-            vector = builder.insert_element(vector, builder.load(pointer, align=1), _INT32(lane))
-        return Value(builder, vector)
+    def half(self, index: tuple[Any, ...], which: Value) -> Value:
+        """One register's worth of a vector."""
+        kind = ir.VectorType(_scalar_type(self.dtype), self.lanes // 2)
+        both = self._builder.bitcast(self._pointer(index), kind.as_pointer())
+        pointer = self._builder.gep(both, [which.ir])
+        return Value(self._builder, self._builder.load(pointer, align=self.dtype.itemsize))
 
     def look_up(self, row: int, places: "Array", slot: Value) -> Value:
         """This matrix's `row` at a vector of places. AVX2's own gather is slower than loads."""
-        builder = self._builder
-        vector = ir.Constant(self._vector, None)
+        builder, vector = self._builder, self.full(0.0).ir
         for lane in range(self.lanes):
             place = builder.load_atomic(places._pointer((slot, lane)), "unordered", 8)
             entry = self[row, Value(builder, place)].ir
             vector = builder.insert_element(vector, entry, _INT32(lane))
         return Value(builder, vector)
 
-    def half(self, index: Any, which: Value) -> Value:
-        """One register's worth of a vector."""
-        kind = ir.VectorType(self._scalar, self._vector.count // 2)
-        both = self._builder.bitcast(self._pointer(index), kind.as_pointer())
-        pointer = self._builder.gep(both, [which.ir])
-        return Value(self._builder, self._builder.load(pointer, align=self._itemsize))
+    def read_shared(self, index: Any) -> Value:
+        """Read a counter that other threads write."""
+        return Value(self._builder, self._builder.load_atomic(self._pointer(index), "acquire", 8))
 
-    def prefetch_past(self, *index: Any) -> None:
-        """Ask for memory that a sequential read will soon reach. Any address is safe."""
-        if self._layout != "C":
-            return
-        signature = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INT32, _INT32, _INT32])
-        call = cgutils.get_or_insert_function(self._builder.module, signature, "llvm.prefetch.p0")
-        start = self._builder.bitcast(self._pointer(index), cgutils.voidptr_t)
-        for line in range(0, VECTOR_BYTES, 64):
-            address = self._builder.gep(start, [_INDEX(_PREFETCH_BYTES + line)])
-            self._builder.call(call, [address, _INT32(0), _INT32(2), _INT32(1)])
+    def change_shared(self, index: Any, operation: str, operand: Any) -> Value:
+        """Apply "add" or "xchg" to such a counter. Returns what it held before."""
+        change = self.address.like(operand).ir
+        before = self._builder.atomic_rmw(operation, self._pointer(index), change, "seq_cst")
+        return Value(self._builder, before)
 
 
 class Code:
-    """Control flow in the emitted code."""
+    """Control flow and memory in the emitted code."""
 
-    def __init__(self, builder: ir.IRBuilder) -> None:
-        self._builder = builder
+    def __init__(self, context: Any, builder: ir.IRBuilder) -> None:
+        self._context, self._builder = context, builder
+        self._allocated: list[Any] = []
+
+    def symbol(self, kind: Any, value: Any) -> Any:
+        """What stands for one of a kernel's arguments."""
+        builder = self._builder
+        is_tuple, is_named = (
+            isinstance(kind, each) for each in (types.BaseTuple, types.BaseNamedTuple)
+        )
+        if is_tuple:
+            members = map(self.symbol, kind, cgutils.unpack_tuple(builder, value, len(kind)))
+            return kind.instance_class(*members) if is_named else list(members)
+        if isinstance(kind, types.Array):
+            assert kind.layout == "C"
+            array = self._context.make_array(kind)(self._context, builder, value)
+            shape = [Value(builder, size) for size in cgutils.unpack_tuple(builder, array.shape)]
+            return Array(
+                Value(builder, builder.ptrtoint(array.data, _INDEX)), kind.dtype.name, shape
+            )
+        return None if kind == types.none else Value(builder, value)
+
+    def number(self, value: float) -> Value:
+        """A 64-bit integer or float."""
+        return Value(self._builder, ir.Constant(_scalar_type(np.array(value).dtype), value))
+
+    def scratch(self, dtype: DTypeLike, *shape: Any) -> Array:
+        """Memory that lasts until the kernel returns. Ask for it outside any loop or branch."""
+        n_bytes = Array(self.number(0), dtype, shape).size * np.dtype(dtype).itemsize
+        start = self._context.nrt.allocate(self._builder, (n_bytes + CACHE_LINE_BYTES).ir)
+        self._allocated.append(start)
+        address = Value(self._builder, self._builder.ptrtoint(start, _INDEX))
+        return Array((address + (CACHE_LINE_BYTES - 1)) & -CACHE_LINE_BYTES, dtype, shape)
+
+    def vectors(self, dtype: DTypeLike, *shape: Any) -> Array:
+        """Scratch whose entries are vectors."""
+        return self.scratch(dtype, *shape, VECTOR_BYTES // np.dtype(dtype).itemsize)
+
+    def free_scratch(self) -> None:
+        for start in self._allocated:
+            self._context.nrt.free(self._builder, start)
+
+    def load(self, address: Value, dtype: DTypeLike, count: int) -> Value:
+        """`count` consecutive values at any address."""
+        kind = ir.VectorType(_scalar_type(dtype), count)
+        pointer = self._builder.inttoptr(address.ir, kind.as_pointer())
+        return Value(self._builder, self._builder.load(pointer, align=1))
+
+    def store(self, address: Value, values: Value) -> None:
+        pointer = self._builder.inttoptr(address.ir, values.ir.type.as_pointer())
+        self._builder.store(values.ir, pointer, align=1)
+
+    def prefetch(self, address: Value) -> None:
+        """Ask for a vector's worth of memory that will soon be read. Any address is safe."""
+        signature = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INT32, _INT32, _INT32])
+        call = cgutils.get_or_insert_function(self._builder.module, signature, "llvm.prefetch.p0")
+        for line in range(0, VECTOR_BYTES, CACHE_LINE_BYTES):
+            pointer = self._builder.inttoptr((address + line).ir, cgutils.voidptr_t)
+            self._builder.call(call, [pointer, _INT32(0), _INT32(2), _INT32(1)])
+
+    def yield_core(self) -> None:
+        """Let another thread run, in case threads outnumber cores."""
+        name, kind = (
+            "SwitchToThread" if os.name == "nt" else "sched_yield",
+            ir.FunctionType(_INT32, []),
+        )
+        self._builder.call(cgutils.get_or_insert_function(self._builder.module, kind, name), [])
 
     def range(self, count: Value | int) -> Iterator[Value]:
         stop = count.ir if isinstance(count, Value) else _INDEX(count)
@@ -264,12 +373,32 @@ class Code:
         if isinstance(count, Value):
             self._forbid_unrolling(last_block.terminator)
 
+    def spans(self, first: Value, stop: Value, size: Value) -> Iterator[tuple[Value, Value]]:
+        """Cover `range(first, stop)` in steps of `size`. Yields each start and length."""
+        for step in self.range((stop - first + size - 1) // size):
+            start = first + step * size
+            yield start, size.minimum(stop - start)
+
+    @contextmanager
+    def while_true(self, condition: Callable[[], Value]) -> Iterator[None]:
+        test, body, end = (self._builder.append_basic_block() for _ in range(3))
+        self._builder.branch(test)
+        self._builder.position_at_end(test)
+        self._builder.cbranch(condition().ir, body, end)
+        self._builder.position_at_end(body)
+        yield
+        self._builder.branch(test)
+        self._builder.position_at_end(end)
+
     def _forbid_unrolling(self, back_edge: Any) -> None:
         """Loops are already sized for the registers. Unrolled, they spill and compile slowly."""
         module = self._builder.module
-        hint = module.add_metadata(["llvm.loop.unroll.disable"])
-        loop = module.add_metadata([hint, str(len(module.metadata))])  # the text makes it unique
-        loop.operands = (loop, hint)  # LLVM wants a loop's node to name itself first
+        hints = [
+            module.add_metadata(["llvm.loop.unroll.disable"]),
+            module.add_metadata(["llvm.loop.isvectorized", _INT32(1)]),
+        ]
+        loop = module.add_metadata([str(len(module.metadata))])  # the text makes it unique
+        loop.operands = (loop, *hints)  # LLVM wants a loop's node to name itself first
         back_edge.set_metadata("llvm.loop", loop)
 
     def twos(self, count: Value) -> Iterator[list[Value]]:
@@ -281,6 +410,13 @@ class Code:
 
     def when(self, condition: Value) -> Any:
         return self._builder.if_then(condition.ir)
+
+    def either(self, condition: Value) -> Iterator[bool]:
+        """Emit the loop's body twice: for a true `condition`, and for a false one."""
+        with self._builder.if_else(condition.ir) as branches:
+            for is_true, branch in zip((True, False), branches, strict=True):
+                with branch:
+                    yield is_true
 
     def cases(self, value: Value, options: Any) -> Iterator[Any]:
         """Emit the loop's body for each option that `value` may equal, then for None: no match."""
@@ -300,24 +436,3 @@ class Code:
             first = batch * count // n_batches
             for size in self.cases((batch + 1) * count // n_batches - first, range(1, most)):
                 yield [first + offset for offset in range(size or most)]
-
-
-def vector_stage(emit: Callable[..., None]) -> Any:
-    """Make `emit(code, *arguments)` callable from kernels as `emit(*arguments)`."""
-
-    def generate(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> Any:
-        symbols = [
-            Array(context, builder, kind, value)
-            if isinstance(kind, types.Array)
-            else Value(builder, value)
-            for kind, value in zip(signature.args, values, strict=True)
-        ]
-        emit(Code(builder), *symbols)
-        return context.get_dummy_value()
-
-    def infer(typing_context: Any, *kinds: Any) -> Any:
-        return types.void(*kinds), generate
-
-    infer.__name__ = emit.__name__
-    infer.__signature__ = inspect.signature(emit)  # type: ignore[attr-defined]
-    return intrinsic(infer)

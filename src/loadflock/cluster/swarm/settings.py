@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
+from functools import lru_cache
 from numbers import Integral, Real
 from typing import Any, Literal, NamedTuple, Self, get_args, get_origin
 
-from loadflock.errors import InputError
+from loadflock.cluster.checks import phrase, refusal
+from loadflock.language import Phrase
 
 
 class Round(NamedTuple):
@@ -83,7 +85,7 @@ class Swarm:
     mutation_scale: float = 0.1
     crossover: float = 0.0
     relocation: float = 1.0
-    refine_passes: int = 6
+    refine_passes: int = 14
     acceptance: Literal["always", "better", "annealing"] = "better"
     temperature: float = 0.02
     cooling: float = 0.9
@@ -108,12 +110,16 @@ class Swarm:
         changes = dict(table)
         preset = changes.pop("preset", "default")
         if preset not in ("default", "textbook"):
-            raise InputError(f'Swarm preset must be "default" or "textbook", not {preset!r}.')
-        known = [field.name for field in fields(cls) if field.name != "callback"]
+            raise refusal("swarm_preset", value=repr(preset))
+        return (cls.textbook() if preset == "textbook" else cls()).changed(changes)
+
+    def changed(self, changes: Mapping[str, Any]) -> Self:
+        """Return a copy with other values for some fields."""
+        known = [field.name for field in fields(self)]
         for name in changes:
             if name not in known:
-                raise InputError(f'"{name}" is not a swarm setting. They are: {", ".join(known)}.')
-        return cls.textbook(**changes) if preset == "textbook" else cls(**changes)
+                raise refusal("swarm_key", name=name, known=known)
+        return replace(self, **changes)
 
     def size(self, n_clusters: int) -> int:
         return max(self.particles, math.ceil(self.particles_per_cluster * n_clusters))
@@ -122,15 +128,28 @@ class Swarm:
         for field in fields(self):
             value = getattr(self, field.name)
             if wanted := _fault(field.name, field.type, value):
-                raise InputError(f"Swarm setting {field.name} must be {wanted}, not {value!r}.")
+                raise refusal("swarm_value", name=field.name, wanted=wanted, value=repr(value))
         if self.exchange_every and self.particles < 2:
-            raise InputError("Two swarms (exchange_every) need at least 2 particles, not 1.")
+            raise refusal("two_swarms")
 
     def __repr__(self) -> str:
         changed = [
             field.name for field in fields(self) if getattr(self, field.name) != field.default
         ]
         return f"Swarm({', '.join(f'{name}={getattr(self, name)!r}' for name in changed)})"
+
+
+@lru_cache
+def usual_swarm(n_clusters: int) -> Swarm:
+    """Return the default settings, sized to the problem.
+
+    With hundreds of centres, one particle is about as good as another, and a blend of two is worse
+    than either. Relocation then does the work, many centres at a time.
+    """
+    if n_clusters <= 125:
+        return Swarm()
+    particles = max(2, 1000 // n_clusters)
+    return Swarm(particles=particles, c2=0, refine_passes=8, stall_rounds=2, min_gain=1e-3)
 
 
 _TEXTBOOK: dict[str, Any] = {
@@ -158,18 +177,19 @@ _RANGES = {
 }
 
 
-def _fault(name: str, kind: Any, value: Any) -> str | None:
+def _fault(name: str, kind: Any, value: Any) -> Phrase | None:
     """What the setting should have been, if it is not."""
     if get_origin(kind) is Literal:
-        return None if value in get_args(kind) else " or ".join(map(repr, get_args(kind)))
+        *others, last = map(repr, get_args(kind))
+        return None if value in get_args(kind) else phrase("one_of", others=others, last=last)
     if kind is bool:
-        return None if isinstance(value, bool) else "true or false"
+        return None if isinstance(value, bool) else phrase("one_of", others="true", last="false")
     if value is None and type(None) in get_args(kind):
         return None
     if name == "callback":
-        return None if callable(value) else "a function"
+        return None if callable(value) else phrase("a_function")
     low, high = _RANGES.get(name, (0, 1_000_000))
     numeric = isinstance(value, Real if kind is float else Integral) and not isinstance(value, bool)
     if numeric and low <= value <= high:
         return None
-    return f"a {'number' if kind is float else 'whole number'} from {low:,} to {high:,}"
+    return phrase("a_number" if kind is float else "a_whole_number", low=low, high=high)

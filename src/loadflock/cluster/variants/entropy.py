@@ -5,16 +5,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from loadflock.cluster.fuzzifier import rough_centres
 from loadflock.cluster.memberships import nearest_centres
 from loadflock.cluster.minibatch import MiniBatchClustering
 from loadflock.cluster.problem import Problem
+from loadflock.cluster.pso import SwarmClustering
 from loadflock.cluster.swarm.settings import Swarm
-from loadflock.cluster.variants.base import Variant, rough_centres
 
 _COOLING = (*(0.7**rung for rung in range(8)), 1e-2, 1e-3, 1e-6)
 
 
-class EntropyFuzzyCMeans(Variant, MiniBatchClustering):
+class EntropyFuzzyCMeans(SwarmClustering, MiniBatchClustering):
     """Entropy-regularised fuzzy c-means (Miyamoto and Mukaidono 1997).
 
     It minimises J, the sum of w (u d + temperature u ln u) with d the squared distance. Memberships
@@ -68,6 +69,10 @@ class EntropyFuzzyCMeans(Variant, MiniBatchClustering):
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.device = device
+
+    @property
+    def temperature_(self) -> float:
+        return self._params.temperature
 
     def _m_candidates(self, problem: Problem) -> list[float]:
         warmest = 2 * _widest_variance_within(problem.searched)

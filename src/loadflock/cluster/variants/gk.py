@@ -1,32 +1,32 @@
 """Gustafson-Kessel clustering."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.random import Generator
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import validate_data
 
 from loadflock.arrays import Floats
 from loadflock.cluster import checks
 from loadflock.cluster.backends.rows import HostRows, Rows
-from loadflock.cluster.kernels.precomputed import shares_from, weights_from
+from loadflock.cluster.kernels.precomputed import weights_from
+from loadflock.cluster.kernels.scoring import Content
+from loadflock.cluster.memberships import from_squares
 from loadflock.cluster.params import MembershipParams
 from loadflock.cluster.problem import Problem, Solution
+from loadflock.cluster.pso import SwarmClustering
 from loadflock.cluster.swarm.settings import Swarm
-from loadflock.cluster.sweep import ArraySweep, Sweep
+from loadflock.cluster.sweep import Sweep
 from loadflock.cluster.threads import Threads, one_blas_thread
-from loadflock.cluster.variants.base import Variant
 from loadflock.cluster.variants.shapes import ShapedProblem, shaped_squares
-from loadflock.errors import InputError
 
 MOST_FEATURES = 128  # a pass grows with their square, and each step with their cube
 _FEW_FEATURES = 10
 
 
-class GustafsonKessel(Variant):
+class GustafsonKessel(SwarmClustering):
     """Fuzzy c-means in which each cluster is an ellipsoid (Gustafson and Kessel 1979).
 
     A cluster measures distance by its own covariance, scaled to a determinant of 1. Columns that
@@ -63,8 +63,6 @@ class GustafsonKessel(Variant):
     np.int64(200)
     """
 
-    device = "cpu"
-
     def __init__(
         self,
         n_clusters: int = 8,
@@ -88,43 +86,28 @@ class GustafsonKessel(Variant):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    def memberships(self, X: ArrayLike) -> Floats:
-        """Memberships, of shape (n_samples, n_clusters). Each row sums to 1."""
-        return self._scored(self._checked_rows(X), partial(shares_from, params=self._params))
+    def _score_rows(self, rows: Any, content: Content) -> Any:
+        squared = shaped_squares(rows.X, self.cluster_centers_, self.norm_factors_, self.n_jobs)
+        return from_squares(squared, self._params, content)
 
-    def transform(self, X: ArrayLike) -> Floats:
-        """Each cluster's own distances, of shape (n_samples, n_clusters)."""
-        return self._scored(self._checked_rows(X), np.sqrt)
-
-    def score(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> float:
-        """Minus J on `X`. It is comparable only between fits with the same `m_`."""
-        squared = self._scored(self._checked_rows(X), np.asarray)
-        weights = checks.checked_weights(sample_weight, len(squared))
-        weights = np.ones(len(squared)) if weights is None else weights
-        return -weights_from(squared, weights, self._params)[0]
-
-    def _labels(self, rows: Rows) -> NDArray[np.int32]:
-        return self._scored(rows, lambda squared: squared.argmin(axis=1).astype(np.int32))
-
-    def _scored(self, rows: Any, finish: Any) -> Any:
-        return shaped_squares(
-            rows.X, self.cluster_centers_, self.norm_factors_, finish, self.n_jobs
-        )
+    def _objective(self, rows: Rows, sample_weight: ArrayLike | None) -> float:
+        squared = self._score_rows(rows, Content.SQUARES)
+        return weights_from(
+            squared, checks.checked_weights(sample_weight, len(squared)), self._params
+        )[0]
 
     def _check_settings(self) -> None:
         super()._check_settings()
         checks.check_between("max_elongation", self.max_elongation, 1, 1e6)
 
-    def _checked_rows(self, X: ArrayLike, reset: bool = False) -> Rows:
-        if not reset:
-            check_is_fitted(self)
+    def _open(self, X: ArrayLike, reset: bool) -> Rows:
         rows = validate_data(self, X, reset=reset, dtype=np.float64)
         if rows.shape[1] > MOST_FEATURES:
-            raise InputError(
-                f"Gustafson-Kessel takes at most {MOST_FEATURES} features, not {rows.shape[1]}. "
-                "Reduce them with PCA first."
+            method = type(self).__name__
+            raise checks.refusal(
+                "too_wide", method=method, most=MOST_FEATURES, features=rows.shape[1]
             )
-        return _WholeRows(rows)
+        return HostRows(rows)
 
     def _make_problem(self, sweep: Sweep, rng: Generator, threads: Threads) -> Problem:
         with one_blas_thread():
@@ -133,7 +116,9 @@ class GustafsonKessel(Variant):
     def _usual_swarm(self) -> Swarm:
         """In many columns a pass is dear, and small gains only fit the covariances to chance."""
         is_wide = self.n_features_in_ > _FEW_FEATURES
-        return Swarm(particles=4, stall_rounds=3, min_gain=2e-3) if is_wide else Swarm()
+        return (
+            Swarm(particles=4, stall_rounds=3, min_gain=2e-3) if is_wide else super()._usual_swarm()
+        )
 
     def _m_candidates(self, problem: Any) -> list[float]:
         return [m for m in super()._m_candidates(problem) if m <= 1 + 2 / problem.packing.rank]
@@ -152,10 +137,3 @@ class GustafsonKessel(Variant):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse, tags.transformer_tags.preserves_dtype = False, ["float64"]
         return tags
-
-
-class _WholeRows(HostRows):
-    """Tiled in memory even if they are mapped from a file."""
-
-    def sweep(self, sample_weight: Any, threads: Threads, device: str = "cpu") -> Sweep:
-        return ArraySweep(self.X, checks.checked_weights(sample_weight, len(self.X)), threads)

@@ -14,6 +14,7 @@ from sklearn.preprocessing import normalize
 from loadflock.arrays import Floats
 from loadflock.cluster import checks
 from loadflock.cluster.distinct import draw_distinct
+from loadflock.cluster.memberships import refuse_unscorable
 from loadflock.cluster.swarm.settings import Swarm
 from loadflock.cluster.variants.mapped import MappedClustering, in_chunks
 from loadflock.cluster.variants.neighbours import (
@@ -102,6 +103,8 @@ class GraphMap:
     def __call__(self, X: Any, n_jobs: int | None = None) -> Floats:
         def blend(rows: Any) -> Floats:
             distances, positions = find_neighbours(self.landmarks, rows, _BLENDED, n_jobs)
+            if not np.isfinite(distances.max()):
+                refuse_unscorable(X, self.landmarks)
             shares = ((distances[:, :1] + 1e-150) / (distances + 1e-150)) ** 4
             shares /= shares.sum(axis=1, keepdims=True)
             return np.einsum("ij,ijk->ik", shares, self.places[positions])

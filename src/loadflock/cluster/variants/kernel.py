@@ -1,6 +1,7 @@
 """Fuzzy c-means with a Gaussian kernel."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,12 +15,11 @@ from loadflock.arrays import Floats
 from loadflock.cluster import checks
 from loadflock.cluster.distinct import draw_distinct
 from loadflock.cluster.kernels.feature_maps import project_rbf_kernel
-from loadflock.cluster.kernels.precomputed import by_row, tiled
-from loadflock.cluster.kernels.tiles import empty_rows
+from loadflock.cluster.kernels.tiles import Matrix
 from loadflock.cluster.memberships import nearest_centres
 from loadflock.cluster.sampling import Sample
+from loadflock.cluster.survey import as_rows
 from loadflock.cluster.swarm.settings import Swarm
-from loadflock.cluster.sweep import Chunk, map_array
 from loadflock.cluster.threads import Threads
 from loadflock.cluster.variants.mapped import MappedClustering, in_chunks
 from loadflock.cluster.variants.neighbours import Neighbourhoods
@@ -34,7 +34,7 @@ _CHUNK_ROWS = 2048
 
 @dataclass(frozen=True, eq=False)
 class KernelMap:
-    """A row's rbf_kernel exp(-gamma d) to the landmarks, combined along each of `axes`."""
+    """A row's exp(-gamma d) to the landmarks, combined along each of `axes`."""
 
     landmarks: Any  # (landmarks, features)
     gamma: float
@@ -45,16 +45,12 @@ class KernelMap:
             return in_chunks(self._project_slowly, X, self.landmarks, _CHUNK_ROWS)
         mapped = np.empty((len(X), len(self.axes)))
         landmarks, axes = np.array(self.landmarks, order="C"), np.array(self.axes, order="C")
-
-        def project(chunk: Chunk) -> None:
-            for start in range(0, len(chunk.X), _CHUNK_ROWS):
-                rows = chunk.X[start : start + _CHUNK_ROWS]
-                out = empty_rows(len(rows), len(axes), float)
-                project_rbf_kernel(tiled(rows), landmarks, self.gamma, axes, out)
-                mapped[chunk.first_row + start :][: len(rows)] = by_row(out, len(rows))
-
+        X = as_rows(X)
+        project = partial(
+            project_rbf_kernel, Matrix.of(X), landmarks, float(self.gamma), axes, mapped
+        )
         with Threads(n_jobs) as threads:
-            map_array(project, X, None, threads)
+            threads.over_rows(project, len(X), len(landmarks) * (X.shape[1] + len(axes) + 10))
         return mapped
 
     def _project_slowly(self, rows: Any) -> Floats:

@@ -1,5 +1,6 @@
 """The graph that links each row to its nearest neighbours, and how cleanly clusters divide it."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,8 @@ from sklearn.neighbors import NearestNeighbors
 
 from loadflock.arrays import Floats
 from loadflock.cluster.kernels.closest import keep_closest
-from loadflock.cluster.kernels.precomputed import tiled
+from loadflock.cluster.kernels.tiles import Matrix
+from loadflock.cluster.survey import as_rows
 from loadflock.cluster.threads import Threads
 
 USUAL_NEIGHBOURS = 10
@@ -36,17 +38,12 @@ def find_neighbours(
 def _measure_all(
     among: Floats, X: Floats, count: int, threads: Threads
 ) -> tuple[Floats, NDArray[np.intp]]:
-    rows = tiled(X)
-    n_groups, _, lanes = rows.shape
-    squared = np.full((n_groups * lanes, count), np.inf)
+    X, squared = as_rows(X), np.full((len(X), count), np.inf)
     positions = np.zeros(squared.shape, np.intp)
-
-    def search(first: int, stop: int) -> None:
-        span = slice(first * lanes, stop * lanes)
-        keep_closest(rows[first:stop], among, squared[span], positions[span])
-
-    threads.split(search, n_groups, len(X) * among.size)
-    return np.sqrt(squared[: len(X)]), positions[: len(X)]
+    threads.over_rows(
+        partial(keep_closest, Matrix.of(X), among, squared, positions), len(X), among.size
+    )
+    return np.sqrt(squared), positions
 
 
 class Neighbourhoods:

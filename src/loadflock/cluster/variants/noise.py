@@ -16,9 +16,9 @@ from loadflock.cluster.memberships import distances
 from loadflock.cluster.minibatch import MiniBatchClustering
 from loadflock.cluster.params import MembershipParams
 from loadflock.cluster.problem import Problem
+from loadflock.cluster.pso import SwarmClustering
 from loadflock.cluster.sampling import Sample
 from loadflock.cluster.swarm.settings import Swarm
-from loadflock.cluster.variants.base import Variant
 
 # Three times the distance within which three rows in four lie: five standard deviations for a
 # Gaussian cluster in the plane, and unmoved by outliers until they are a quarter of the rows.
@@ -27,7 +27,7 @@ _MOST_ROUNDS = 8
 _WIDENINGS, _FEWEST_IN_GROUP = (2, 4, 8, 16), 15
 
 
-class NoiseFuzzyCMeans(Variant, MiniBatchClustering):
+class NoiseFuzzyCMeans(SwarmClustering, MiniBatchClustering):
     """Fuzzy c-means with a noise cluster (Dave 1991), which outliers cannot pull about.
 
     One more cluster lies at `noise_distance` from every row. A row that is further than that from
@@ -126,7 +126,8 @@ def _close_in(sample: Sample, n_clusters: int, rng: Generator) -> tuple[float, F
 
 def _rough_fit(sample: Sample, kept: Floats, cost: float, rng: Generator) -> Floats:
     starts = np.concatenate([kept, sample.kmeans_plusplus(3, kept.shape[1], rng, cost)])
-    rough = descend(sample.sweep, starts, MembershipParams(1.05, cost), max_passes=8, tol=1e-2)
+    params = MembershipParams(1.05, cost)
+    rough = descend(sample.sweep_for(params), starts, params, max_passes=8, tol=1e-2)
     return rough.stepped[rough.objective.argmin()]
 
 

@@ -6,7 +6,6 @@ is held in whitened axes, where the limit on elongation does not depend on the c
 """
 
 import math
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -15,40 +14,35 @@ from numpy.random import Generator
 
 from loadflock.arrays import Floats
 from loadflock.cluster.kernels.feature_maps import add_moments, measure_shaped
-from loadflock.cluster.kernels.precomputed import by_row, shares_from, tiled
-from loadflock.cluster.kernels.tiles import empty_rows
+from loadflock.cluster.kernels.precomputed import shares_from
+from loadflock.cluster.kernels.tiles import Matrix
+from loadflock.cluster.memberships import refuse_unscorable
 from loadflock.cluster.params import MembershipParams
 from loadflock.cluster.problem import Problem
 from loadflock.cluster.sampling import Sample
-from loadflock.cluster.survey import Box
-from loadflock.cluster.sweep import ArraySweep, Chunk, Totals, map_array
+from loadflock.cluster.survey import Box, as_rows
+from loadflock.cluster.sweep import ArraySweep, Sweep, Totals
 from loadflock.cluster.threads import Threads
 
 _FLAT = 1e-8  # an eigenvalue of the correlations below which columns only repeat each other
-_MOST_STRIPES = 8
+_MOST_STRIPES = 32
 
 
-def shaped_squares(
-    X: Floats,
-    centres: Floats,
-    factors: Floats,
-    finish: Callable[[Floats], Any] = np.asarray,
-    n_jobs: int | None = 1,
-) -> Any:
-    """Squared distances, (rows, k), passed chunk by chunk through `finish`.
-
-    Cluster i measures a gap g as the length of factors[i] @ g.
-    """
-    origin, factors = centres[0], np.array(factors, order="C")
-    offsets = np.einsum("kij,kj->ki", factors, centres - origin, order="C")
-
-    def measure(chunk: Chunk) -> Any:
-        pairs = empty_rows(len(chunk.X), len(centres), float)
-        measure_shaped(tiled(chunk.X, origin), factors, offsets, pairs)
-        return finish(by_row(pairs, len(chunk.X)))
-
-    with Threads(n_jobs) as threads:
-        return np.concatenate(map_array(measure, X, None, threads))
+def shaped_squares(X: Floats, centres: Floats, factors: Floats, n_jobs: int | None = 1) -> Floats:
+    """Return squared distances, (rows, k). Cluster i takes a gap g's length as factors[i] @ g's."""
+    X, squared = as_rows(X), np.empty((len(X), len(centres)))
+    if len(X):
+        given = (
+            Matrix.of(X),
+            np.array(centres, float, order="C"),
+            np.array(factors, order="C"),
+            squared,
+        )
+        with Threads(n_jobs) as threads:
+            threads.over_rows(partial(measure_shaped, *given), len(X), factors.size)
+        if not np.isfinite(squared.max()):
+            refuse_unscorable(X, centres)
+    return squared
 
 
 def limit_spread(variances: Floats, most_ratio: float) -> Floats:
@@ -109,7 +103,7 @@ class Packing:
         return packed[..., : self.width], factors
 
 
-class ShapedSweep:
+class ShapedSweep(Sweep):
     """Passes over tiled float64 rows, for packed centres."""
 
     def __init__(self, plain: ArraySweep, packing: Packing) -> None:
@@ -122,7 +116,7 @@ class ShapedSweep:
     def totals(self, packed: Floats, params: MembershipParams) -> Totals:
         tiles, width, (first, second) = self._plain.tiles, self._packing.width, self._lower
         centres, factors = self._packing.unpack(packed)
-        objective, sums = self._add_up(self._quadrics(centres, factors), params.m)
+        objective, sums = self._add_up(self._quadrics(centres, factors), params)
         weight_sum = sums[..., 0]
         means = sums / np.maximum(weight_sum, 1e-300)[..., None]
         middles, squares = means[..., 1 : width + 1], np.empty((*weight_sum.shape, width, width))
@@ -142,21 +136,15 @@ class ShapedSweep:
         products = norms[..., first, second] * (1 + (first != second))
         return np.ascontiguousarray(np.concatenate([constant, -2 * linear, products], axis=-1))
 
-    def _add_up(self, quadrics: Floats, m: float) -> tuple[Floats, Floats]:
-        tiles, work = self._plain.tiles, self.n_rows * (quadrics.size + 10 * quadrics[..., 0].size)
-        n_groups = len(tiles.rows)
-        n_stripes = min(self._plain.n_stripes(work), _MOST_STRIPES)
+    def _add_up(self, quadrics: Floats, params: MembershipParams) -> tuple[Floats, Floats]:
+        plain, work = self._plain, self.n_rows * (quadrics.size + 10 * quadrics[..., 0].size)
+        n_stripes = min(plain.n_stripes(quadrics[..., 0].size * plain.n_features), _MOST_STRIPES)
         objective, sums = (
             np.zeros((n_stripes, len(quadrics))),
             np.zeros((n_stripes, *quadrics.shape)),
         )
-
-        def sweep_stripes(first: int, stop: int) -> None:
-            for stripe in range(first, stop):
-                span = n_groups * stripe // n_stripes, n_groups * (stripe + 1) // n_stripes
-                add_moments(tiles, quadrics, m, *span, objective[stripe], sums[stripe])
-
-        self._plain.threads.split(sweep_stripes, n_stripes, work)
+        sweep = partial(add_moments, plain.tiles, quadrics, params.scaled(1), objective, sums)
+        plain.threads.split(sweep, n_stripes, work)
         return objective.sum(axis=0), sums.sum(axis=0)
 
 
@@ -170,6 +158,9 @@ class ShapedSample(Sample):
         self.rows, self.weights, self.is_whole = plain.rows, plain.weights, True
         self.sweep = ShapedSweep(plain.sweep, packing)
 
+    def sweep_for(self, params: MembershipParams) -> Any:
+        return self.sweep
+
     def random_rows(self, n_sets: int, n_clusters: int, rng: Generator) -> Floats:
         return self._packing.start(self._plain.random_rows(n_sets, n_clusters, rng))
 
@@ -182,20 +173,20 @@ class ShapedSample(Sample):
         packed[1::2] = self._packing.start(anywhere, as_balls=False)
         return packed
 
-    def relocate(self, centre_sets: Floats, params: MembershipParams, rng: Generator) -> Floats:
-        """A centre that moves takes its set's mean shape."""
+    def relocate(
+        self, centre_sets: Floats, params: MembershipParams, rng: Generator, most: int | None = None
+    ) -> Floats:
+        """Move one centre of each set, which takes its set's mean shape."""
         width = self._packing.width
         before = np.ascontiguousarray(centre_sets[..., :width])
-        after = self._plain.relocate(before, params, rng)
+        after = self._plain.relocate(before, params, rng, most=1)
         moved = np.arange(len(before)), np.abs(after - before).sum(axis=2).argmax(axis=1)
         packed = centre_sets.copy()
         packed[moved] = np.c_[after[moved], centre_sets[..., width:].mean(axis=1)]
         return packed
 
     def memberships(self, centres: Floats, params: MembershipParams) -> Floats:
-        return shaped_squares(
-            self.rows, *self._packing.unpack(centres), partial(shares_from, params=params)
-        )
+        return shares_from(shaped_squares(self.rows, *self._packing.unpack(centres)), params)
 
 
 class ShapedProblem(Problem):
