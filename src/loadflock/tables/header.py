@@ -205,7 +205,10 @@ def _counts_through_time(numbers: list[int]) -> bool:
 
 def _is_lower_tier(row: list[str], above: list[str]) -> bool:
     """Whether `row` finishes a header that starts in the row above, as merged cells do."""
-    if sum(map(bool, above)) < 2 or not any(above[2:]):
+    # A name may have nothing under it, but a list of facts runs on far past the table.
+    overhang = sum(map(bool, above[max(n for n, cell in enumerate(row) if cell) + 1 :]))
+    is_list = overhang > sum(map(bool, row)) and any(_kind(c) in ("date", "number") for c in above)
+    if sum(map(bool, above)) < 2 or not any(above[2:]) or is_list:
         return False
     gaps = any(upper and not lower for upper, lower in zip(above, row, strict=False))
     under_names = len(above) == len(row) and len(set(above) - {""}) == len(above)

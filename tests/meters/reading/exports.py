@@ -1,5 +1,6 @@
 """Known readings, ways to write them as utilities do, and a check of what is read back."""
 
+import re
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -16,6 +17,17 @@ class Number(float):
     def __format__(self, spec):
         text = format(round(float(self), 6), "f").rstrip("0")
         return text.rstrip(".").replace(".", "," if spec == "c" else ".")
+
+
+class Moment(datetime):
+    """Formats `%-d`, a number with no leading zero, on Windows too."""
+
+    def __format__(self, spec):
+        def written(code):
+            text = self.strftime(f"%{code[2]}")
+            return str(int(text)) if code[1] else text
+
+        return re.sub(r"%(-?)([A-Za-z])", written, spec) if spec else str(self)
 
 
 @dataclass(frozen=True)
@@ -49,7 +61,7 @@ class Homes:
     def fields(self, meter, day, slot=0):
         """What a template may use. `slot` may be one past the day's end, for a register."""
         step, place = timedelta(minutes=self.minutes), day * self.slots + slot
-        start = self.first + place * step
+        start = Moment.combine(self.first, self.first.timetz()) + place * step
         used, sent = (np.r_[kwh[meter].ravel(), 0] for kwh in (self.kwh, self.export_kwh))
         numbers = {
             "kwh": used[place],

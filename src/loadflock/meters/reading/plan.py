@@ -105,9 +105,10 @@ def plan_as_read(
         values = tuple(sorted(kind for family, kind in treated_as if family == found.family))
         options, is_stated = found.options, all(channel.stamps for channel in own)
         is_shown = is_stated or any(r.evidence.votes[found.family, "sure"] for r in results)
-        is_open = not (is_shown or options.stamps or conventions.typical_seconds == DAY)
+        is_daily = conventions.typical_seconds == DAY
+        is_open = not (is_shown or options.stamps or is_daily)
         assumed = {"unit": found.assumes_unit, "stamps": is_open and "start_stamps" in values}
-        assumed["clock"] = found.clock in ("local", "market") and not options.timezone
+        assumed["clock"] = found.clock in ("local", "market") and not (options.timezone or is_daily)
         shown = [*orders.get(found.family, ())]
         learnt: dict[str, Any] = {"date_order": len(shown) == 1 and shown[0]}
         learnt["cumulative"] = values == ("registers",)

@@ -12,7 +12,7 @@ Codes = NDArray[np.intp]
 
 # Spreadsheets keep digits as text by writing ="007" or '007.
 _TEXT_GUARD = r"""^(?:=?"(.*)"|'(.*?)'?)$"""
-_INVISIBLE = " \t\r\n\u00a0\u3000\u200b\ufeff\x1a"
+_INVISIBLE = " \t\r\n\u00a0\u3000\u200b\ufeff\x1a\0"
 
 
 def tidy(cells: pl.Series) -> pl.Series:

@@ -201,12 +201,16 @@ def _name_quantities(ids: list[str]) -> bool:
     return len(kinds) > 1 and all(len(name) > 6 and meaning_of(name).is_known for name in ids)
 
 
+def _is_named_unit(column: str) -> bool:
+    return words("unit").name(re.sub(r"_\d+$", "", column))
+
+
 def _holds_units(sample: Table, column: str) -> bool:
     cells = sample.frame[column]
     if cells.dtype != pl.String or cells.head(200).str.contains(r"^\W*[1-9]").any():
         return False
     meanings = [meaning_of(cell) for cell in _labels(sample, column)]
-    if words("unit").name(re.sub(r"_\d+$", "", column)):
+    if _is_named_unit(column):
         return any(said.unit or said.is_other for said in meanings)
     return bool(meanings) and all(said == Meaning(unit=said.unit or "") for said in meanings)
 
@@ -373,7 +377,8 @@ def _with_totals_beside(
     to_kwh = {"kWh": 1, "kW": hours, "Wh": 1e-3, "W": hours / 1000}
     for name in (name for name in _at_edges(numeric) if sample.frame[name].count()):
         said, own = meaning_of(name), _plain_numbers(sample, [name], 200)[0]
-        fits = [unit for unit, scale in to_kwh.items() if agree(own, sums * scale, own / 99 + 0.01)]
+        rounding = own / 99 + 0.01
+        fits = [unit for unit, scale in to_kwh.items() if agree(own, sums * scale, rounding, 0.7)]
         # An hour's kW are its kWh, but a row of 96 cells may hold an hourly meter's.
         if fits and (said.unit or said.implied_unit) == "kWh" and not first.meaning.unit:
             first = replace(first, meaning=replace(first.meaning, unit=fits[0]))
@@ -463,7 +468,9 @@ def _meter_columns(meanings: dict[str, Meaning], sample: Table) -> tuple[list[Va
 def _with_unit(values: Values, among: int, layout: Layout, sample: Table) -> Values:
     """Add the column of units that belongs to the values, or a unit that their cells repeat."""
     said, at = values.meaning, sample.columns.index(values.columns[0])
-    places = {sample.columns.index(name) - at: name for name in layout.units}
+    # Against a unit in the heading, a column must be named as one of units. W may be a flag.
+    units = [name for name in layout.units if not said.unit or _is_named_unit(name)]
+    places = {sample.columns.index(name) - at: name for name in units}
     nearest = min(places, key=lambda place: abs(place - 0.6), default=0)
     if nearest and (among == 1 or nearest == 1 or not said.unit):
         said = replace(said, is_value=said.is_value or nearest == 1)
@@ -472,6 +479,6 @@ def _with_unit(values: Values, among: int, layout: Layout, sample: Table) -> Val
         return values
     cells = sample.stacked(values.columns[:4]).drop_nulls().head(200).cast(pl.String)
     suffixes = cells.str.extract(r"\d\s*(\p{L}+)\s*$").drop_nulls().unique()
-    if len(units := {meaning_of(suffix).unit for suffix in suffixes} - {None}) > 1:
+    if len(written := {meaning_of(suffix).unit for suffix in suffixes} - {None}) > 1:
         raise InputError(_say("mixed_units", name=sample.name, column=quoted(values.columns[0])))
-    return replace(values, meaning=replace(said, unit=next(iter(units), None)))
+    return replace(values, meaning=replace(said, unit=next(iter(written), None)))

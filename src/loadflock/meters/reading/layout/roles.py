@@ -111,9 +111,12 @@ def _set_aside_constants(streams: Streams) -> None:
         said, values = stream.meaning, stream.values[stream.present]
         if stream.is_given or (stream.climbs and said.is_electric):
             continue
-        counts = (stream.rise == 1).sum() > 0.8 * len(values) or len(np.unique(values)) < 8
+        counts_up = (stream.rise == 1).sum() > 0.7 * len(values) > 2
+        is_code = not any(values % 1) and (counts_up or len(np.unique(values)) < 8)
         if not (said.is_known or said.is_value):
-            roles[stream] = "label" if stream.is_steady or (counts and not any(values % 1)) else ""
+            roles[stream] = "label" if stream.is_steady or is_code else ""
+        elif said.part and (counts_up or (stream.is_steady and stream.hours < 12)):
+            roles[stream] = "label"  # as `Start day` is, though it names a rate
         elif (said.is_total or (said.rest and not said.flow)) and stream.hours < 12:
             roles[stream] = "total" if stream.is_steady else ""
     if not all(map(roles.get, moving)):

@@ -21,13 +21,13 @@ class Unit(NamedTuple):
 
 _UNITS = {
     "GWh": Unit(1e6, False, r"\bgw ?h\b"),
-    "MWh": Unit(1e3, False, r"\bmw ?h\b|兆瓦时"),
-    "kWh": Unit(1.0, False, r"\b(?:kw ?hr?s?|kilowatt ?(?:hour|stunde)[sn]?|квт ?ч)\b"
+    "MWh": Unit(1e3, False, r"\bm ?w ?h\b|兆瓦时"),
+    "kWh": Unit(1.0, False, r"\b(?:k ?w ?hr?s?|kilowatt ?(?:hour|stunde)[sn]?|квт ?ч)\b"
                             r"|\b[十百千万亿]?度\b|千瓦 ?小?时"),
     "Wh": Unit(1e-3, False, r"\bw ?h\b|瓦时|\bwatt ?hours?\b"),
     "MJ": Unit(1 / 3.6, False, r"\bmj\b"),
     "MW": Unit(1e3, True, r"\bmw\b|兆瓦"),
-    "kW": Unit(1.0, True, r"\bkw\b|千瓦|\bkilowatts?\b|\bквт\b"),
+    "kW": Unit(1.0, True, r"\bk ?w\b|千瓦|\bkilowatts?\b|\bквт\b"),
     "W": Unit(1e-3, True, r"\bw\b|\bwatts?\b|(?:^| )瓦特?(?: |$)"),
 }  # fmt: skip
 # Stands for a unit with a scale that is not understood, which only the user can settle.

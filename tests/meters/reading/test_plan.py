@@ -1,0 +1,173 @@
+"""Roles and their evidence, the options that settle a doubt, and plans that are kept."""
+
+import json
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+from loadflock import InputError, inspect_meters, read_meters
+from loadflock.meters.findings import require_local_clock
+from tests.meters.reading.exports import Homes
+
+HOME = Homes(meters=1)
+KWH, SENT = HOME.kwh.sum(), HOME.export_kwh.sum()
+AWKWARD = Path(__file__).parents[2] / "fixtures" / "awkward"
+UNRELATED = HOME.long("time,Alpha (kWh),Omega (kWh)", "{start},{kwh},{noise}")
+
+
+def roles(found):
+    return {role.name: (role.role, role.evidence) for role in found.inputs[0].roles}
+
+
+def codes(found):
+    return {finding.code for finding in found.findings}
+
+
+@pytest.mark.parametrize(
+    ("header", "row", "column", "role"),
+    [
+        ("Foo (kWh),Bar (kWh),Baz (kWh)", "{half},{kwh},{half}", "Bar (kWh)", ("import", "sum")),
+        ("Use (kWh),Foo (kWh)", "{kwh},{dial}", "Foo (kWh)", ("register", "rise")),
+        ("Use,Register (kWh)", "{wh},{dial}", "Use", ("import", "rise")),
+        ("Use (kWh),Cost (€)", "{kwh},{noise}", "Cost (€)", ("other", "name")),
+        ("Use (kWh),Start day", "{kwh},{start:%d}", "Start day", ("label", "steady")),
+        ("Use (kWh),Flag", "{kwh},W", "Use (kWh)", ("import", "name")),
+        ("Use (K Wh)", "{kwh}", "Use (K Wh)", ("import", "name")),
+    ],
+)
+def test_each_column_has_a_role_and_evidence(header, row, column, role, save):
+    found = inspect_meters(save(HOME.long(f"time,{header}", "{start}," + row)))
+    assert (found.import_kwh, roles(found)[column]) == (pytest.approx(KWH), role)
+
+
+def test_net_shows_which_column_is_export(save):
+    text = HOME.long("time,Foo (kWh),Bar (kWh),Baz (kWh)", "{start},{out},{kwh},{net}")
+    found = inspect_meters(save(text))
+    assert (found.import_kwh, found.export_kwh) == pytest.approx((KWH, SENT))
+
+
+def test_rates_keep_their_names(save):
+    text = HOME.long("数据时间,峰电量,谷电量,总电量", "{start},{half},{half},{kwh}")
+    found = inspect_meters(save(text)).inputs[0].roles
+    expected = [("rate", "peak"), ("rate", "valley"), ("import", "")]
+    assert [(role.role, role.rate) for role in found] == expected
+
+
+def test_a_doubt_shows_both_readings(save):
+    with pytest.raises(InputError, match=rf"Alpha.*{KWH:.3f}.*Omega.*--value-column"):
+        inspect_meters(save(UNRELATED))
+
+
+def test_a_year_of_blocks(save):
+    year = Homes(meters=1, days=365, minutes=360)
+    lines = []
+    for day in range(year.days):
+        for name, value in (("Delivered", "{kwh}"), ("Received", "{out}")):
+            row = "{start}," + value
+            lines += ["", f"Time,{name} (kWh)"]
+            lines += [row.format(**year.fields(0, day, slot)) for slot in range(year.slots)]
+    found = inspect_meters(save("\n".join(lines)))
+    expected = (year.kwh.sum(), year.export_kwh.sum())
+    assert (found.import_kwh, found.export_kwh) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("conflicts", "share"),
+    [("first", 1), ("last", 0.5), ("largest", 1), ("smallest", 0.5), ("sum", 1.5)],
+)
+def test_conflicts_are_the_users_to_settle(conflicts, share, save):
+    files = [
+        save(HOME.long("id,time,kWh", "{id},{start}," + value), name)
+        for name, value in (("b.csv", "{kwh}"), ("a.csv", "{half}"))
+    ]
+    with pytest.raises(InputError, match="--conflicts"):
+        inspect_meters(files)
+    assert inspect_meters(files, conflicts=conflicts).import_kwh == pytest.approx(share * KWH)
+
+
+def test_the_later_revision_holds(save):
+    text = HOME.long("id,time,kWh,version", "{id},{start},{half},2\n{id},{start},{kwh},1")
+    assert inspect_meters(save(text)).import_kwh == pytest.approx(KWH / 2)
+
+
+def test_a_saved_plan_can_be_corrected(run_cli, save, tmp_path):
+    path = save(HOME.long("time,Use (kWh),Export (kWh)", "{start},{kwh},{out}"))
+    plan = tmp_path / "plan.toml"
+
+    def totals():
+        found = json.loads(run_cli("inspect", path, "--json", "--config", plan).stdout)
+        return found["import_kwh"], found["export_kwh"]
+
+    assert "Export (kWh): export" in run_cli("inspect", path, "--save-plan", plan).stdout
+    assert totals() == pytest.approx((KWH, SENT))
+    corrected = plan.read_text(encoding="utf-8").replace('= "export"', '= "import"')
+    plan.write_text(corrected, encoding="utf-8")
+    assert totals() == pytest.approx((KWH + SENT, 0))
+    assert run_cli("inspect", path, "--save-plan", plan).exit_code == 2
+    assert plan.read_text(encoding="utf-8") == corrected
+
+
+def test_kept_choices_serve_only_the_same_layout(save):
+    first = save(HOME.long("id,time,value", "{id},{start},{wh}"))
+    layouts = json.loads(json.dumps(read_meters(first, unit="Wh", stamps="end").plan.layouts))
+    again = inspect_meters(first, layouts=layouts)
+    assert (again.import_kwh, again.first_start.hour) == (pytest.approx(KWH), 23)
+    assert inspect_meters(first, layouts=layouts, stamps="start").first_start.hour == 0
+    with pytest.raises(InputError, match="--unit"):
+        inspect_meters(save(HOME.long("id,time,use", "{id},{start},{wh}")), layouts=layouts)
+
+
+def test_the_first_finding_says_what_was_assumed(save):
+    path = save(HOME.long("id,time,kWh", "{id},{start},{kwh}"))
+    first = inspect_meters(path).findings[0]
+    assert (first.code, first.material, "--timezone" in str(first.sentence)) == ("read_as", 1, 1)
+    assert "Assumed" not in str(inspect_meters(path, timezone="Asia/Shanghai").findings[0].sentence)
+
+
+def test_market_time_is_no_clock_to_bill_by():
+    path = AWKWARD / "nem_swap_30_to_5.csv"
+    with pytest.raises(InputError, match="--timezone"):
+        require_local_clock(read_meters(path).findings)
+    assert "market_time" not in codes(read_meters(path, timezone="Australia/Sydney"))
+
+
+def test_the_customer_table_gives_the_multiplier(save):
+    path = save(HOME.long("户号,数据时间,示值", "{id},{start},{dial_40}", registers=True))
+    customers = pl.DataFrame({"户号": HOME.ids, "综合倍率": ["40"]})
+    assert inspect_meters(path, customers=customers).import_kwh == pytest.approx(KWH, rel=1e-4)
+
+
+def test_a_renamed_meter_is_one_home(save):
+    rows = [f"{'N' * (day > 20)}0035001,2024-07-{day},5" for day in range(11, 31)]
+    days = read_meters(save("\n".join(["id,date,kWh", *rows])))
+    assert days.meters.select("id", "measured_kwh").rows() == [("0035001", 100)]
+    assert "renamed" in codes(days)
+
+
+def test_our_own_outputs_are_passed_over(run_cli, save, tmp_path):
+    homes = Homes(meters=6, days=30)
+    save(homes.wide("id,date,unit", "{start:%H:%M}", ("{id},{start:%F},kWh", "{kwh}")))
+    assert run_cli("forecast", tmp_path, "--k", 1, "--out", tmp_path / "out").exit_code == 0
+    found = inspect_meters(tmp_path)
+    assert found.import_kwh == pytest.approx(homes.kwh.sum())
+    assert "outputs_passed_over" in codes(found)
+
+
+def test_limits_are_named(save):
+    text = HOME.long("id,time,kWh", "{id},{start},{kwh}")
+    assert inspect_meters(save("A note\n" * 250 + text)).import_kwh == pytest.approx(KWH)
+    with pytest.raises(InputError, match="1980"):
+        inspect_meters(save(text.replace("2024-", "1975-")))
+
+
+def test_an_impossible_value_is_no_reading(save):
+    text = HOME.long("id,time,kWh", "{id},{start},{kwh}") + "004711,2024-07-15 00:00,1e200\n"
+    found = inspect_meters(save(text))
+    assert (found.import_kwh, "placeholders" in codes(found)) == (pytest.approx(KWH), True)
+
+
+def test_the_encoding_reaches_the_customer_table(save):
+    path = save(HOME.long("id,time,kWh", "{id},{start},{kwh}"))
+    customers = save("id,area\n004711,Łódź\n", "customers.csv", "cp1250")
+    assert read_meters(path, customers=customers, encoding="cp1250").customers["area"][0] == "Łódź"
