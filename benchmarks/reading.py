@@ -1,12 +1,16 @@
-"""The whole `segment` command on long CSV files, against a pandas script and DuckDB.
+"""The whole `segment` command on long CSV files, against pandas and DuckDB; and many small files.
 
-python benchmarks/reading.py        1 GB, ordered by meter and by time
+python benchmarks/reading.py        1 GB, ordered by meter and by time; and 5,000 small files
+python benchmarks/reading.py files  only the small files
 python benchmarks/reading.py 10     10 GB as well; each large file is deleted after use
 """
 
 import resource
 import sys
+import tempfile
+import timeit
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,6 +19,7 @@ import polars as pl
 from measuring import LOADFLOCK, WORK, print_table, run_process, verdict
 
 METERS_PER_GB, DAYS, SLOTS = 10_000, 30, 96
+SMALL_FILES = 5000
 
 PANDAS_SCRIPT = """
 import sys, numpy as np, pandas as pd, skfuzzy
@@ -116,6 +121,40 @@ def measured(gigabytes: int, order: str) -> Iterator[tuple[str, Cost]]:
         path.unlink()
 
 
+def write_small_files(folder: Path) -> None:
+    """A month of hours for each meter: in one file, and in a file each, with and without ids."""
+    hours = np.datetime64("2024-07-01", "ms") + np.arange(DAYS * 24) * 3_600_000
+    stamps, rng = pl.Series("timestamp", hours).dt.strftime("%F %R"), np.random.default_rng(0)
+    for name in ("with ids", "named by meter"):
+        (folder / name).mkdir()
+    with (folder / "one.csv").open("wb") as whole:
+        for number in range(SMALL_FILES):
+            meter, kwh = f"M{number:07}", rng.gamma(2, 0.2, len(stamps)).round(3)
+            rows = pl.DataFrame({"meter_id": meter, "timestamp": stamps, "kwh": kwh})
+            whole.write(rows.write_csv(include_header=not number).encode())
+            rows.write_csv(folder / "with ids" / f"{meter}.csv")
+            rows.drop("meter_id").write_csv(folder / "named by meter" / f"{meter}.csv")
+
+
+def small_files() -> bool:
+    """Time `read_meters` itself, so that no start-up cost evens out the ratio."""
+    from loadflock import read_meters
+
+    with tempfile.TemporaryDirectory() as folder:
+        write_small_files(Path(folder))
+        seconds = {
+            name: min(timeit.repeat(partial(read_meters, Path(folder, name)), number=1, repeat=3))
+            for name in ("one.csv", "with ids", "named by meter")
+        }
+    print_table(["input", "seconds"], list(seconds.items()))
+    one = seconds.pop("one.csv")
+    met = [
+        verdict(f"{SMALL_FILES} files {name}: time over one file's", own / one, at_most=4)
+        for name, own in seconds.items()
+    ]
+    return all(met)
+
+
 def main(sizes: list[int]) -> bool:
     runs = [(gigabytes, order) for gigabytes in sizes for order in ("meter", "time")]
     costs = {run: dict(measured(*run)) for run in runs}
@@ -124,7 +163,7 @@ def main(sizes: list[int]) -> bool:
     met = []
     for (gigabytes, order), cost in costs.items():
         name, ours = f"{gigabytes} GB by {order}", cost["segment"]
-        verdict(f"{name}: time over DuckDB's", ours.seconds / cost["DuckDB"].seconds, at_most=2)
+        verdict(f"{name}: time over DuckDB's", ours.seconds / cost["DuckDB"].seconds, at_most=1.8)
         met.append(verdict(f"{name}: MB", ours.peak_mb, at_most=1000 if gigabytes == 1 else 3000))
         if gigabytes == 1:
             ratio = ours.seconds / cost["pandas"].seconds
@@ -140,5 +179,7 @@ if __name__ == "__main__":
         unfinished = Path(sys.argv[4]).with_suffix(".part")
         write_readings(unfinished, int(sys.argv[2]), sys.argv[3])
         unfinished.rename(sys.argv[4])
+    elif sys.argv[1:] == ["files"]:
+        sys.exit(not small_files())
     else:
-        sys.exit(not main([1, *map(int, sys.argv[1:])]))
+        sys.exit(not all([main([1, *map(int, sys.argv[1:])]), small_files()]))
