@@ -113,10 +113,11 @@ def _set_aside_constants(streams: Streams) -> None:
             continue
         counts_up = (stream.rise == 1).sum() > 0.7 * len(values) > 2
         is_code = not any(values % 1) and (counts_up or len(np.unique(values)) < 8)
+        heading, is_count = meaning_of(stream.column), all(values >= 1) and not any(values % 1)
         if not (said.is_known or said.is_value):
             roles[stream] = "label" if stream.is_steady or is_code else ""
-        elif said.part and (counts_up or (stream.is_steady and stream.hours < 12)):
-            roles[stream] = "label"  # as `Start day` is, though it names a rate
+        elif heading.part and not heading.is_electric and is_count:  # as `Start day` is
+            roles[stream] = "label" if counts_up or (stream.is_steady and stream.hours < 12) else ""
         elif (said.is_total or (said.rest and not said.flow)) and stream.hours < 12:
             roles[stream] = "total" if stream.is_steady else ""
     if not all(map(roles.get, moving)):
