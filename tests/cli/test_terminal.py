@@ -3,11 +3,12 @@
 import io
 import os
 import re
+import sys
 
 import pytest
 
 import loadflock
-from loadflock.cli.terminal import allow_chinese
+from loadflock.cli.terminal import allow_chinese, showing
 
 CONTROLS = "\x1b]0;title\x07\x1b[2J\x9b\r\u202e"
 SHOWN = r"\x1b]0;title\x07\x1b[2J\x9b\r\u202e"
@@ -58,3 +59,10 @@ def test_every_meter_command_says_how_it_read_the_files(run_cli, readings, tmp_p
         assert (sentence in result.stdout, sentence in first_screen) == (finding.material,) * 2
         assert sentence in page
     assert "正在写入结果" in result.stderr
+
+
+def test_libraries_are_not_invited_to_write_colours(monkeypatch):
+    """Colorama would reset a terminal's colours on exit, and the code would be shown as text."""
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    with showing("en", lambda: None):
+        assert not sys.stdout.isatty() and not sys.stderr.isatty()

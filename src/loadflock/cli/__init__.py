@@ -45,7 +45,12 @@ def build_app() -> typer.Typer:
         no_args_is_help=True,
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
-        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+        # With `color`, Typer drops no escape sequence unseen: `terminal` shows it as text.
+        context_settings={
+            "help_option_names": ["-h", "--help"],
+            "max_content_width": 100,
+            "color": True,
+        },
     )
     app.callback(help=_HELP)(_root)
     for name, (module, folder) in COMMANDS.items():

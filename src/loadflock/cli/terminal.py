@@ -37,9 +37,6 @@ class _Escaping(io.TextIOBase):
         self._stream.flush()
         return len(text)
 
-    def isatty(self) -> bool:
-        return True  # or Typer would drop some sequences unseen
-
 
 @contextmanager
 def showing(lang: Language, before_stage: Callable[[], None]) -> Iterator[None]:
