@@ -69,9 +69,8 @@ class File:
         kind = next((k for mark, k in _SIGNATURES.items() if start.startswith(mark)), None)
         if kind == "zip" and _is_workbook(self):
             return "excel"
-        markup = re.match(
-            rb"(\xef\xbb\xbf|\xff\xfe|\xfe\xff)?\s*<[?!\w]", start.replace(b"\0", b"")
-        )
+        text = start.replace(b"\0", b"")
+        markup = re.match(rb"(\xef\xbb\xbf|\xff\xfe|\xfe\xff)?\s*<[?!\w]", text)
         return kind or ("xml" if markup else "text")
 
 
@@ -158,9 +157,8 @@ def _zip_members(file: File, folder: Path, allowance: _Allowance) -> list[File]:
         for entry in sorted(entries, key=lambda entry: entry.filename):
             with archive.open(entry) as packed:
                 path = allowance.copy(packed, folder)
-            members.append(
-                File(f"{file.name}/{_entry_name(entry)}", path, alone and entry in tables)
-            )
+            name = f"{file.name}/{_entry_name(entry)}"
+            members.append(File(name, path, alone and entry in tables))
     return members
 
 
@@ -175,9 +173,7 @@ def _entry_name(entry: zipfile.ZipInfo) -> str:
 def _is_workbook(file: File) -> bool:
     with zipfile.ZipFile(file.path) as archive:
         entries = archive.infolist()
-    if not any(
-        e.filename.startswith("xl/workbook.") or e.filename == "content.xml" for e in entries
-    ):
+    if not any(re.match(r"xl/workbook\.|content\.xml$", entry.filename) for entry in entries):
         return False
     _Allowance(file).check(sum(entry.file_size for entry in entries))
     return True

@@ -67,9 +67,8 @@ def find_header(head: Sequence[Row], name: str) -> Header:
     names, top = _named(names, cells[at + 1 :]), _named(cells[first], [])
     stands_alone = first < at and len(top) == len(names) and all(cells[first][1:])
     preamble = tuple(tuple(row) for row in cells[:first])
-    header = Header(
-        names, preamble, numbers[first], numbers[at] + 1, tuple(top) if stands_alone else ()
-    )
+    bare_names = tuple(top) if stands_alone else ()
+    header = Header(names, preamble, numbers[first], numbers[at] + 1, bare_names)
     dated = [n for n in range(first) if "date" in kinds[n][:3] and "number" in kinds[n]]
     if len(dated) < 3 or dated[-3] != dated[-1] - 2:
         return header
@@ -135,10 +134,8 @@ def _above_any_data(cells: list[list[str]], kinds: list[list[str | None]], at: i
     body = _body_kinds(kinds)
 
     def is_like_data(n: int) -> bool:
-        row, below = (
-            cells[n][:_COLUMNS_LOOKED_AT],
-            [r for r in cells[n + 1 : n + 50] if r != cells[n]],
-        )
+        row = cells[n][:_COLUMNS_LOOKED_AT]
+        below = [other for other in cells[n + 1 : n + 50] if other != cells[n]]
         if sum(kind not in ("text", None) for kind in kinds[n]) > 3 or ID_WORDS.ranked(row):
             return False
         is_id = kinds[n][0] == "number" or re.fullmatch(r"[A-Z]*[-_]?\d{2,}[A-Z]?", row[0])
@@ -183,10 +180,8 @@ def _names_all(row: list[str | None], typed: dict[int, str]) -> bool:
 def _counts_up(row: list[str], below_names: bool) -> bool:
     """Whether a row is numbered headings, such as the hours 1 to 24."""
     decimals = [float(c.replace(",", ".")) for c in row if re.fullmatch(r"\d\d?([.,]\d+)?", c)]
-    if len(decimals) in (48, 96) and {round(b - a, 2) for a, b in pairwise(decimals)} <= {
-        0.25,
-        0.5,
-    }:
+    gaps = {round(b - a, 2) for a, b in pairwise(decimals)}
+    if len(decimals) in (48, 96) and gaps <= {0.25, 0.5}:
         return True
     numbers = [int(cell) for cell in row if cell.isdecimal() and len(cell) < 10]
     steps = Counter(b - a for a, b in pairwise(numbers))
@@ -228,9 +223,8 @@ def _is_grouping(above: list[str], row: list[str]) -> bool:
 def _grouped(above: list[str], row: list[str], body: dict[int, str]) -> list[str]:
     """The names, those of numbers with their group's heading in front."""
     joined = _joined(above, row)
-    is_value = [
-        body.get(c, "number") == "number" and not ID_WORDS.name(n) for c, n in enumerate(row)
-    ]
+    is_number = (body.get(column, "number") == "number" for column in range(len(row)))
+    is_value = [own and not ID_WORDS.name(name) for own, name in zip(is_number, row, strict=True)]
     return [joined[column] if is_value[column] else name for column, name in enumerate(row)]
 
 

@@ -42,13 +42,11 @@ def read_table(
         largest = max(sheets, key=lambda found: found.size)
         table = largest.pieces[0].read()
         origin = replace(table.origin, first=table.origin.number(0), path=None)
-    frame = table.frame.drop(
-        c.name for c in table.frame if c.name[:7] == "column_" and not c.count()
-    )
+    unused = [own.name for own in table.frame if own.name[:7] == "column_" and not own.count()]
+    frame = table.frame.drop(unused)
     if not units:
-        frame = frame.rename(
-            dict(zip(largest.columns, largest.bare_names, strict=False)), strict=False
-        )
+        bare = dict(zip(largest.columns, largest.bare_names, strict=False))
+        frame = frame.rename(bare, strict=False)
     table = replace(table, frame=frame if frame.width else table.frame, origin=origin)
     return _checked(table if largest.format == "Parquet" else _body(table))
 
@@ -100,10 +98,8 @@ def _body(table: Table) -> Table:
     """Without empty rows, ruled lines, repeats of the header, and closing notes or totals."""
     cells = [pl.nth(n) for n in range(table.frame.width)]
     filled = pl.sum_horizontal(cell.str.strip_chars(" \t\r\x1a") != "" for cell in cells)
-    headings = [
-        cell.str.strip_chars("\ufeff ") == name
-        for cell, name in zip(cells, table.columns, strict=True)
-    ]
+    named = zip(cells, table.columns, strict=True)
+    headings = [cell.str.strip_chars("\ufeff ") == name for cell, name in named]
     is_header = pl.all_horizontal(headings[-8:]).fill_null(False)
     is_rule = cells[0].str.contains(_RULE).fill_null(False)
     is_rule &= pl.all_horizontal(cell.str.contains(_RULE).fill_null(True) for cell in cells[:8])
@@ -124,19 +120,16 @@ def _body(table: Table) -> Table:
 def _is_footer(row: tuple[str | None, ...], usually_filled: float) -> bool:
     cells = [cell.strip() for cell in row if cell and cell.strip()]
     # A lone word may be the id of a row whose values are all missing. A remark is longer.
-    is_remark = any(mark in cells[0] for mark in " :：#*，。") and len(cells) <= min(
-        2, usually_filled / 2
-    )
+    is_short = len(cells) <= min(2, usually_filled / 2)
+    is_remark = is_short and any(mark in cells[0] for mark in " :：#*，。")
     return TOTAL_WORDS.name(cells[0]) or is_remark
 
 
 def _named_like_the_others(names: pl.Series) -> bool:
     """The last of "Ann Lee", "Bo Wu", "Cy Ng" is a row, however few of its cells are filled."""
     shapes = names.tail(200).str.replace_all(r"\p{L}+", "a").str.replace_all(r"\d+", "0")
-    is_total = TOTAL_WORDS.name(names[-1] or "")
-    return (
-        not is_total and shapes[-1] is not None and (shapes == shapes[-1]).sum() > len(shapes) / 2
-    )
+    is_named = shapes[-1] is not None and not TOTAL_WORDS.name(names[-1])
+    return is_named and (shapes == shapes[-1]).sum() > len(shapes) / 2
 
 
 def _checked(table: Table) -> Table:

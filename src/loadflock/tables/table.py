@@ -47,15 +47,13 @@ class Origin:
 
     @staticmethod
     def of_all(origins: Sequence["Origin"], heights: Sequence[int]) -> "Origin":
-        return replace(
-            origins[0], joined=tuple(zip(accumulate([0, *heights]), origins, strict=False))
-        )
+        firsts = accumulate([0, *heights])
+        return replace(origins[0], joined=tuple(zip(firsts, origins, strict=False)))
 
     def number(self, row: int) -> int:
-        before = (
-            _lines_before(self.path, self.byte, self.path.stat().st_mtime_ns) if self.path else 0
-        )
-        return before + self.first + row
+        if self.path:
+            row += _lines_before(self.path, self.byte, self.path.stat().st_mtime_ns)
+        return self.first + row
 
 
 @cache
@@ -126,15 +124,12 @@ class Table:
             return tables[0]
         rows = [np.arange(len(table)) if table.rows is None else table.rows for table in tables]
         heights = [int(own.max(initial=-1)) + 1 for own in rows]
-        firsts = accumulate([0, *map(len, tables)])
-        return Table(
-            pl.concat([table.frame for table in tables], how="vertical_relaxed"),
-            Origin.of_all([table.origin for table in tables], heights),
-            np.concatenate([a + b for a, b in zip(rows, accumulate([0, *heights]), strict=False)]),
-            tuple(
-                row + first for t, first in zip(tables, firsts, strict=False) for row in t.overlong
-            ),
-        )
+        firsts = zip(tables, accumulate([0, *map(len, tables)]), strict=False)
+        overlong = tuple(first + row for table, first in firsts for row in table.overlong)
+        frame = pl.concat([table.frame for table in tables], how="vertical_relaxed")
+        origin = Origin.of_all([table.origin for table in tables], heights)
+        lines = [own + above for own, above in zip(rows, accumulate([0, *heights]), strict=False)]
+        return Table(frame, origin, np.concatenate(lines), overlong)
 
     def listing(self) -> str:
         """The column names, for a message."""
@@ -147,9 +142,8 @@ class Table:
             return name
         if matches := Words([name]).ranked(self.columns):
             return matches[0]
-        raise InputError(
-            _say("no_column", name=self.name, column=quoted(name), columns=self.listing())
-        )
+        facts = {"name": self.name, "column": quoted(name), "columns": self.listing()}
+        raise InputError(_say("no_column", **facts))
 
     def columns_named(self, names: str) -> list[str]:
         """The column called `names`, or else each of a list with commas between."""
@@ -166,9 +160,8 @@ class Table:
 
     def fault(self, row: int, column: str, what: str, **values: object) -> Place:
         """As in `a.csv, line 7, column "kWh": "1,2.3" is not a number.` `what` names the phrase."""
-        return self.place(
-            row, column, _say(what, cell=quoted(self.frame[int(row), column]), **values)
-        )
+        cell = quoted(self.frame[int(row), column])
+        return self.place(row, column, _say(what, cell=cell, **values))
 
     def filter(self, keep: pl.Series) -> Self:
         kept = keep.fill_null(False).arg_true().to_numpy().astype(np.intp)
@@ -242,9 +235,8 @@ class Table:
             # Another column may settle it.
             head = self.frame.head(200)
             others = [c for c in head if c.dtype == pl.String and looks_numeric(c)]
-            return (
-                guess_decimal(pl.concat([self.frame[column], *others]), name, separator) or "point"
-            )
+            cells = pl.concat([self.frame[column], *others])
+            return guess_decimal(cells, name, separator) or "point"
 
     def dates(self, column: str, order: DateOrder | None = None) -> pl.Series:
         """A column as Datetime, by the clock as written. Empty cells are null; others raise."""

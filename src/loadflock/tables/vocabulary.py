@@ -91,9 +91,8 @@ def _topics(package: str) -> dict[str, str]:
 def names_for(topic: str, package: str = __package__) -> list[str]:
     """The names under `topic` in a package's vocabulary.toml, or else in this package's."""
     names = split_names(_topics(package).get(topic) or _topics(__package__)[topic])
-    return [
-        n for name in names for n in (names_for(name[1:], package) if name[0] == "@" else [name])
-    ]
+    lists = (names_for(name[1:], package) if name[0] == "@" else [name] for name in names)
+    return [name for own in lists for name in own]
 
 
 ID_WORDS = Words(names_for("any_id"))

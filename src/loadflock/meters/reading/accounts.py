@@ -32,10 +32,8 @@ class Corrections:
             series = series.with_columns(pl.col("id").replace(self.earlier_ids))
         if self.multipliers is not None and not batch.has_multipliers:
             keys, values = self.multipliers
-            device, account = (
-                loose_ids(series[n]).replace_strict(keys, values, default=None)
-                for n in ("device", "id")
-            )
+            loose = (loose_ids(series[name]) for name in ("device", "id"))
+            device, account = (own.replace_strict(keys, values, default=None) for own in loose)
             series = series.with_columns(multiplier=device.fill_null(account).fill_null(1))
             if len(unclear := series.filter(multiplier=0)):
                 raise InputError(_say("unclear_multiplier", meter=quoted(unclear["id"][0])))
@@ -65,10 +63,8 @@ class Accounts:
         repeated = rows.filter(pl.col("id").is_duplicated())["id"].unique(maintain_order=True)
         notes.add("customers_repeated", len(repeated), map(quoted, repeated))
         rows = rows.unique("id", keep="last")
-        for code, these, those in (
-            ("customers_unread", rows, meters),
-            ("meters_unlisted", meters, rows),
-        ):
+        pairs = {"customers_unread": (rows, meters), "meters_unlisted": (meters, rows)}
+        for code, (these, those) in pairs.items():
             lacking = these.join(those, on="id", how="anti")["id"].sort()
             notes.add(code, len(lacking), map(quoted, lacking))
         customers = rows.join(meters, on="id", how="semi").sort("id")
@@ -90,9 +86,8 @@ def _multipliers(table: Table) -> pl.DataFrame | None:
         return None
     values = multipliers_in([table.text(name) for name in columns]).fill_null(0)
     ids = words("meter_heading").ranked(table.columns) or table.columns[:1]
-    rows = pl.concat(
-        pl.DataFrame({"key": loose_ids(table.text(name)), "multiplier": values}) for name in ids
-    )
+    keys = (loose_ids(table.text(name)) for name in ids)
+    rows = pl.concat(pl.DataFrame({"key": own, "multiplier": values}) for own in keys)
     agreed = pl.col("multiplier").first() * (pl.col("multiplier").n_unique() == 1)
     return rows.drop_nulls().group_by("key").agg(agreed)
 
@@ -118,7 +113,6 @@ def _with_account_status(meters: pl.DataFrame, customers: pl.DataFrame) -> pl.Da
         return meters
     said = {cell: _status_in(cell) for cell in customers[column].drop_nulls().unique()}
     status = pl.col(column).replace_strict(said, default=None, return_dtype=pl.String)
-    joined = meters.join(
-        customers.select("id", stated=status), on="id", how="left", maintain_order="left"
-    )
+    stated = customers.select("id", stated=status)
+    joined = meters.join(stated, on="id", how="left", maintain_order="left")
     return joined.with_columns(status=pl.coalesce("stated", "status")).drop("stated")

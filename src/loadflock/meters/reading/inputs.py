@@ -156,10 +156,8 @@ class Inputs:
             return dict(pair for pairs in found for pair in pairs)
 
         said = {s: own.caption.meaning for g in nameless for s, own in g.sources.items()}
-        sheets = [
-            s for own in self.opened for s in own.sheets if s in said and not said[s].is_other
-        ]
-        sheets.sort(key=lambda sheet: sheet.name)
+        opened = (sheet for found in self.opened for sheet in found.sheets if sheet in said)
+        sheets = sorted((s for s in opened if not said[s].is_other), key=lambda sheet: sheet.name)
         ids = captions.meter_ids(sheets, self.options.meter_id, periods, notes)
         for group in nameless:
             for sheet, source in group.sources.items():
@@ -167,9 +165,8 @@ class Inputs:
             group.number_blocks()
 
     def _pass_over(self, read: set[Sheet], reasons: dict[Sheet, Any], notes: Notes) -> None:
-        passed = [
-            _say("no_table", name=own.name) for own in self.opened if not (own.sheets or own.parts)
-        ]
+        bare = (found for found in self.opened if not (found.sheets or found.parts))
+        passed = [_say("no_table", name=found.name) for found in bare]
         for found in self.opened:
             unread = sorted(set(found.sheets) - read, key=lambda sheet: (sheet.size, sheet.name))
             if found.asked_for and unread and len(unread) == len(found.sheets):

@@ -92,9 +92,8 @@ def inspect_meters(
     (27.0, [('import', 'peak'), ('import', 'valley')])
     """
     days = read(**locals(), needs_local_time=False)
-    counts = sorted(
-        days.meters["status"].value_counts().rows(), key=lambda row: (row[0] != "ok", row)
-    )
+    statuses = days.meters["status"].value_counts().rows()
+    counts = sorted(statuses, key=lambda row: (row[0] != "ok", row))
     return Inspection(
         meters=len(days.meters),
         import_kwh=round(days.books.measured_kwh, 6),

@@ -98,10 +98,8 @@ class ReadOptions(LayoutOptions):
         An option that names a column is for the tables that have it. `anywhere` holds the plain
         headings of all tables.
         """
-        given, own = (
-            {n: v for n, v in self if v is not None},
-            {plain(name): name for name in columns},
-        )
+        given = {name: value for name, value in self if value is not None}
+        own = {plain(name): name for name in columns}
         for option in given.keys() & _COLUMN_OPTIONS:
             names = [plain(name) for name in given[option].split(",")]
             if set(names) <= set(anywhere):

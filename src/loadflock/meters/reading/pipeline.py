@@ -174,9 +174,8 @@ class _Run:
         ranges = list(pairwise(number * PARTITIONS // buckets for number in range(buckets + 1)))
         results = self._build(job, ranges, _say("cleaning"))
         agreed = Conventions.from_evidence(Evidence.of_all(r.evidence for r in results.values()))
-        if astray := [
-            own for own, r in results.items() if agreed.differ(r.conventions, r.evidence)
-        ]:
+        astray = [own for own, r in results.items() if agreed.differ(r.conventions, r.evidence)]
+        if astray:
             results |= self._build(replace(job, conventions=agreed), astray, _say("aligning"))
         for result in results.values():
             spilled.notes.include(result.notes)
@@ -214,8 +213,5 @@ def _spill(zone: str | None, known: Corrections, folder: Path, parts: Sequence[P
 
 def _loaders(results: list[BucketResult]) -> list[Callable[[], Days]]:
     any_export = any(result.has_export for result in results)
-    return [
-        partial(with_export, result.load) if any_export and not result.has_export else result.load
-        for result in results
-        if result.load
-    ]
+    loads = [(r.load, any_export and not r.has_export) for r in results if r.load]
+    return [partial(with_export, load) if lacks_export else load for load, lacks_export in loads]

@@ -76,9 +76,8 @@ class ReadingPlan:
             return sorted({item for found in self.inputs for item in getattr(found, fact)})
 
         zones = sorted({found.zone for found in self.inputs if found.zone})
-        clock: list[Any] = zones or [
-            _say(code) for code in sorted({found.clock for found in self.inputs})
-        ]
+        clocks = sorted({found.clock for found in self.inputs})
+        clock: list[Any] = zones or list(map(_say, clocks))
         assumed = [Phrase(f"findings.assumed_{code}") for code in all_of("assumed")]
         facts = {"units": all_of("units"), "values": list(map(_say, all_of("values")))}
         facts |= {"interval": [interval_phrase(self.interval_minutes)], "clock": clock}

@@ -19,9 +19,8 @@ HOUR = 3_600
 # Where the 25th of the numbered hours of a day waits, marked REPEAT, to be put in its place.
 EXTRA_HOUR = 2 * HOUR
 FIRST_YEAR, LAST_YEAR = 1980, 2099
-EARLIEST, LATEST = (
-    int(np.datetime64(str(year), "s").astype(np.int64)) for year in (FIRST_YEAR, LAST_YEAR + 1)
-)
+EARLIEST = int(np.datetime64(str(FIRST_YEAR), "s").astype(np.int64))
+LATEST = int(np.datetime64(str(LAST_YEAR + 1), "s").astype(np.int64))
 
 # `time` counts seconds from 1970. The local clock shows `time + 60 * offset_minutes`.
 RECORD = {"time": "u4", "value": "f8", "offset_minutes": "i2", "marks": "u1"}
@@ -149,14 +148,8 @@ def series_frame(
     Of two readings for one time, that of the higher `revision` holds. `source` is the place of
     their file among those given.
     """
-    columns = {
-        "id": ids,
-        "device": device,
-        "multiplier": multiplier,
-        "revision": revision,
-        "source": source,
-        "channel": 0,
-    }
+    columns = {"id": ids, "device": device, "multiplier": multiplier}
+    columns |= {"revision": revision, "source": source, "channel": 0}
     types = pl.String, pl.String, pl.Float64, pl.Int64, pl.Int32, pl.Int32
     return pl.DataFrame(columns, dict(zip(columns, types, strict=True)))
 

@@ -33,12 +33,8 @@ def check_cells(readings: int, notes: Notes, inputs: Sequence[Input]) -> None:
         if count > _MOST_BROKEN * (readings + (0 if code == "bad_numbers" else count)):
             raise InputError(_say(f"many_{code}", example=notes.examples[code][0], count=count))
     if not readings:
-        raise InputError(
-            _say(
-                "only_long_periods" if notes.counts["long_periods"] else "no_readings",
-                name=_named(inputs),
-            )
-        )
+        key = "only_long_periods" if notes.counts["long_periods"] else "no_readings"
+        raise InputError(_say(key, name=_named(inputs)))
 
 
 def check_readings(

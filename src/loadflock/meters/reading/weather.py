@@ -98,16 +98,9 @@ def _local_times(table: Table, options: ReadOptions) -> tuple[np.ndarray, set[st
 
 def _temperature_columns(table: Table, free: list[str]) -> dict[str, str]:
     """The column for each of `mean`, `min` and `max` that the table has."""
-    free = [
-        name for name in free if table.frame[name].count() and not words("not_air").occur_in(name)
-    ]
-    named = [
-        n
-        for n in free
-        if words("temperature").occur_in(n)
-        or words("bare_temperature").name(n)
-        or re.search("[℃℉]|°[CF]", n)
-    ]
+    free = [n for n in free if table.frame[n].count() and not words("not_air").occur_in(n)]
+    worded = {*filter(words("temperature").occur_in, free), *words("bare_temperature").ranked(free)}
+    named = [name for name in free if name in worded or re.search("[℃℉]|°[CF]", name)]
     numeric = [name for name in free if table.is_numeric(name, _DEGREES)]
     if not named and len(numeric) == 1 and not meaning_of(numeric[0]).is_known:
         named = numeric
@@ -126,9 +119,8 @@ def _temperature_columns(table: Table, free: list[str]) -> dict[str, str]:
 
 def _degrees(table: Table, columns: dict[str, str]) -> pl.DataFrame:
     """`mean`, `min` and `max` in the file's own scale."""
-    found = dict.fromkeys(
-        ("mean", "min", "max"), pl.repeat(None, len(table), dtype=pl.Float64, eager=True)
-    )
+    empty = pl.repeat(None, len(table), dtype=pl.Float64, eager=True)
+    found = dict.fromkeys(("mean", "min", "max"), empty)
     for role, name in columns.items():
         if role == "range":  # as in 22℃/12℃
             ends = table.text(name).str.extract_groups(r"^(.+?)\s*[/~～]\s*(.+)$").struct.unnest()
@@ -161,23 +153,18 @@ def _scale(table: Table, columns: list[str], degrees: pl.DataFrame) -> Scale:
         return "C"
     if 55 < high <= 125:
         return "F"
-    raise InputError(
-        _say("which_degrees", name=table.name, column=quoted(columns[0]), low=low, high=high)
-    )
+    column = quoted(columns[0])
+    raise InputError(_say("which_degrees", name=table.name, column=column, low=low, high=high))
 
 
 def _daily(rows: pl.DataFrame) -> pl.DataFrame:
     """Repeated stamps and several stations are averaged, and each hour counts once."""
     mean, low, high = pl.col("mean"), pl.col("min"), pl.col("max")
-    hours = (
-        rows.sort("local", "mean", "min", "max")
-        .group_by(hour=pl.col("local") // 3600, maintain_order=True)
-        .agg(mean.mean(), low.mean(), high.mean())
-    )
+    rows = rows.sort("local", "mean", "min", "max").with_columns(hour=pl.col("local") // 3600)
+    hours = rows.group_by("hour", maintain_order=True).agg(mean.mean(), low.mean(), high.mean())
     known = pl.col("hour").filter(mean.is_not_null() | low.is_not_null())
-    days = hours.group_by(
-        date=(pl.col("hour") // 24).cast(pl.Int32).cast(pl.Date), maintain_order=True
-    ).agg(
+    date = (pl.col("hour") // 24).cast(pl.Int32).cast(pl.Date)
+    days = hours.group_by(date=date, maintain_order=True).agg(
         reach=known.max() - known.min(),
         temperature_c=mean.mean().fill_null((low.min() + high.max()) / 2),
         min_c=low.min().fill_null(pl.when(mean.count() > 1).then(mean.min())),

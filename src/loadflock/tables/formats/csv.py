@@ -69,9 +69,8 @@ class TextFile:
 def open_text(file: File, folder: Path, encoding: str | None) -> TextFile:
     """UTF-16, and lines that end in a bare carriage return, are rewritten into `folder`."""
     start = file.start(16 * _HEAD_BYTES)
-    if encoding is None or re.fullmatch(
-        "(?i)utf.?16", encoding
-    ):  # which leaves the byte order open
+    # The name UTF-16 leaves the byte order open.
+    if encoding is None or re.fullmatch("(?i)utf.?16", encoding):
         is_cut = len(start) < file.size and b"\0" not in start
         encoding = detect_encoding(start[: start.rfind(b"\n")] if is_cut else start)
     try:
@@ -153,9 +152,7 @@ def read_together(pieces: Sequence[Piece]) -> tuple[Table, list[int]]:
     """
     lines = [piece for piece in pieces if isinstance(piece, Lines)]
     if len(lines) == len(pieces) > 1 and len({piece.separator for piece in lines}) == 1:
-        texts = [
-            text if text.endswith(b"\n") else text + b"\n" for text in map(Lines.as_utf8, lines)
-        ]
+        texts = [piece.as_utf8().removesuffix(b"\n") + b"\n" for piece in lines]
         heights = [int(np.count_nonzero(_line_ends(text))) for text in texts]
         table = lines[0].parse(b"".join(texts))
         if len(table) == sum(heights):

@@ -52,9 +52,8 @@ def _texts(file: File, folder: Path, wanted: str | None) -> Iterator[tuple[str |
         if any(frame.head(1000).select(cut).row(0)) and _has_long_numbers(file):
             # Excel keeps 15 digits of a number. Written so, such an id is known to be ruined.
             for zeros in range(1, 10):
-                cells = cells.str.replace(
-                    rf"^([1-9])(\d{{14}})0{{{zeros}}}$", f"$1.${{2}}E+{14 + zeros}"
-                )
+                digits = rf"^([1-9])(\d{{14}})0{{{zeros}}}$"
+                cells = cells.str.replace(digits, f"$1.${{2}}E+{14 + zeros}")
         path = new_path(folder)
         frame.select(cells).write_csv(path, separator="\t", include_header=False)
         name = f"{file.name} [{quoted(tab)[1:-1]}]" if len(tabs) > 1 else file.name

@@ -39,10 +39,8 @@ def open_parquet(path: Path, origin: Origin, piece_bytes: int) -> Sheet:
 
 
 def open_frame(source: Any, piece_bytes: int, name: str = "DataFrame") -> Sheet:
-    frame = _as_polars(source)
-    sheet = _sheet(
-        frame.slice, frame.columns, frame.height, Origin(name, 0, "position"), piece_bytes
-    )
+    frame, origin = _as_polars(source), Origin(name, 0, "position")
+    sheet = _sheet(frame.slice, frame.columns, frame.height, origin, piece_bytes)
     # A piece must not carry the whole frame to another machine.
     sliced = [_Piece(partial(_same, piece.read()), piece.size) for piece in sheet.pieces]
     return replace(sheet, pieces=sliced, format="data frame")
@@ -63,9 +61,7 @@ def _as_polars(source: Any) -> pl.DataFrame:
     if any(index.names) or index.dtype.kind != "i":
         source = source.reset_index(allow_duplicates=True)
     source = source.to_frame() if source.ndim == 1 else source
-    names = [
-        " ".join(map(str, n)).strip() if isinstance(n, tuple) else str(n) for n in source.columns
-    ]
+    names = [" ".join(map(str, n)).strip() if isinstance(n, tuple) else str(n) for n in source]
     if len(set(names)) < len(names):
         raise InputError(_say("twin_columns"))
     return pl.DataFrame([_series(name, source.iloc[:, n]) for n, name in enumerate(names)])
@@ -130,13 +126,11 @@ def _needs_text(kind: pl.DataType) -> bool:
 def _as_text(name: str, kind: pl.DataType, frame: pl.DataFrame) -> pl.Series:
     if kind == pl.Duration:
         seconds = frame[name].dt.total_seconds()
-        hours, minutes = (
-            part.cast(pl.String).str.zfill(2) for part in (seconds // 3600, seconds // 60 % 60)
-        )
+        parts = seconds // 3600, seconds // 60 % 60
+        hours, minutes = (part.cast(pl.String).str.zfill(2) for part in parts)
         return hours + ":" + minutes
     if kind.is_nested() or kind in (pl.Object, pl.Binary):
-        cells = (
-            c.decode(errors="replace") if isinstance(c, bytes) else c for c in frame[name].to_list()
-        )
+        given = frame[name].to_list()
+        cells = (c.decode(errors="replace") if isinstance(c, bytes) else c for c in given)
         return pl.Series(name, [None if cell is None else str(cell) for cell in cells], pl.String)
     return frame[name].cast(pl.String)

@@ -46,9 +46,8 @@ def match_ids(ids: pl.Series, known: pl.Series) -> pl.Series:
     if matched.has_nulls():
         keys = loose_ids(known)
         clear = keys.is_unique()
-        others = loose_ids(ids).replace_strict(
-            keys.filter(clear), known.filter(clear), default=None, return_dtype=pl.String
-        )
+        keys, known = keys.filter(clear), known.filter(clear)
+        others = loose_ids(ids).replace_strict(keys, known, default=None, return_dtype=pl.String)
         matched = matched.fill_null(others)
     return matched
 
@@ -87,9 +86,8 @@ def _numbered(cells: pl.Series) -> tuple[Codes, pl.Series]:
     coded = cells.cast(pl.Categorical(pl.Categories.random()))
     codes: Any = coded.to_physical()
     count = codes.max() + 1 if codes.count() else 0
-    distinct = (
-        pl.Series(cells.name, np.arange(count), codes.dtype).cat.to(coded.dtype).cast(pl.String)
-    )
+    numbers = pl.Series(cells.name, np.arange(count), codes.dtype)
+    distinct = numbers.cat.to(coded.dtype).cast(pl.String)
     if cells.has_nulls():
         codes, distinct = codes.fill_null(len(distinct)), distinct.extend_constant(None, 1)
     return codes.to_numpy().astype(np.intp), distinct

@@ -81,8 +81,7 @@ class Stamps(NamedTuple):
 
     - `seconds`: the clock as written, counted from 1970; null if the cell is no date
     - `offset_minutes`: ahead of UTC, where the cell says
-    - `timed`: the cell has a time of day
-    - `closes_day`: that time is 24:00
+    - `closes_day`: its time of day is 24:00
     """
 
     frame: pl.DataFrame
@@ -111,9 +110,8 @@ def parse_clocks(cells: pl.Series) -> pl.Series:
         return cells.dt.total_seconds()
     # Excel holds a time as a moment on its day zero, and so 24:00 as the next day.
     text = _normalised(cells).str.replace(r"^1900-01-01[ t]00:00:00.*", "24:00")
-    text = text.str.replace(r"^\d{4}-\d\d-\d\d[ t]", "").str.replace(
-        r"^(\d\d?)-\d\d?(\D*)$", "${1}:00"
-    )
+    text = text.str.replace(r"^\d{4}-\d\d-\d\d[ t]", "")
+    text = text.str.replace(r"^(\d\d?)-\d\d?(\D*)$", "${1}:00")
     parts = text.str.extract_groups(f"^{_CLOCK}{_ZONE}$").struct.unnest()
     return parts.select(_clock_seconds().alias(cells.name)).to_series()
 
@@ -141,12 +139,8 @@ def _from_typed(cells: pl.Series) -> pl.DataFrame:
     if getattr(cells.dtype, "time_zone", None):
         offset = (moment.dt.base_utc_offset() + moment.dt.dst_offset()).dt.total_minutes()
         moment = moment.dt.replace_time_zone(None)
-    return cells.to_frame().select(
-        seconds=(moment.dt.epoch("ms") + 500) // 1000,
-        offset_minutes=offset,
-        timed=pl.lit(cells.dtype != pl.Date),
-        closes_day=pl.lit(False),
-    )
+    seconds = (moment.dt.epoch("ms") + 500) // 1000
+    return cells.to_frame().select(seconds=seconds, offset_minutes=offset, closes_day=False)
 
 
 def _normalised(cells: pl.Series) -> pl.Series:
@@ -222,11 +216,8 @@ def _clock_seconds() -> pl.Expr:
     hour = _whole("hour")
     minute, second = _whole("minute").fill_null(0), _whole("second").fill_null(0)
     half = pl.coalesce("late", pl.col("early").replace({"上午": "a", "下午": "p"}))
-    hour = (
-        pl.when(half.is_not_null() & (hour <= 12))
-        .then(hour % 12 + 12 * (half == "p"))
-        .otherwise(hour)
-    )
+    has_half = half.is_not_null() & (hour <= 12)
+    hour = pl.when(has_half).then(hour % 12 + 12 * (half == "p")).otherwise(hour)
     seconds = hour * 3600 + minute * 60 + second
     return pl.when((minute < 60) & (second < 60) & (seconds <= SECONDS_PER_DAY)).then(seconds)
 
@@ -251,6 +242,5 @@ def _assembled(parts: pl.DataFrame, order: DateOrder | None) -> pl.DataFrame:
     return parts.select(
         seconds=pl.when(offset.abs().fill_null(0) <= 15 * 60).then(seconds),
         offset_minutes=offset,
-        timed=timed | (unix | unix_ms | (serial & (number % 1 != 0).any())).fill_null(False),
         closes_day=(clock == SECONDS_PER_DAY).fill_null(False),
     )

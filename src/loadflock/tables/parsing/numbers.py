@@ -39,9 +39,8 @@ def parse_numbers(cells: pl.Series, decimal: Decimal = "point", symbols: str = S
     # Only the cells that the quick cast turned down pay for the patterns.
     text = tidy(cells.gather(odd))
     mended = _carefully(text, decimal, symbols)
-    return Numbers(
-        values.scatter(odd, mended), odd[_positions(mended.is_null() & ~is_missing(text))]
-    )
+    broken = odd[_positions(mended.is_null() & ~is_missing(text))]
+    return Numbers(values.scatter(odd, mended), broken)
 
 
 def _positions(mask: pl.Series) -> Codes:

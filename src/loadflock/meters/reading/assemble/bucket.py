@@ -87,7 +87,7 @@ def build_bucket(job: BucketJob, partitions: tuple[int, int]) -> BucketResult | 
     readings = by_the_clock(readings, table.each(lambda c: c.is_numbered), job.options.timezone)
     readings = without_day_totals(readings, table, notes)
     distinct = without_duplicates(readings, table, job.options, notes)
-    repeats, disputed = len(readings) - len(distinct.readings), _disputed_shares(distinct)
+    disputed = _disputed_shares(distinct)
     readings, stated = without_padding(distinct.readings, table, notes)
     # Rows with no value still show the spacing.
     spacing = Spacing.of(readings, stated)
@@ -111,10 +111,9 @@ def build_bucket(job: BucketJob, partitions: tuple[int, int]) -> BucketResult | 
     )
     if disputed.any():
         shares = np.where(treatment.is_register, *disputed)
-        disputed_kwh += np.bincount(
-            table.meter, shares * np.bincount(spans.series, np.abs(spans.kwh), len(table))
-        )
-    evidence.totals.update(repeats=repeats, disputed_wh=round(1000 * disputed_kwh.sum()))
+        kwh = np.bincount(spans.series, np.abs(spans.kwh), len(table))
+        disputed_kwh += np.bincount(table.meter, shares * kwh)
+    evidence.totals["disputed_wh"] = round(1000 * disputed_kwh.sum())
     _flag_disputed(days, disputed_kwh)
     _zero_skipped_hours(days, job.options.timezone)
     days, meters = clean(days, loose_kwh, job.cleaning)
@@ -132,14 +131,11 @@ def _disputed_shares(distinct: Distinct) -> Floats:
     readings, count = distinct.readings, distinct.readings.series_count
     if not len(distinct.disputed):
         return np.zeros((2, count))
-    series, sums = (
-        readings.series[distinct.disputed],
-        readings.per_series(np.add, np.abs(np.nan_to_num(readings.value))),
-    )
+    series = readings.series[distinct.disputed]
+    sums = readings.per_series(np.add, np.abs(np.nan_to_num(readings.value)))
     by_count = np.bincount(series, minlength=count) / np.maximum(readings.counts, 1)
-    return np.array(
-        [by_count, np.bincount(series, distinct.spread, count) / np.maximum(sums, 1e-9)]
-    )
+    by_sum = np.bincount(series, distinct.spread, count) / np.maximum(sums, 1e-9)
+    return np.array([by_count, by_sum])
 
 
 def _flag_disputed(days: Days, disputed_kwh: Floats) -> None:
@@ -188,16 +184,14 @@ def _treatment(
     if (is_open & is_power & (table.multiplier != 1)).any():
         raise InputError(_say("power_multiplier"))
     multiplied = job.given(table, "multiply", True) | (is_open & is_dial)
-    scale = table.each(lambda c: unit_named(c.unit).scale) * np.where(
-        multiplied, table.multiplier, 1
-    )
+    multiplier = np.where(multiplied, table.multiplier, 1)
+    scale = table.each(lambda channel: unit_named(channel.unit).scale) * multiplier
     _note_series(notes, "multiplier_unused", table, is_open & ~is_dial & (table.multiplier != 1))
     _note_series(notes, "irregular", table, spacing.irregular)
     _note_series(notes, "daily_ramps", table, trend.restarts_daily & ~(is_register | is_denied))
     end_stamped = np.where(is_register, told_end, ends)
-    return Treatment(
-        is_register, is_power, end_stamped, spacing.irregular, trend.restarts_daily, scale
-    )
+    kinds = is_register, is_power, end_stamped
+    return Treatment(*kinds, spacing.irregular, trend.restarts_daily, scale)
 
 
 def _note_series(notes: Notes, code: str, table: SeriesTable, applies: Mask) -> None:
@@ -206,16 +200,9 @@ def _note_series(notes: Notes, code: str, table: SeriesTable, applies: Mask) -> 
 
 
 def _treated_as(table: SeriesTable, treatment: Treatment) -> set[tuple[str, str]]:
-    kinds = {
-        "registers": treatment.is_register,
-        "end_stamps": ~treatment.is_register & treatment.end_stamped,
-        "start_stamps": ~treatment.is_register & ~treatment.end_stamped,
-    }
-    return {
-        (table.channels[c].family, kind)
-        for kind, applies in kinds.items()
-        for c in np.unique(table.channel[applies])
-    }
+    stamped = np.where(treatment.end_stamped, "end_stamps", "start_stamps")
+    kinds = np.where(treatment.is_register, "registers", stamped)
+    return set(zip(table.each(lambda c: c.family).tolist(), kinds.tolist(), strict=True))
 
 
 def _add_second_pass(readings: Readings, second_pass: Floats, treatment: Treatment) -> None:
@@ -228,13 +215,10 @@ def _add_second_pass(readings: Readings, second_pass: Floats, treatment: Treatme
 def _in_period(
     readings: Readings, table: SeriesTable, conventions: Conventions, notes: Notes
 ) -> Mask:
-    inside = (readings.time >= conventions.first_day * DAY) & (
-        readings.time < (conventions.last_day + 1) * DAY
-    )
-    if not inside.all():
-        notes.add(
-            "stray_dates", (~inside).sum(), readings.described(table, np.flatnonzero(~inside))
-        )
+    start, stop = conventions.first_day * DAY, (conventions.last_day + 1) * DAY
+    inside = (readings.time >= start) & (readings.time < stop)
+    stray = np.flatnonzero(~inside)
+    notes.add("stray_dates", len(stray), readings.described(table, stray))
     return inside
 
 
@@ -249,9 +233,8 @@ def _spans(
     if not treatment.is_register.any():
         return interval_spans(readings, seconds, treatment), np.zeros(len(table))
     dial = treatment.is_register[readings.series]
-    gains, unplaced = register_spans(
-        readings.take(dial), pick(seconds, dial), treatment, table, cleaning, notes
-    )
+    dials = readings.take(dial), pick(seconds, dial)
+    gains, unplaced = register_spans(*dials, treatment, table, cleaning, notes)
     others = interval_spans(readings.take(~dial), pick(seconds, ~dial), treatment)
     return others.joined(gains), unplaced
 
@@ -266,12 +249,10 @@ def _with_usual_sign(spans: Spans, table: SeriesTable, job: BucketJob, evidence:
     is_judged = (is_taken & job.given(table, "negative", None))[some.series]
     # A net meter's days may all be negative in summer, but its nights are not.
     is_net = table.each(lambda channel: channel.flow == "net")[some.series]
-    is_judged &= np.where(
-        np.less(some.seconds, DAY), (some.start + 2 * HOUR) % DAY < 6 * HOUR, ~is_net
-    )
-    sums = np.bincount(
-        2 * table.channel[some.series] + (some.kwh < 0), np.abs(some.kwh) * is_judged * step
-    )
+    is_night = (some.start + 2 * HOUR) % DAY < 6 * HOUR
+    is_judged &= np.where(np.less(some.seconds, DAY), is_night, ~is_net)
+    kinds = 2 * table.channel[some.series] + (some.kwh < 0)
+    sums = np.bincount(kinds, np.abs(some.kwh) * is_judged * step)
     for at in np.flatnonzero(sums).tolist():
         evidence.signs[table.channels[at // 2].family, bool(at % 2)] += sums[at]
     return spans
@@ -294,9 +275,8 @@ def _days(
     grids, loose, disputed = [], np.zeros((2, len(table.ids))), np.zeros(len(table.ids))
     for side, own in enumerate(_by_direction(spans, is_export, is_net | has_negatives)):
         grid, partial = to_grid(own, slot_seconds, len(table))
-        merger = Merger(
-            table, intervals, is_net | (has_negatives & bool(side)), job.options.conflicts
-        )
+        is_derived = is_net | (has_negatives & bool(side))
+        merger = Merger(table, intervals, is_derived, job.options.conflicts)
         grids.append(merger.merge(grid))
         kwh = (partial + unplaced * (is_export == side)) * merger.contributed
         loose[side] = np.bincount(table.meter, kwh, len(table.ids))
@@ -314,10 +294,8 @@ def _by_direction(spans: Spans, is_export: Mask, is_signed: Mask) -> tuple[Spans
     """Import and export. In a signed series, a negative reading is export."""
     if not is_export.any() and not is_signed.any():
         return spans, spans.take(np.empty(0, np.intp))
-    imports, exports = (
-        spans.take(~is_export[spans.series]),
-        spans.take((is_export | is_signed)[spans.series]),
-    )
+    imports = spans.take(~is_export[spans.series])
+    exports = spans.take((is_export | is_signed)[spans.series])
     sent = np.where(is_signed[exports.series], np.maximum(-exports.kwh, 0), np.abs(exports.kwh))
     return replace(imports, kwh=np.maximum(imports.kwh, 0)), replace(exports, kwh=sent)
 
@@ -329,10 +307,8 @@ def _complete_from_net(days: Days, net: Grid, table: SeriesTable) -> None:
     meter = table.meter[net.series]
     keys = days.meter.astype(np.int64) << 32 | days.date.astype(np.int64)
     rows = np.searchsorted(keys, meter << 32 | net.day)
-    has_import, has_export = (
-        np.isin(meter, table.meter[table.each(lambda c: c.flow) == flow])
-        for flow in ("import", "export")
-    )
+    flows = table.each(lambda channel: channel.flow)
+    has_import, has_export = (np.isin(meter, table.meter[flows == f]) for f in ("import", "export"))
     for known, sought, sign, applies in (
         (days.import_kwh, days.export_kwh, -1, has_import & ~has_export),
         (days.export_kwh, days.import_kwh, 1, has_export & ~has_import),
@@ -372,9 +348,8 @@ def _zero_skipped_hours(days: Days, zone: str | None) -> None:
             places = [first, *(max(first - back, 0) for back in (1, 2, per_hour))]
             for start in places:
                 hole = slice(start, start + per_hour)
-                fits = lacking[:, hole].all(axis=1) & (
-                    (lacking.sum(axis=1) == per_hour) | (zone is not None and start == first)
-                )
+                is_sure = (lacking.sum(axis=1) == per_hour) | (zone is not None and start == first)
+                fits = lacking[:, hole].all(axis=1) & is_sure
                 kwh[rows[fits], hole] = 0
                 days.flags[rows[fits]] |= DayFlag.CLOCK_CHANGE.value
 

@@ -37,9 +37,8 @@ def without_day_totals(readings: Readings, table: SeriesTable, notes: Notes) -> 
     value, local = np.nan_to_num(readings.value), readings.local
     size, ahead = np.abs(value), readings.to_next(readings.time, at_end=1) == 0
     mean = readings.per_series(np.add, size) / np.maximum(readings.counts, 1)
-    is_less = (ahead & (size < np.roll(size, -1))) | (
-        np.roll(ahead, 1) & (size <= np.roll(size, 1))
-    )
+    is_less = ahead & (size < np.roll(size, -1))
+    is_less |= np.roll(ahead, 1) & (size <= np.roll(size, 1))
     is_large = ahead | np.roll(ahead, 1) | (size > 4 * mean[readings.series])
     at = np.flatnonzero(((local + 60) % DAY <= 60) & is_large & ~is_less)
     totals, value[at] = value[at], 0
@@ -48,9 +47,8 @@ def without_day_totals(readings: Readings, table: SeriesTable, notes: Notes) -> 
     for start in (0, 1, -DAY, 1 - DAY):  # the day may lie ahead or behind, with either end stamped
         midnight = readings.series[at] << 32 | (local[at] + 60) // DAY * DAY + start
         first, last = np.searchsorted(keys, [midnight, midnight + DAY])
-        is_total |= (last - first > 12) & (
-            np.abs(sums[last] - sums[first] - totals) < 0.01 * np.abs(totals)
-        )
+        adds_up = np.abs(sums[last] - sums[first] - totals) < 0.01 * np.abs(totals)
+        is_total |= (last - first > 12) & adds_up
     notes.add("total_rows", is_total.sum(), readings.described(table, at[is_total]))
     return readings.take(~np.isin(np.arange(len(readings)), at[is_total]))
 
@@ -71,9 +69,8 @@ def without_duplicates(
     single.marks[shared] = np.bitwise_or.reduceat(members.marks, groups)
     single.offset_minutes[shared] = np.maximum.reduceat(members.offset_minutes, groups)
     count = np.add.reduceat(~np.isnan(members.value), groups, dtype=np.intp)
-    twice = _in_repeated_hour(single, copies, shared, _differ(low, high), options.timezone) & (
-        count > 1
-    )
+    twice = _in_repeated_hour(single, copies, shared, _differ(low, high), options.timezone)
+    twice &= count > 1
     best = _best(members, groups, sizes)
     value = np.where(best, members.value, np.nan)
     least, most = np.fmin.reduceat(value, groups), np.fmax.reduceat(value, groups)
@@ -90,9 +87,8 @@ def without_duplicates(
     notes.add("repeated_hour", twice.sum(), single.described(table, shared[twice]))
     notes.add("duplicates", (count[exact] - 1).sum(), single.described(table, shared[exact]))
     notes.add("revised", revised.sum(), single.described(table, shared[revised]))
-    places = zip(
-        single.described(table, shared[conflict]), least[conflict], most[conflict], strict=True
-    )
+    described = single.described(table, shared[conflict])
+    places = zip(described, least[conflict], most[conflict], strict=True)
     examples = (Phrase("reading.two_values", place=p, low=a, high=b) for p, a, b in places)
     notes.add("conflicts_settled" if options.conflicts else "conflicts", conflict.sum(), examples)
     conflict &= options.conflicts is None
@@ -106,9 +102,8 @@ def _differ(low: Floats, high: Floats) -> Mask:
 def _best(members: Readings, groups: Codes, sizes: Codes) -> Mask:
     """In each group, the readings that no other outranks."""
     revision = 0 if members.revision is None else members.revision
-    rank = np.where(
-        np.isnan(members.value), -(2**62), 2 * revision + ~members.marked(Mark.ESTIMATED)
-    )
+    rank = 2 * revision + ~members.marked(Mark.ESTIMATED)
+    rank = np.where(np.isnan(members.value), -(2**62), rank)
     return (rank == np.repeat(np.maximum.reduceat(rank, groups), sizes)) & ~np.isnan(members.value)
 
 

@@ -49,18 +49,16 @@ def to_grid(spans: Spans, slot_seconds: int, series_count: int) -> tuple[Grid, F
         covered = np.bincount(cell, spans.seconds, len(kwh))
     marks = np.zeros(len(keys), np.uint8)
     np.bitwise_or.at(marks, run_row, np.bitwise_or.reduceat(spans.marks, starts))
-    marks[np.flatnonzero(covered >= slot_seconds + min(slot_seconds, HOUR)) // slots] |= (
-        Mark.REPEAT.value
-    )
+    is_overfull = covered >= slot_seconds + min(slot_seconds, HOUR)
+    marks[np.flatnonzero(is_overfull) // slots] |= Mark.REPEAT.value
     short = np.flatnonzero(covered < _WHOLE * slot_seconds)
     unplaced = np.bincount((keys >> 32)[short // slots], kwh[short], series_count).astype(float)
     kwh[short] = np.nan
     revision = np.zeros(len(keys), np.int64)
     if spans.revision is not None and len(starts):
         revision[run_row] = np.maximum.reduceat(spans.revision, starts)
-    return Grid(
-        keys >> 32, keys & 0xFFFFFFFF, kwh.reshape(-1, slots), _as_flags(marks), revision
-    ), unplaced
+    grid = Grid(keys >> 32, keys & 0xFFFFFFFF, kwh.reshape(-1, slots), _as_flags(marks), revision)
+    return grid, unplaced
 
 
 def _within_slots(spans: Spans, slot_seconds: int) -> tuple[Spans, Ints]:
@@ -85,9 +83,8 @@ def _as_flags(marks: NDArray[np.uint8]) -> NDArray[np.uint8]:
         Mark.REPEAT: DayFlag.CLOCK_CHANGE,
         Mark.SPREAD: DayFlag.FILLED,
     }
-    return np.bitwise_or.reduce(
-        [(marks & mark.value != 0) * np.uint8(flag) for mark, flag in meanings.items()]
-    )
+    flags = [(marks & mark.value != 0) * np.uint8(flag) for mark, flag in meanings.items()]
+    return np.bitwise_or.reduce(flags)
 
 
 @dataclass
@@ -155,9 +152,8 @@ class Merger:
         is_short = (lacks != other_lacks).any(axis=1) & ((~lacks & ~other_lacks).mean(axis=1) > 0.5)
         self.counts["part_missing"] += int(is_short.sum())
         kwh = np.where(lacks, other.kwh, held.kwh + np.where(other_lacks, 0, other.kwh))
-        return replace(
-            held, kwh=kwh, flags=held.flags | other.flags | is_short * np.uint8(DayFlag.ESTIMATED)
-        )
+        flags = held.flags | other.flags | is_short * np.uint8(DayFlag.ESTIMATED)
+        return replace(held, kwh=kwh, flags=flags)
 
     def _filled(self, held: Grid, other: Grid) -> Grid:
         lacks, has = np.isnan(held.kwh), ~np.isnan(other.kwh)
@@ -174,20 +170,15 @@ class Merger:
         """Join two sources of the same energy. They conflict where they differ and rank alike."""
         table, meter = self.table, self.table.meter[held.series]
         # On the day of a change, each meter has zeros for the hours of the other.
-        is_swap = (
-            (table.device[held.series] != table.device[other.series])
-            & (table.device[held.series] > 0)
-            & (table.device[other.series] > 0)
-        )[:, None]
+        device, other_device = table.device[held.series], table.device[other.series]
+        is_swap = ((device != other_device) & (device > 0) & (other_device > 0))[:, None]
         is_swap = is_swap & ~((held.kwh > 0) & (other.kwh > 0)).any(axis=1, keepdims=True)
-        is_guess, other_is_guess = (
-            own.flags & DayFlag.ESTIMATED.value != 0 for own in (held, other)
-        )
+        is_guess = held.flags & DayFlag.ESTIMATED.value != 0
+        other_is_guess = other.flags & DayFlag.ESTIMATED.value != 0
         is_alike = self.form[held.series] == self.form[other.series]
         is_tie = held.revision == other.revision
-        yields = (is_swap & (other.kwh > 0)) | (is_tie & is_alike & is_guess & ~other_is_guess)[
-            :, None
-        ]
+        is_outranked = is_tie & is_alike & is_guess & ~other_is_guess
+        yields = (is_swap & (other.kwh > 0)) | is_outranked[:, None]
         held = replace(held, kwh=np.where(yields & ~np.isnan(other.kwh), np.nan, held.kwh))
         is_tie &= ~is_swap[:, 0] & ((is_guess == other_is_guess) | ~(is_alike | is_guess))
         gap = np.where(is_tie[:, None], held.kwh - other.kwh, np.nan)
@@ -201,13 +192,9 @@ class Merger:
         joined = self._filled(held, other)
         if self.conflicts is None:
             # Days that merely start at another hour differ both ways, and so cancel.
+            rows = np.abs(np.where(in_slot, gap, 0)).sum(axis=1), day_gap, held.kwh.sum(axis=1)
             slots, days, whole = (
-                np.bincount(meter, np.nan_to_num(kwh), len(table.ids))
-                for kwh in (
-                    np.abs(np.where(in_slot, gap, 0)).sum(axis=1),
-                    day_gap,
-                    held.kwh.sum(axis=1),
-                )
+                np.bincount(meter, own, len(table.ids)) for own in np.nan_to_num(rows)
             )
             self.disputed_kwh += slots + np.abs(days) * (np.abs(days) > 0.1 * whole)
             return joined
@@ -216,9 +203,5 @@ class Merger:
         takes = {"last": is_later, "first": ~is_later, "largest": ~is_less, "smallest": is_less}
         if self.conflicts == "sum":
             return replace(joined, kwh=np.where(np.isnan(gap), joined.kwh, held.kwh + other.kwh))
-        return replace(
-            joined,
-            kwh=np.where(
-                (in_slot | in_day[:, None]) & takes[self.conflicts], other.kwh, joined.kwh
-            ),
-        )
+        is_taken = (in_slot | in_day[:, None]) & takes[self.conflicts]
+        return replace(joined, kwh=np.where(is_taken, other.kwh, joined.kwh))

@@ -57,23 +57,14 @@ class Conventions:
     @classmethod
     def from_evidence(cls, evidence: Evidence) -> Self:
         votes, families = evidence.votes, {family for family, _ in evidence.votes}
-        cumulative = {
-            f for f in families if votes[f, "register"] > max(4, 3 * votes[f, "interval"])
-        }
-        end_stamped = {
+        registers = {f for f in families if votes[f, "register"] > max(4, 3 * votes[f, "interval"])}
+        ends = {
             f for f in families if votes[f, "end"] > max(votes[f, "start"], votes[f, "unclear"] / 4)
         }
-        by_count = sorted(
-            evidence.meters_at, key=lambda seconds: (-evidence.meters_at[seconds], seconds)
-        )
+        by_count = sorted(evidence.meters_at, key=lambda at: (-evidence.meters_at[at], at))
         typical = by_count[0] if by_count else HOUR if evidence.totals["off_midnight"] else DAY
-        return cls(
-            frozenset(cumulative),
-            frozenset(end_stamped),
-            typical,
-            _slot(evidence, typical),
-            *_period(evidence.stretches),
-        )
+        slot, period = _slot(evidence, typical), _period(evidence.stretches)
+        return cls(frozenset(registers), frozenset(ends), typical, slot, *period)
 
     def differ(self, other: Self, evidence: Evidence) -> bool:
         """Whether the bucket that gave `evidence` would come out differently under the two."""
@@ -92,9 +83,8 @@ class Conventions:
 def _slot(evidence: Evidence, typical: int) -> int:
     if 2 * evidence.meters_at[DAY] > evidence.meters_at.total():
         return DAY
-    within_day = {seconds: time for seconds, time in evidence.time_at.items() if seconds < DAY} or {
-        typical: 1
-    }
+    within_day = {seconds: time for seconds, time in evidence.time_at.items() if seconds < DAY}
+    within_day = within_day or {typical: 1}
     for slot in _SLOT_SECONDS:
         fitting = sum(time for seconds, time in within_day.items() if slot % seconds == 0)
         if fitting >= _SLOT_SHARE * sum(within_day.values()):
@@ -134,13 +124,9 @@ class Trend:
             return cls(rises, falls, steady, steady, steady)
         days = readings.per_series(np.add, readings.to_next(readings.time)) / DAY
         mean = readings.per_series(np.add, readings.value) / np.maximum(readings.counts, 1)
-        rise = np.exp(
-            readings.per_series(np.add, np.log(np.where(change > 0, change, 1)))
-            / np.maximum(rises, 1)
-        )
-        daily_kwh = (
-            mean * table.each(lambda channel: unit_named(channel.unit).scale) * DAY / seconds
-        )
+        log_rises = readings.per_series(np.add, np.log(np.where(change > 0, change, 1)))
+        rise = np.exp(log_rises / np.maximum(rises, 1))
+        daily_kwh = mean * table.each(lambda c: unit_named(c.unit).scale) * DAY / seconds
         is_large = (daily_kwh > _LARGE_DAILY_KWH) & (mean > 0)
         restarts = steady & (days > 1.5) & (seconds < DAY)
         restarts &= readings.count(restarts_at(readings)) >= np.maximum(days - 1, 1) * 0.8
@@ -172,11 +158,8 @@ def gather_evidence(
     evidence = Evidence()
     moves = trend.rises + trend.falls
     is_energy = table.each(lambda channel: not unit_named(channel.unit).is_power)
-    votes = {
-        "register": trend.rises * trend.climbs,
-        "interval": moves * ~trend.climbs * is_energy * (trend.falls > 0),
-    }
-    votes |= stamps
+    falling = moves * ~trend.climbs * is_energy * (trend.falls > 0)
+    votes = {"register": trend.rises * trend.climbs, "interval": falling, **stamps}
     for question, counts in votes.items():
         by_channel = np.bincount(table.channel, counts, len(table.channels))
         for channel in np.unique(table.channel).tolist():
@@ -231,10 +214,7 @@ def _tally_stretches(evidence: Evidence, readings: Readings) -> None:
     far = _STRAY_GAP_DAYS * DAY
     lasts = np.flatnonzero(readings.to_next(readings.time, at_end=far + 1) > far)
     firsts = np.r_[0, lasts[:-1] + 1][: len(lasts)]
-    keys, stretch = np.unique(
-        readings.time[firsts] // DAY << 32 | readings.time[lasts] // DAY, return_inverse=True
-    )
-    for key, count in zip(
-        keys.tolist(), np.bincount(stretch, lasts - firsts + 1).tolist(), strict=True
-    ):
+    days = readings.time[firsts] // DAY << 32 | readings.time[lasts] // DAY
+    keys, stretch = np.unique(days, return_inverse=True)
+    for key, count in zip(keys.tolist(), np.bincount(stretch, lasts - firsts + 1), strict=True):
         evidence.stretches[key >> 32, key & 0xFFFFFFFF] += int(count)

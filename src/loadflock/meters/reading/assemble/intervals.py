@@ -51,19 +51,12 @@ class Spacing:
         joined = run_starts(seconds, series)
         series, seconds, lengths = series[joined], seconds[joined], np.add.reduceat(lengths, joined)
         own, share, closest = _most_common(series, seconds, lengths, readings.counts)
-        irregular = (
-            (share < 0.5) & (off_grid > 0.5 * readings.counts) & (readings.counts > _SETTLED_RUN)
-        )
+        irregular = (share < 0.5) & (off_grid > 0.5 * readings.counts)
+        irregular &= readings.counts > _SETTLED_RUN
         own = np.where(stated > 0, stated, np.where(irregular, _QUARTER_HOUR, own))
-        is_settled = (
-            (lengths >= _SETTLED_RUN)
-            & (seconds <= HOUR)
-            & (stated == 0)[series]
-            & ~irregular[series]
-        )
-        return cls(
-            series, lengths, seconds * is_settled, own, closest, irregular, int(total), int(sparse)
-        )
+        is_open = ((stated == 0) & ~irregular)[series]
+        settled = seconds * ((lengths >= _SETTLED_RUN) & (seconds <= HOUR) & is_open)
+        return cls(series, lengths, settled, own, closest, irregular, int(total), int(sparse))
 
     def per_series(self, typical: int) -> Ints:
         return np.where(self.own > 0, self.own, np.minimum(self.closest, typical))
@@ -95,17 +88,12 @@ def _most_common(
 ) -> tuple[Ints, np.ndarray, Ints]:
     """Each series' commonest usual gap, that gap's share of all, and its smallest."""
     kinds, kind = np.unique(np.where(seconds > 0, seconds, DAY), return_inverse=True)
-    tally = np.bincount(
-        series * len(kinds) + kind, lengths * (seconds > 0), len(counts) * len(kinds)
-    )
-    tally = tally.reshape(len(counts), len(kinds))
+    cells, shape = series * len(kinds) + kind, (len(counts), len(kinds))
+    tally = np.bincount(cells, lengths * (seconds > 0), shape[0] * shape[1]).reshape(shape)
     most = tally.max(axis=1)
     closest = np.where(most > 0, kinds[(tally > 0).argmax(axis=1)], DAY)
-    return (
-        np.where((most >= 3) | ((most > 0) & (closest == DAY)), kinds[tally.argmax(axis=1)], 0),
-        most / np.maximum(counts - 1, 1),
-        closest,
-    )
+    is_shown = (most >= 3) | ((most > 0) & (closest == DAY))
+    return kinds[tally.argmax(axis=1)] * is_shown, most / np.maximum(counts - 1, 1), closest
 
 
 # A pattern of empty cells that lasts this long is no run of bad luck.
@@ -154,22 +142,17 @@ def _blank_padding_zeros(
     count, padding = np.add.reduceat(used, days, dtype=np.intp), np.zeros(len(at), np.bool_)
     for seconds in (HOUR // 2, HOUR):
         place = local % seconds
-        first, last = (
-            np.minimum.reduceat(np.where(used, place, DAY), days),
-            np.maximum.reduceat(place * used, days),
-        )
+        first = np.minimum.reduceat(np.where(used, place, DAY), days)
+        last = np.maximum.reduceat(place * used, days)
         is_padded = (first == last) & (count >= 0.75 * DAY / seconds)
         padding |= is_padded[day] & (place != first[day])
     # In a numbered form, such a meter may fill the first 24 or 48 cells.
     number = local % DAY // np.maximum(stated[series], 1) + 1
     highest = np.zeros(len(table), np.int64)
     np.maximum.at(highest, series[used], number[used])
-    is_packed = np.isin(highest, _PACKED_COUNTS) & table.each(
-        lambda c: c.is_numbered and c.flow == "import"
-    )
-    padding |= (
-        is_packed[series] & (number > highest[series]) & (count[day] > 0.75 * highest[series])
-    )
+    is_form = table.each(lambda channel: channel.is_numbered and channel.flow == "import")
+    is_packed, filled = (np.isin(highest, _PACKED_COUNTS) & is_form)[series], highest[series]
+    padding |= is_packed & (number > filled) & (count[day] > 0.75 * filled)
     padded = at[padding & (readings.value[at] == 0)]
     firsts = padded[run_starts(readings.series[padded])]
     notes.add("padded", len(firsts), readings.described(table, firsts))

@@ -40,19 +40,14 @@ def register_gains(
         gain[anew] = sound.value[anew + 1]
     falls = np.flatnonzero(gain < 0)
     top = _dial_size(sound.value[falls])
-    wraps = (sound.value[falls] > 0.9 * top) & (
-        gain[falls] + top <= _WRAP_RATE * rate[sound.series[falls]] * seconds[falls]
-    )
+    likely = _WRAP_RATE * rate[sound.series[falls]] * seconds[falls]
+    wraps = (sound.value[falls] > 0.9 * top) & (gain[falls] + top <= likely)
     gain[falls] = np.where(wraps, gain[falls] + top, np.nan)
     notes.add("register_rollovers", wraps.sum(), sound.described(table, falls[wraps] + 1))
     kwh = np.round(gain, 9) * kwh_per_step[sound.series]
-    most = np.minimum(
-        cleaning.max_power_kw * seconds / HOUR,
-        cleaning.max_daily_kwh * np.maximum(seconds / DAY, 1),
-    )
-    jumps = np.flatnonzero(
-        (kwh > most) & (gain > _JUMP_RATE * rate[sound.series] * seconds.clip(1))
-    )
+    most_daily = cleaning.max_daily_kwh * np.maximum(seconds / DAY, 1)
+    is_large = kwh > np.minimum(cleaning.max_power_kw * seconds / HOUR, most_daily)
+    jumps = np.flatnonzero(is_large & (gain > _JUMP_RATE * rate[sound.series] * seconds.clip(1)))
     kwh[jumps] = np.nan
     resets = np.union1d(falls[~wraps], jumps)
     notes.add("register_resets", len(resets), sound.described(table, resets + 1))
@@ -82,9 +77,8 @@ def _usual_rate(readings: Readings) -> Floats:
     rising = (gain > 0) & (readings.value > 0)
     rates = np.where(rising, gain / np.maximum(readings.to_next(readings.time), 1), 1)
     rises = readings.count(rising)
-    return np.where(
-        rises, np.exp(readings.per_series(np.add, np.log(rates)) / np.maximum(rises, 1)), np.inf
-    )
+    mean = np.exp(readings.per_series(np.add, np.log(rates)) / np.maximum(rises, 1))
+    return np.where(rises, mean, np.inf)
 
 
 def _dial_size(values: Floats) -> Floats:
@@ -99,15 +93,10 @@ def _false_zeros(readings: Readings, rate: Floats) -> Mask:
         return readings.value < 0
     place, series = np.searchsorted(others, zeros), readings.series[zeros]
     before, after = others[np.maximum(place - 1, 0)], others[np.minimum(place, len(others) - 1)]
-    earlier = np.where(
-        (before < zeros) & (readings.series[before] == series), readings.value[before], np.nan
-    )
-    later = np.where(
-        (after > zeros) & (readings.series[after] == series), readings.value[after], np.nan
-    )
-    leaps = later > _JUMP_RATE * rate[series] * (
-        readings.time[after] - readings.time[after - 1]
-    ).clip(1)
+    value, owner, time = readings.value, readings.series, readings.time
+    earlier = np.where((before < zeros) & (owner[before] == series), value[before], np.nan)
+    later = np.where((after > zeros) & (owner[after] == series), value[after], np.nan)
+    leaps = later > _JUMP_RATE * rate[series] * (time[after] - time[after - 1]).clip(1)
     stays = np.isnan(later) & (earlier < 0.99 * _dial_size(earlier))
     false[zeros] = (later >= earlier) | leaps | stays | (readings.value[zeros] < 0)
     return false

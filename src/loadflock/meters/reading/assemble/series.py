@@ -56,9 +56,8 @@ class Readings:
         if kept.dtype == np.bool_ and kept.all():
             return self
         names = ("series", "time", "value", "offset_minutes", "marks", "revision")
-        return replace(
-            self, **{n: own[kept] for n in names if (own := getattr(self, n)) is not None}
-        )
+        arrays = {name: own for name in names if (own := getattr(self, name)) is not None}
+        return replace(self, **{name: own[kept] for name, own in arrays.items()})
 
     def in_order(self) -> Self:
         """Sort each series by time. Readings of one time keep their order."""
@@ -120,11 +119,8 @@ class Readings:
         """As in `meter "A" at 2024-07-01 10:00`."""
         for at in positions:
             moment = str(np.datetime64(int(self.local[at]), "s"))[:16].replace("T", " ")
-            yield Phrase(
-                "reading.meter_at",
-                meter=quoted(table.ids[table.meter[self.series[at]]]),
-                moment=moment,
-            )
+            meter = quoted(table.ids[table.meter[self.series[at]]])
+            yield Phrase("reading.meter_at", meter=meter, moment=moment)
 
 
 def stretches(starts: Codes, lengths: Codes) -> Codes:

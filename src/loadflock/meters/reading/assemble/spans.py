@@ -42,14 +42,10 @@ class Spans:
     def joined(self, other: Self) -> Self:
         if not len(other.kwh) or not len(self.kwh):
             return self if len(self.kwh) else other
-        fields = (
-            [
-                np.broadcast_to(own, spans.kwh.shape)
-                for own in vars(spans).values()
-                if own is not None
-            ]
-            for spans in (self, other)
+        given = (
+            [own for own in vars(spans).values() if own is not None] for spans in (self, other)
         )
+        fields = (np.broadcast_arrays(*own) for own in given)
         return type(self)(*map(np.concatenate, zip(*fields, strict=True)))
 
 
@@ -70,9 +66,7 @@ def interval_spans(readings: Readings, seconds: Ints | int, treatment: Treatment
     """For readings that each give the energy, or the mean power, of one interval."""
     series, local = readings.series, readings.local
     edge = _snapped(local, seconds)
-    ends: Mask | np.bool_ = (
-        treatment.end_stamped[series] if treatment.end_stamped.any() else np.False_
-    )
+    ends: Any = treatment.end_stamped[series] if treatment.end_stamped.any() else np.False_
     is_daily = np.equal(seconds, DAY)
     if treatment.irregular.any():
         edge = np.where(treatment.irregular[series], local, edge)
@@ -114,34 +108,25 @@ def register_spans(
     notes: Notes,
 ) -> tuple[Spans, Floats]:
     """The spans, and each series' kWh over gaps that are too long to say when it was used."""
-    kept, kwh = register_gains(
-        readings, table, treatment.scale, treatment.restarts_daily, cleaning, notes
-    )
+    dials = treatment.scale, treatment.restarts_daily
+    kept, kwh = register_gains(readings, table, *dials, cleaning, notes)
     readings, seconds = readings.take(kept), pick(seconds, kept)
     local, is_daily = readings.local, np.equal(seconds, DAY)
     edge = np.where(treatment.irregular[readings.series], local, _snapped(local, seconds))
     # A date alone is the start of that day, unless --stamps says the end.
-    closes = (
-        treatment.end_stamped[readings.series]
-        & (local % DAY == 0)
-        & ~readings.marked(Mark.CLOSES_DAY)
-    )
+    is_date = (local % DAY == 0) & ~readings.marked(Mark.CLOSES_DAY)
+    closes = treatment.end_stamped[readings.series] & is_date
     if (is_late := treatment.end_stamped & table.each(lambda c: c.is_numbered)).any():
         local = local + seconds * is_late[readings.series]
         edge = edge + seconds * is_late[readings.series]
     edge = np.where(is_daily, (local + 6 * HOUR) // DAY * DAY + closes * DAY, edge)
-    lasting = np.maximum(
-        readings.to_next(np.where(is_daily, edge, readings.time + edge - local)), 1
-    )
+    lasting = readings.to_next(np.where(is_daily, edge, readings.time + edge - local)).clip(1)
     is_long = lasting > np.maximum(3 * seconds, seconds + 60 * cleaning.max_gap_minutes)
     is_known = ~np.isnan(kwh)
     gaps = np.flatnonzero(is_long & is_known)
     notes.add("register_gaps", len(gaps), readings.described(table, gaps))
-    marks = (
-        readings.marks
-        | np.roll(readings.marks, -1) & Mark.ESTIMATED.value
-        | (lasting > 1.5 * seconds) * np.uint8(Mark.SPREAD)
-    )
+    marks: NDArray[Any] = readings.marks | np.roll(readings.marks, -1) & Mark.ESTIMATED.value
+    marks |= (lasting > 1.5 * seconds) * np.uint8(Mark.SPREAD)
     spans = Spans(readings.series, edge, lasting, kwh, marks, readings.revision)
     unplaced: NDArray[Any] = np.bincount(readings.series[gaps], kwh[gaps], len(table))
     return spans.take(is_known & ~is_long), unplaced

@@ -91,9 +91,8 @@ def move_to_zone(records: Records, zone: str) -> None:
 def changing_hours(zone: str | None, times: NDArray[Any], *, repeated: bool) -> Seconds:
     """When, by the local clock, each repeated or skipped hour starts around `times`."""
     changes = np.concatenate([_changes(z, times) for z in ([zone] if zone else _LIKELY_ZONES)])
-    moment, before, after = changes[
-        changes[:, 2] - changes[:, 1] == (-HOUR if repeated else HOUR)
-    ].T
+    shifts = changes[:, 2] - changes[:, 1]
+    moment, before, after = changes[shifts == (-HOUR if repeated else HOUR)].T
     return np.unique(moment + np.minimum(before, after))
 
 

@@ -119,9 +119,8 @@ class GreenButtonPart:
         except InputError:
             raise
         except (ValueError, OverflowError, LookupError) as error:
-            raise InputError(
-                _say("not_green_button", name=self.file.name, cause=str(error))
-            ) from None
+            problem = _say("not_green_button", name=self.file.name, cause=str(error))
+            raise InputError(problem) from None
 
     def _batches(self, links: _Linked, blocks: list[_Entry], notes: Notes) -> Iterator[Batch]:
         point, kind, zone = links
@@ -155,9 +154,8 @@ def _channel(facts: dict[str, str]) -> Channel | None:
         return None
     rate = " ".join(f"{name} {facts[name]}" for name in _PARTS if facts.get(name, "0") != "0")
     phase = f" phase {facts['phase']}" if facts.get("phase") in _SINGLE_PHASES else ""
-    return Channel(
-        FAMILY, flow, unit, (rate + phase).strip(), rate, is_register, "fixed", zoned=True
-    )
+    part = (rate + phase).strip()
+    return Channel(FAMILY, flow, unit, part, rate, is_register, "fixed", zoned=True)
 
 
 def _id(point: _Entry) -> str:
@@ -192,9 +190,8 @@ def _entries(file: File) -> Iterator[_Entry]:
             tag = _tag(element)
             if tag == "IntervalReading":
                 facts = _facts(element)
-                is_estimated = any(
-                    e.text in _ESTIMATES for e in element.iter() if _tag(e) == "quality"
-                )
+                qualities = {part.text for part in element.iter() if _tag(part) == "quality"}
+                is_estimated = not qualities.isdisjoint(_ESTIMATES)
                 start = (facts["start"], 0) if "start" in facts else (block_start, position)
                 length, value = facts.get("duration", ""), facts.get("value", "")
                 entry.readings.append(_Reading(*start, length, value, is_estimated))
@@ -227,9 +224,8 @@ def _tag(element: Element) -> str:
 
 def _facts(element: Element) -> dict[str, str]:
     """The text of each descendant; of namesakes, the first."""
-    return {
-        _tag(e): e.text.strip() for e in reversed(list(element.iter())) if e.text and e.text.strip()
-    }
+    texts = [(_tag(part), (part.text or "").strip()) for part in element.iter()]
+    return {tag: text for tag, text in reversed(texts) if text}
 
 
 def _linked(entries: list[_Entry]) -> dict[_Linked, list[_Entry]]:
@@ -237,9 +233,7 @@ def _linked(entries: list[_Entry]) -> dict[_Linked, list[_Entry]]:
 
     Links lead from one to the other. Where a utility gets them wrong, the order in the file does.
     """
-    by_link = {
-        (entry.kind, link): entry for entry in entries if entry.kind for link in entry.related
-    }
+    by_link = {(e.kind, link): e for e in entries if e.kind for link in e.related}
     own = {(entry.kind, entry.own_link): entry for entry in entries if entry.own_link}
     latest, none = {entry.kind: entry for entry in reversed(entries)}, _Entry()
 
@@ -258,9 +252,8 @@ def _linked(entries: list[_Entry]) -> dict[_Linked, list[_Entry]]:
         if entry.readings:
             meter_reading = above(entry, "MeterReading")
             point, kind = above(meter_reading, "UsagePoint"), related(meter_reading, "ReadingType")
-            groups.setdefault(
-                _Linked(point, kind, related(point, "LocalTimeParameters")), []
-            ).append(entry)
+            links = _Linked(point, kind, related(point, "LocalTimeParameters"))
+            groups.setdefault(links, []).append(entry)
     return groups
 
 
@@ -286,9 +279,8 @@ def _moment(rule: int, year: int) -> int:
     seconds, hour, weekday = rule & 0xFFF, rule >> 12 & 31, rule >> 17 & 7
     day, operator, month = rule >> 20 & 31, rule >> 25 & 7, rule >> 28
     if operator:
-        days = [
-            d for d, w in calendar.Calendar().itermonthdays2(year, month) if d and w + 1 == weekday
-        ]
+        dates = calendar.Calendar().itermonthdays2(year, month)
+        days = [date for date, of_week in dates if date and of_week + 1 == weekday]
         # 1: on or after the day. 2 to 6: the first to fifth in the month. 7: the last.
         later = next((d for d in days if d >= day), days[-1])
         day = later if operator == 1 else days[min(operator - 2, len(days) - 1)]

@@ -27,7 +27,7 @@ from loadflock.meters.reading.records import (
     series_frame,
 )
 from loadflock.tables.formats.csv import TextFile
-from loadflock.tables.parsing.numbers import parse_numbers
+from loadflock.tables.parsing.numbers import Decimal, parse_numbers
 from loadflock.tables.table import Place, quoted
 
 # Market time is Australian Eastern Standard Time all year.
@@ -117,12 +117,8 @@ class Nem12Part:
         for line, record in enumerate([*text.split("\n"), "900"]):
             fields = record.strip("\r ").split(self.separator)
             kind = fields[0].strip()
-            if (
-                stream
-                and before == "400"
-                and kind not in ("", "400")
-                and b"V" in stream.quality[-1]
-            ):
+            ends_qualities = before == "400" and kind not in ("", "400")
+            if stream and ends_qualities and b"V" in stream.quality[-1]:
                 raise InputError(self._place(stream.lines[-1], remark=_say("nem12_quality")))
             try:
                 if kind == "200":
@@ -137,9 +133,8 @@ class Nem12Part:
                 elif kind not in _SKIPPED_RECORDS and re.match(r"\d|.*\b\d{8}\W+\d", record):
                     raise ValueError
             except (ValueError, IndexError):
-                raise InputError(
-                    self._place(line, remark=_say("nem12_record", kind=quoted(kind)))
-                ) from None
+                remark = _say("nem12_record", kind=quoted(kind))
+                raise InputError(self._place(line, remark=remark)) from None
             before = kind or before
 
     def _batch(self, channel: Channel, streams: list[_Stream], notes: Notes) -> Batch:
@@ -147,27 +142,22 @@ class Nem12Part:
         lines = [line for stream in streams for line in stream.lines]
         dates = pl.Series([date for stream in streams for date in stream.dates])
         cells = pl.concat([pl.Series(stream.cells) for stream in streams]).str.split("\n").explode()
-        numbers, broken = parse_numbers(
-            cells, "comma" if cells.str.contains(",").any() else "point"
-        )
-        places = (
-            (lines[at // slots], str(at % slots + 1), quoted(cells[at])) for at in broken.tolist()
-        )
-        faults = (
-            self._place(line, at, Phrase("files.not_a_number", cell=cell))
-            for line, at, cell in places
-        )
-        notes.add("bad_numbers", len(broken), faults)
+        decimal: Decimal = "comma" if cells.str.contains(",").any() else "point"
+        numbers, broken = parse_numbers(cells, decimal)
         midnight = times_of(dates, self.file.name, "dmy").local
         dated = midnight >= 0
-        remarks = ((lines[at], quoted(dates[at])) for at in np.flatnonzero(~dated).tolist())
-        faults = (
-            self._place(line, None, Phrase("files.not_a_date", cell=cell)) for line, cell in remarks
-        )
-        notes.add("bad_times", (~dated).sum(), faults)
-        quality = np.frombuffer(b"".join(day for s in streams for day in s.quality), "S1").reshape(
-            -1, slots
-        )
+
+        def number_fault(at: int) -> Place:
+            remark = Phrase("files.not_a_number", cell=quoted(cells[at]))
+            return self._place(lines[at // slots], str(at % slots + 1), remark)
+
+        def date_fault(at: int) -> Place:
+            return self._place(lines[at], None, Phrase("files.not_a_date", cell=quoted(dates[at])))
+
+        notes.add("bad_numbers", len(broken), map(number_fault, broken.tolist()))
+        notes.add("bad_times", (~dated).sum(), map(date_fault, np.flatnonzero(~dated).tolist()))
+        letters = b"".join(day for stream in streams for day in stream.quality)
+        quality = np.frombuffer(letters, "S1").reshape(-1, slots)
         values = np.where(quality == b"N", np.nan, numbers.to_numpy().reshape(-1, slots))
         marks = np.isin(quality, [b"E", b"F", b"S"]) * Mark.ESTIMATED.value | Mark.ZONED.value
         time = midnight[:, None] + np.arange(slots) * channel.seconds - 60 * _MARKET_OFFSET_MINUTES
@@ -177,9 +167,8 @@ class Nem12Part:
         series = series_frame(nmis, serials, revision=updates, source=self.number)
         # Only Queensland, whose NMIs start with 3 or Q, keeps market time all year.
         notes.add("market_time", len({nmi for nmi in nmis if nmi[0] not in "3Q"}) > 0)
-        return Batch(
-            [channel], series, np.repeat(np.flatnonzero(dated), slots), records, None, True
-        )
+        owner = np.repeat(np.flatnonzero(dated), slots)
+        return Batch([channel], series, owner, records, has_multipliers=True)
 
 
 def _opened(fields: list[str]) -> _Stream | None:

@@ -77,9 +77,8 @@ class Stream:
     def rise(self) -> Floats:
         """From each reading to the next of the same meter, if that is not far off."""
         rise, at = np.full(len(self.values), np.nan), np.flatnonzero(self.present)
-        rise[at[:-1]] = np.where(
-            self.gaps <= 3 * self.hours * HOUR, np.diff(self.values[at]), np.nan
-        )
+        is_near = self.gaps <= 3 * self.hours * HOUR
+        rise[at[:-1]] = np.where(is_near, np.diff(self.values[at]), np.nan)
         return rise
 
     @cached_property
@@ -246,9 +245,8 @@ def rises_matching(use: Stream, register: Stream) -> Iterator[tuple[Stream, str,
     if not register.climbs:
         return
     own = register.meaning.unit or register.meaning.implied_unit or use.axis.unit
-    multipliers: list[Any] = [register.axis.multiplier, 1][
-        : 1 + (register.axis.multiplier != 1).any()
-    ]
+    stated = register.axis.multiplier
+    multipliers: list[Any] = [stated, 1] if (stated != 1).any() else [1]
     for stamps, rise in (("start", register.rise), ("end", np.roll(register.rise, 1))):
         for name in dict.fromkeys([own, "kWh", "Wh", "kW", "W"]):
             unit = unit_named(name)

@@ -68,9 +68,8 @@ def _titles(sheet: Sheet) -> list[str]:
     """The lines above the header that hold one cell or one value, and then the sheet's name."""
     rows = (re.split("[:：]", ":".join(filter(None, row)).rstrip(":：")) for row in sheet.preamble)
     short = (row for row in rows if len(row) < 4)
-    titles = [
-        row[-1].strip() for row in short if not words("attribute").occur_in(" ".join(row[:-1]))
-    ]
+    plain_rows = (row for row in short if not words("attribute").occur_in(" ".join(row[:-1])))
+    titles = [row[-1].strip() for row in plain_rows]
     return [*titles, re.sub(r"\d{3,}", "0", own_name(sheet))]
 
 
@@ -94,11 +93,8 @@ def captions_of(sheets: Sequence[Sheet]) -> dict[Sheet, Caption]:
 def _unit_and_kind(preamble: tuple[tuple[str, ...], ...], tab: str) -> Meaning:
     texts = [_AMOUNT.sub(" ", text) for text in [*(c for row in preamble for c in row if c), tab]]
     # `Contracted power (kW), 6` does not give the unit of the readings either.
-    ratings = tuple(
-        plain(label)
-        for label, value in _stated(preamble).items()
-        if value[0].isdigit() and _said(label).is_other and _said(label).is_power
-    )
+    labels = (label for label, value in _stated(preamble).items() if value[0].isdigit())
+    ratings = tuple(plain(own) for own in labels if _said(own).is_other and _said(own).is_power)
     units = {u for text in texts if not plain(text).startswith(ratings) for u in units_in(text)}
     title = _said(f"{texts[0]} {tab}")
     return Meaning(
@@ -129,9 +125,8 @@ def _subject(
     for text in titles:
         said = _said(text)
         is_chinese = not text.isascii() and text in (titles[0], titles[-1])
-        is_plain = words("export_title").name(text) or (
-            is_chinese and words("export_title").occur_in(text) and not re.search("正[向反]", text)
-        )
+        is_within = words("export_title").occur_in(text) and not re.search("正[向反]", text)
+        is_plain = words("export_title").name(text) or (is_chinese and is_within)
         # In English, `export` in a title or name mostly means that the data was exported.
         is_named = said.direction == "export" and not words("import").occur_in(text)
         if is_plain or (names_import and is_named and (text is titles[-1] or not said.rest)):
@@ -190,10 +185,9 @@ def stated_date(sheet: Sheet, order: DateOrder | None) -> int | None:
 def stated_period(sheet: Sheet, *, with_month: bool) -> str | None:
     """The one year, or year and month, that the title, tab or file name gives."""
     for text in _dated_texts(sheet):
+        found = [(year, month) for year, month in _MONTH.findall(text) if month or not with_month]
         periods = {
-            f"{year}年{int(month)}月" if with_month else f"{year}年"
-            for year, month in _MONTH.findall(text)
-            if month or not with_month
+            f"{year}年{int(month)}月" if with_month else f"{year}年" for year, month in found
         }
         if len(periods) == 1:
             return periods.pop()

@@ -72,9 +72,8 @@ class Layout:
 
     @property
     def keys(self) -> list[str]:
-        return [
-            n for n in (self.id, self.device, *self.labels, *self.units, *self.multipliers) if n
-        ]
+        names = self.id, self.device, *self.labels, *self.units, *self.multipliers
+        return [name for name in names if name]
 
     @property
     def numeric(self) -> list[str]:
@@ -90,11 +89,8 @@ class Layout:
 
     def purposes(self, directions: Mapping[str, str]) -> dict[str, str]:
         """The columns that are used, by what for. `directions` gives those that are read."""
-        named: dict[str, Any] = {
-            "id": [self.id],
-            "device": [self.device],
-            "time": self.times.columns,
-        }
+        named: dict[str, Any] = {"id": [self.id], "device": [self.device]}
+        named["time"] = self.times.columns
         for name, direction in directions.items():
             named.setdefault("values" if self.labels else direction, []).append(name)
         named |= {"opening": [values.opening for values in self.values], "labels": self.labels}
@@ -184,9 +180,8 @@ def _with_named_columns(
     ids = [] if options.layout == "meter-columns" else ids
     meter = sample.column(options.id_column) if options.id_column else next(iter(ids), None)
     device = next((name for name in devices if name != meter), None)
-    ratios = multiplier_columns(
-        sample.only([n for n in _at_edges(free) if sample.frame[n].count()])
-    )
+    filled = [name for name in _at_edges(free) if sample.frame[name].count()]
+    ratios = multiplier_columns(sample.only(filled))
     keys = filter(None, [meter, device, *times.date, *ratios])
     revisions = words("revision").ranked(set(_at_edges(sample.columns)) - set(times.columns))
     layout = Layout(times, (), meter, device, revision=next(iter(revisions), None))

@@ -42,12 +42,12 @@ class Headings:
 
 
 def date_headings(columns: Sequence[str]) -> list[str]:
-    found = [
+    dates = {
         name
-        for name in columns
-        if (_DATE_HEADING.fullmatch(name) and name[:4] not in ("1899", "1900"))
-        or PART_OF_A_DATE.fullmatch(name)
-    ]
+        for name in filter(_DATE_HEADING.fullmatch, columns)
+        if name[:4] not in ("1899", "1900")
+    }
+    found = [name for name in columns if name in dates or PART_OF_A_DATE.fullmatch(name)]
     return found if len(found) > 1 else []
 
 

@@ -76,9 +76,8 @@ def assign_roles(streams: Streams, table: str, has_id: bool) -> None:
         if len(_open(streams)) <= _MOST_COMPARED:
             _match_registers([s for s in streams if not (s.is_idle or s.meaning.is_other)])
             _match_net([stream for stream in _open(streams) if not stream.is_idle])
-            _match_sums(
-                [s for s in _open(streams) if not (s.is_idle or s.is_given or s.unwanted_as)]
-            )
+            free = (stream for stream in _open(streams) if not (stream.is_idle or stream.is_given))
+            _match_sums([stream for stream in free if not stream.unwanted_as])
             _match_sunshine([stream for stream in _open(streams) if not stream.is_idle])
         sent = _choose(streams, "export", ())
         taken = [s for s in _choose(streams, "import", sent) if not (s.is_idle or s.is_given)]
@@ -307,9 +306,8 @@ def _repeats(stream: Stream, rivals: Streams) -> bool:
     is_alike = stream.column == rivals[0].column and said == first
     if stream.table is not rivals[0].table and is_alike:
         return True  # its conflicts, if any, come to light in the readings
-    if is_same := is_alike and (
-        stream.table.options.conflicts or check.is_sum(stream, rivals[:1], 0.5)
-    ):
+    is_left_to_user = bool(stream.table.options.conflicts)
+    if is_same := is_alike and (is_left_to_user or check.is_sum(stream, rivals[:1], 0.5)):
         _learn(stream, "same_readings", rivals[:1])
     return bool(is_same)
 
@@ -356,21 +354,16 @@ def _may_be_left(stream: Stream, rival: Stream, is_no_export: bool) -> bool:
         is_suspect = first.part or (stream.is_daytime and not is_no_export)
         return bool(first.unit or first.implied_unit or not is_suspect)
     is_whole = not first.part and (first.flow or not first.rest)
-    return bool(
-        is_whole
-        and (said.rest or first.is_total > said.is_total)
-        and is_no_export
-        and not stream.is_foreign
-    )
+    is_lesser = said.rest or first.is_total > said.is_total
+    return bool(is_whole and is_lesser and is_no_export and not stream.is_foreign)
 
 
 def _two_readings(
     stream: Stream, read: Streams, streams: Streams, table: str, has_id: bool
 ) -> InputError:
     """Show the energy of each reading, and the options that choose it and keep all the rest."""
-    sides = (
-        [[stream], list(read)] if read[0].is_daytime > stream.is_daytime else [list(read), [stream]]
-    )
+    sides = [list(read), [stream]]
+    sides = sides[::-1] if read[0].is_daytime > stream.is_daytime else sides
     names = [" + ".join(quoted(s.name) for s in side) for side in sides]
     sums = [float(np.nansum(np.abs(check.total_of(side)))) for side in sides]
     both = _say("two_readings", name=table, a=names[0], b=names[1], a_sum=sums[0], b_sum=sums[1])
@@ -393,6 +386,5 @@ def _two_readings(
 
     first, second, added = (labels(**{flow: own}) for own in (*sides, sides[0] + sides[1]))
     opposed = labels(**{"import": sides[0], "export": sides[1]})
-    return InputError(
-        _say("which_label", both=both, first=first, second=second, added=added, opposed=opposed)
-    )
+    choices = {"first": first, "second": second, "added": added, "opposed": opposed}
+    return InputError(_say("which_label", both=both, **choices))

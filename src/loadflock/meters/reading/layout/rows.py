@@ -181,11 +181,8 @@ class TablePart:
             above = self.before.read().frame if self.before else frame.clear()
             filled = (pl.concat([above[n], frame[n]]).forward_fill()[len(above) :] for n in merged)
             frame = frame.with_columns(filled)
-        sheets = (
-            np.repeat(np.arange(len(heights)), heights)
-            if heights[1:]
-            else np.zeros(len(frame), int)
-        )
+        numbers = np.arange(len(heights))
+        sheets = np.repeat(numbers, heights) if len(heights) > 1 else np.zeros(len(frame), int)
         return replace(table, frame=frame), sheets
 
     def rows(self, notes: Notes) -> Rows:
@@ -204,9 +201,8 @@ class TablePart:
             times.local[:] += np.array(midnights)[sheets]
         times = times._replace(marks=times.marks | _quality_marks(table, layout))
         rows = Rows(table, times, *self._keys(table, times, sheets))
-        is_total = (
-            rows.keys["id"].str.to_lowercase().str.strip_chars(":： ").is_in(TOTAL_WORDS.names)
-        )
+        names = rows.keys["id"].str.to_lowercase().str.strip_chars(":： ")
+        is_total = names.is_in(TOTAL_WORDS.names)
         is_key = ~is_total & rows.keys["multiplier"].is_not_null() & (rows.keys["seconds"] <= DAY)
         is_key = is_key.fill_null(False)
         usable = is_dated if is_key.all() else is_dated & is_key.to_numpy()[rows.codes]
@@ -230,12 +226,9 @@ class TablePart:
             return pl.Series(values, dtype=dtype).gather(cells["\0sheet"])
 
         ids = cells[layout.id] if layout.id else of_sheet(self._each("meter_id"))
-        ids = ids.set(
-            is_missing(ids) & ~ids.fill_null("").str.to_lowercase().is_in(_NAMES_TOO), None
-        )
-        ratios = [cells[name] for name in layout.multipliers] or [
-            of_sheet(self._each("multiplier"))
-        ]
+        may_be_name = ids.fill_null("").str.to_lowercase().is_in(_NAMES_TOO)
+        ids = ids.set(is_missing(ids) & ~may_be_name, None)
+        ratios = [cells[n] for n in layout.multipliers] or [of_sheet(self._each("multiplier"))]
         device = cells[layout.device].fill_null("") if layout.device else ""
         revision = _revisions(cells[layout.revision], times.order) if layout.revision else 0
         number = of_sheet(self._each("number"), pl.Int32)

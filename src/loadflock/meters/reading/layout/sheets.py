@@ -43,9 +43,8 @@ def fingerprint(columns: Sequence[str]) -> str:
 
 def spread(sheets: Sequence[Sheet]) -> list[Sheet]:
     """A few of the sheets, from first to last."""
-    return [
-        sheets[n] for n in np.unique(np.linspace(0, len(sheets) - 1, _SHEETS_SAMPLED, dtype=int))
-    ]
+    places = np.linspace(0, len(sheets) - 1, _SHEETS_SAMPLED, dtype=int)
+    return [sheets[n] for n in np.unique(places)]
 
 
 class SheetGroup:
@@ -63,10 +62,8 @@ class SheetGroup:
             is_per_row = 8 * sample.frame[layout.revision].n_unique() > len(sample)
             layout = replace(layout, revision=None) if is_per_row else layout
         self.layout, self.times = layout, layout.times.glance(sample)
-        columns = tuple(sample.columns)
-        self.plan = TablePlan(
-            fingerprint(columns), self.sheets[0].columns, columns, layout, options
-        )
+        columns, header = tuple(sample.columns), self.sheets[0].columns
+        self.plan = TablePlan(fingerprint(columns), header, columns, layout, options)
         self.needs_ids = layout.id is None and not layout.values[0].meters
         self.streams: list[Stream] = []
 
@@ -181,9 +178,8 @@ class SheetGroup:
         is_foreign = bool(key.labels) and not (cell or meaning_of(" ".join(key.labels)).is_known)
         run = values.headings.label if values.headings and len(self.layout.values) > 1 else ""
         labels = tuple(filter(None, [run, *key.labels, key.unit, *key.caption[1:]]))
-        return Stream(
-            self, key, values.name, labels, meaning, axis, numbers, is_foreign, is_nameless
-        )
+        stream = Stream(self, key, values.name, labels, meaning, axis, numbers)
+        return replace(stream, is_foreign=is_foreign, is_nameless=is_nameless)
 
     def adopt(self, streams: Sequence[Stream]) -> None:
         """Take its own streams, with their roles, into the plan."""
@@ -283,10 +279,8 @@ def _resolved(groups: Sequence[SheetGroup], given: dict[str, str]) -> list[Strea
     streams = []
     for group, key, own_points, values, multipliers in found:
         numbers, at = np.full(len(points), np.nan), np.searchsorted(points, own_points)
-        numbers[at], axis.multiplier[at] = (
-            np.where(np.abs(values) < 1e15, values, np.nan),
-            multipliers,
-        )
+        numbers[at] = np.where(np.abs(values) < 1e15, values, np.nan)
+        axis.multiplier[at] = multipliers
         streams.append(group.stream(key, axis, numbers, flows))
     units = (s.meaning.unit or s.meaning.implied_unit for s in streams if not s.meaning.is_other)
     axis.unit = next(filter(None, units), groups[0].options.unit or "kWh")

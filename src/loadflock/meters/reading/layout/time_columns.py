@@ -243,9 +243,8 @@ def _with_end(
         ends = [TimeColumns(date, clock) for date in (*others, times.date) for clock in later]
     for end in ends[:4]:
         start = times.glance(sample)
-        lasting, stamps = (
-            own[start.local >= 0] for own in (times.lasting(end, sample, start), start.local)
-        )
+        is_dated = start.local >= 0
+        lasting, stamps = times.lasting(end, sample, start)[is_dated], start.local[is_dated]
         lengths, counts = np.unique(lasting, return_counts=True)
         usual = int(nearest_usual(lengths[counts > 0.2 * len(stamps)])[:1].sum())
         if usual in np.diff(np.unique(stamps)):
@@ -257,30 +256,26 @@ def side_by_side(sample: Table) -> list[tuple[str, ...]]:
     """The columns of each table, where several with times of their own share a header."""
     names, bare = sample.columns, [re.sub(r"_\d+$", "", name) for name in sample.columns]
     texts = [c.cast(pl.String) for c in sample.frame.head(2000)[:, :60]]
-    dated = [
-        n for n, cells in enumerate(texts) if cells.str.contains(f"^ *{spelt.DATE_SHAPE}").any()
-    ]
+    has_dates = (cells.str.contains(f"^ *{spelt.DATE_SHAPE}").any() for cells in texts)
+    dated = [column for column, is_dated in enumerate(has_dates) if is_dated]
     tables = [(0, dated[0] if dated else 0)]  # where each starts, and where its dates are
     for before, at in pairwise(dated):
-        if not all(
-            any(map(sample.is_numeric, names[a + 1 : b])) for a, b in ((before, at), (at, at + 9))
-        ):
+        sides = names[before + 1 : at], names[at + 1 : at + 9]
+        if not all(any(map(sample.is_numeric, side)) for side in sides):
             continue
         first, own = tables[-1]
         a, b = (TimeColumns((names[n],)).glance(sample).local for n in (own, at))
-        has_id = before < at - own + first < at and words("meter_heading").name(
-            bare[at - own + first]
-        )
+        lead = at - own + first  # where its id would stand
+        has_id = before < lead < at and words("meter_heading").name(bare[lead])
         is_twin = bare[at] != names[at] or bare[at - 1] == "column"
         is_series = all(len(np.unique(t[t >= 0])) > max(0.8 * (t >= 0).sum(), 1) for t in (a, b))
         is_apart = (np.abs(a - b) > (0 if is_twin else 3 * DAY)).mean() > 0.3
         if has_id or (is_apart and (is_twin or is_series) and not _drawbacks(names[at])[0]):
-            tables.append((at - own + first if has_id else at, at))
+            tables.append((lead if has_id else at, at))
     ids = words("meter_heading").ranked(names[: tables[0][1]])
     cuts = pairwise([*tables, (len(names), 0)])
-    return [
-        (*(ids if 0 < first == at else ()), *names[first:end]) for (first, at), (end, _) in cuts
-    ]
+    own_columns = [(names[first:end], 0 < first == at) for (first, at), (end, _) in cuts]
+    return [(*ids, *own) if lacks_id else tuple(own) for own, lacks_id in own_columns]
 
 
 def _holds_clocks(sample: Table, column: str) -> bool:
@@ -374,9 +369,8 @@ def _hour_and_part(times: TimeColumns, sample: Table, hour: str, part: str) -> T
         return None
     first, scale = int(hours[0] > 0 and hours[-1] >= 24), HOUR // len(parts) if is_numbered else 60
     times = replace(times, stamps="fixed") if is_numbered else times
-    return replace(
-        times, clock=(hour, part), clock_kind="hour and part", scale=scale, first_number=first
-    )
+    times = replace(times, clock=(hour, part), clock_kind="hour and part")
+    return replace(times, scale=scale, first_number=first)
 
 
 def _names_an_hour(name: str) -> bool:
@@ -422,9 +416,8 @@ def _with_conventions(times: TimeColumns, sample: Table) -> TimeColumns:
     said: list[Any] = [end for end in ("start", "end") if words(end).occur_in(name)]
     zones = [{*sample.text(n).drop_nulls().unique()} for n in words("zone").ranked(sample.columns)]
     in_utc = any(map(says_utc, times.columns)) or zones[:1] == [{"UTC"}]
-    times = replace(
-        times, stamps=times.stamps or (said[0] if len(said) == 1 else ""), named_utc=in_utc
-    )
+    stamps = times.stamps or (said[0] if len(said) == 1 else "")
+    times = replace(times, stamps=stamps or "", named_utc=in_utc)
     if times.is_numbered or not times.date:
         return times
     return replace(times, midnight_is_late=_midnight_is_late(times, sample))
