@@ -7,7 +7,6 @@ import polars as pl
 
 from loadflock.arrays import Floats, Indices
 from loadflock.errors import InputError
-from loadflock.table_options import Lower, TableOptions  # noqa: F401
 from loadflock.tables.parsing.cells import factorize, is_missing, tidy
 from loadflock.tables.parsing.numbers import Decimal
 from loadflock.tables.table import Table

@@ -53,6 +53,10 @@ class Words:
     def occur_in(self, text: str) -> bool:
         return self._anywhere.search(plain(text)) is not None
 
+    def found_in(self, text: str) -> str:
+        """The first of the names that occurs in `text`, as plain text; empty if none does."""
+        return match[0] if (match := self._anywhere.search(plain(text))) else ""
+
     def removed_from(self, text: str) -> str:
         return " ".join(self._anywhere.sub(" ", plain(text)).split())
 

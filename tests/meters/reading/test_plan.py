@@ -47,6 +47,14 @@ def test_net_shows_which_column_is_export(save):
     assert (found.import_kwh, found.export_kwh) == pytest.approx((KWH, SENT))
 
 
+@pytest.mark.parametrize("name", ["Netzbezug / Einspeisung (kWh)", "Grid (kWh)"])
+def test_one_column_of_both_signs_holds_both_flows(name, save):
+    found = inspect_meters(save(HOME.long(f"time,{name}", "{start},{net}")))
+    net = HOME.kwh - HOME.export_kwh
+    expected = (net.clip(0).sum(), (-net).clip(0).sum())
+    assert (found.import_kwh, found.export_kwh) == pytest.approx(expected)
+
+
 def test_rates_keep_their_names(save):
     text = HOME.long("数据时间,峰电量,谷电量,总电量", "{start},{half},{half},{kwh}")
     found = inspect_meters(save(text)).inputs[0].roles
@@ -57,6 +65,52 @@ def test_rates_keep_their_names(save):
 def test_a_doubt_shows_both_readings(save):
     with pytest.raises(InputError, match=rf"Alpha.*{KWH:.3f}.*Omega.*--value-column"):
         inspect_meters(save(UNRELATED))
+
+
+def rows_of(header, row, days=""):
+    """The home's hours, and perhaps its days in the form of `days`."""
+    totals = [days.format(**HOME.fields(0, day)) for day in range(HOME.days) if days]
+    return "\n".join([HOME.long(header, row), *totals])
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"total": rows_of("time,kWh", "{start},{kwh}")},
+        {"a": rows_of("id,time,kWh", "M1,{start},{kwh}\nALL,{start},{kwh}")},
+        {"a": rows_of("id,time,kWh", "M1,{start},{kwh}", "M1,Subtotal,{total}")},
+        {"a": rows_of("time,resolution,kWh", "{start},hour,{kwh}", "{start},day,{total}")},
+        {name: rows_of("time,kWh", "{start},{half}") for name in ("Peak", "Off-peak")},
+        {
+            "use 60 min": rows_of("time,kWh", "{start},{kwh}"),
+            "use daily": rows_of("date,kWh", "", "{start:%F},{total}"),
+        },
+    ],
+)
+def test_the_same_energy_in_another_row_or_file_counts_once(files, save, tmp_path):
+    for name, text in files.items():
+        save(text, f"{name}.csv")
+    found = inspect_meters(tmp_path)
+    assert (found.meters, found.import_kwh) == (1, pytest.approx(KWH))
+
+
+def test_unknown_fuels_are_asked_about(save):
+    path = save(HOME.long("id,fuel,time,kWh", "1,E,{start},{kwh}\n2,G,{start},{noise}"))
+    with pytest.raises(InputError, match="--labels"):
+        inspect_meters(path)
+    assert inspect_meters(path, labels="E=import").import_kwh == pytest.approx(KWH)
+
+
+def test_hours_down_and_days_across(save):
+    frame = {f"2024-07-{12 + day}": HOME.kwh[0, day] for day in range(HOME.days)}
+    frame = pl.DataFrame({"Time": [f"{hour:02}:00" for hour in range(24)], **frame})
+    found = inspect_meters(save(frame.write_csv()), unit="kWh")
+    assert (found.import_kwh, found.interval_minutes) == (pytest.approx(KWH), 60)
+
+
+def test_a_main_meter_is_pointed_out():
+    frame = pl.DataFrame({"id": list("123456"), "date": "2024-07-13", "kWh": [4, 5, 6, 7, 8, 31]})
+    assert "meter_is_total" in codes(inspect_meters(frame))
 
 
 def test_a_year_of_blocks(save):

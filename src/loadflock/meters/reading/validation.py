@@ -90,6 +90,10 @@ def note_quality(meters: pl.DataFrame, notes: Notes, inputs: Sequence[Input]) ->
     intervals = sorted(meters.filter(pl.col("days") > 0)["interval_minutes"].value_counts().rows())
     examples = (_say("meters_at", minutes=minutes, count=count) for minutes, count in intervals)
     notes.add("mixed_intervals", len(intervals) if len(intervals) > 1 else 0, examples)
+    kwh = meters["measured_kwh"].to_numpy()
+    # A transformer's own meter exceeds the sum of its homes by the losses in the lines.
+    if len(kwh) > 4 and 0.99 * (kwh.sum() - kwh.max()) < kwh.max() < 1.15 * (kwh.sum() - kwh.max()):
+        notes.add("meter_is_total", 1, [quoted(meters["id"][int(kwh.argmax())])])
     typical = median_daily_kwh(meters)
     if typical and not _HOME_DAILY_KWH[0] <= typical <= _HOME_DAILY_KWH[1]:
         notes.add("unlike_homes", 1, [_say("kwh_a_day", kwh=typical, name=_named(inputs))])

@@ -18,7 +18,7 @@ from loadflock.meters.reading.layout.time_columns import TimeColumns, says_utc, 
 from loadflock.meters.reading.layout.vocabulary import Meaning, meaning_of, units_in, words
 from loadflock.tables.parsing.dates import DATE_SHAPE, PACKED_DATE_SHAPE, DateOrder
 from loadflock.tables.table import Sheet, quoted
-from loadflock.tables.vocabulary import plain
+from loadflock.tables.vocabulary import TOTAL_WORDS, plain
 
 Period = tuple[int, int]
 Periods = Callable[[Sequence[Sheet]], dict[Sheet, Period]]
@@ -61,7 +61,7 @@ def own_name(sheet: Sheet) -> str:
 
 def _said(text: str) -> Meaning:
     """Thousands of files differ only in their numbers, so these are not looked at."""
-    return meaning_of(re.sub(r"\d{2,}", " ", text))
+    return meaning_of(re.sub(r"(?i)\d{2,}(?![\d _-]{0,2}min)", " ", text))
 
 
 def _titles(sheet: Sheet) -> list[str]:
@@ -112,7 +112,7 @@ def _names_fuel(text: str) -> bool:
 def _subject(
     sheet: Sheet, titles: list[str], names_import: bool, all_name_fuel: bool
 ) -> tuple[str, Meaning]:
-    """The title or name that says that the readings are of export or of another quantity."""
+    """The title or name that says that the readings are of export, a rate or another quantity."""
     if not any(words("electricity").name(text) for text in titles):
         for text in titles:
             is_name = text is titles[-1]
@@ -131,7 +131,14 @@ def _subject(
         is_named = said.direction == "export" and not words("import").occur_in(text)
         if is_plain or (names_import and is_named and (text is titles[-1] or not said.rest)):
             return text, Meaning(flow="generation" if said.flow == "generation" else "export")
+    if _is_rate(name := own_name(sheet)):
+        return name, Meaning(part=_said(name).part, rate=_said(name).rate)
     return "", Meaning()
+
+
+def _is_rate(name: str) -> bool:
+    is_level = words("highest").name(name) or words("lowest").name(name)  # may name a home
+    return not is_level and any(words(f"rate_{rate}").name(name) for rate in words("rates").names)
 
 
 def with_stated_clock(times: TimeColumns, sheet: Sheet) -> TimeColumns:
@@ -215,6 +222,8 @@ def meter_ids(
     if len(named) > 1 and _follow_on(groups := list(named.values()), periods):
         notes.add("files_joined", len(named), (own[0].name for own in groups))
         return ids | {sheet: stem(groups[0][0].file) for own in groups for sheet in own}
+    if all(map(TOTAL_WORDS.name, named)):  # with nothing beside it, `total.csv` is the meter
+        named = {f"meter ({name})": own for name, own in named.items()}
     examples = (f"{own[0].name}: {quoted(name)}" for name, own in named.items())
     notes.add("ids_from_names", len(named) if len(named) > 1 else 0, examples)
     return ids | {sheet: name for name, own in named.items() for sheet in own}
@@ -226,11 +235,14 @@ def _by_name(sheets: Sequence[Sheet], periods: Periods) -> dict[str, list[Sheet]
     forms, in_file = Counter(tab[::2] for tab in tabs), Counter(tab[0] for tab in tabs)
     meanings = {sheet: _said(own_name(sheet)) for sheet in sheets}
     has_sides = len({said.direction for said in meanings.values() if said.flow}) > 1
+    resolutions = {words("resolution").found_in(own_name(sheet)) for sheet in sheets[:1000]} - {""}
     namesakes: dict[str, dict[str, list[Sheet]]] = defaultdict(lambda: defaultdict(list))
     for sheet, said in meanings.items():
         name = own_name(sheet)
         holder = stem(sheet.file) if sheet.tab else PurePath(sheet.file).parent.name
-        if said.flow and not (meaning_of(name).rest or said.part):
+        if len(resolutions) > 1 and words("resolution").occur_in(name):
+            name = words("resolution").removed_from(name) or holder
+        elif _is_rate(name) or (said.flow and not (meaning_of(name).rest or said.part)):
             name = holder
         elif said.flow and has_sides:
             name = words(said.flow).removed_from(name)

@@ -152,7 +152,8 @@ def _times_and_headings(
         runs = [Values(g.columns, meaning_of(codes.get(g.label, g.label)), g) for g in groups]
         return replace(times, midnight_is_late=False), runs, free
     if dates and (not words("time").occur_in(own) or words("secondary_time").occur_in(own)):
-        return TimeColumns(), [Values(tuple(dates), Meaning(), headed_by_dates=True)], free
+        times = TimeColumns() if times.date else times  # hours may run down the side
+        return times, [Values(tuple(dates), Meaning(), headed_by_dates=True)], free
     if not times.columns:
         limits = {"first": FIRST_YEAR, "last": LAST_YEAR, "rows": MAX_PREAMBLE_ROWS}
         raise NotMeterData(_say("no_times", name=sample.name, columns=sample.listing(), **limits))
@@ -260,7 +261,8 @@ def _with_row_keys(
     def tells_apart(name: str) -> bool:
         keys = {*layout.times.columns, *layout.keys, *labels} - {name}
         rows = pl.DataFrame([pl.Series("\0source", source), *(sample.frame[key] for key in keys)])
-        return rows.with_columns(sample.frame[name]).n_unique() >= 1.2 * rows.n_unique()
+        growth = rows.with_columns(sample.frame[name]).n_unique() / max(rows.n_unique(), 1)
+        return growth >= (1.01 if words("label").name(name) else 1.2)
 
     for name in free if options.layout != "meter-columns" else ():
         if name in labels or _is_measure(sample, name):
@@ -276,7 +278,8 @@ def _with_row_keys(
         cells = _labels(sample, name)
         is_told = {*cells} & {*(options.labels or ())} or vocabulary.opposites(cells)
         is_plain = _understood(cells) and not words("plan").occur_in(name)
-        if not (is_told or is_plain or tells_apart(name)):
+        may_name_gas = len(cells) > 1 and words("commodity").name(name)
+        if not (is_told or is_plain or may_name_gas or tells_apart(name)):
             labels.remove(name)
     return replace(layout, labels=tuple(labels))
 

@@ -79,6 +79,7 @@ def assign_roles(streams: Streams, table: str, has_id: bool) -> None:
             free = (stream for stream in _open(streams) if not (stream.is_idle or stream.is_given))
             _match_sums([stream for stream in free if not stream.unwanted_as])
             _match_sunshine([stream for stream in _open(streams) if not stream.is_idle])
+        _match_signs([stream for stream in _open(streams) if not stream.is_idle])
         sent = _choose(streams, "export", ())
         taken = [s for s in _choose(streams, "import", sent) if not (s.is_idle or s.is_given)]
         # Names are sometimes the grid's own: import that stops at night, and export that does not.
@@ -195,8 +196,8 @@ def _match_sums(streams: Streams) -> None:
             _learn(drawn[0], "name", (), is_from_grid=True, flow="import")
             for gross in {whole, *parts} - {drawn[0]}:
                 _settle(gross, "other", "gross", drawn[:1])
-        elif not parts:
-            continue
+        elif not parts or (whole.is_nameless and any(part.is_nameless for part in parts)):
+            continue  # as a register's closing reading is its opening reading and the use
         elif len(sides) < 2 and whole.climbs > parts[0].climbs:
             _settle(whole, "register", "sum", parts)
             for part in parts:
@@ -220,6 +221,14 @@ def _match_sunshine(streams: Streams) -> None:
         others = [s for s in streams if s is not sent and s.meaning.unit and not s.is_nameless]
         if sent.meaning.unit and others and check.is_solar(sent, others):
             _learn(sent, "sunshine", (), flow="export", rest="")
+
+
+def _match_signs(streams: Streams) -> None:
+    """With no import beside it, "export" that is often of either sign holds both flows."""
+    if all(stream.meaning.direction == "export" for stream in streams):
+        for net in (s for s in streams if s.meaning.flow == "export" and not s.is_given):
+            if min((net.kwh > 0).sum(), (net.kwh < 0).sum()) > max(2, 0.01 * net.present.sum()):
+                _learn(net, "signs", (), flow="net")
 
 
 def _as_part(stream: Stream, evidence: str, wholes: Streams) -> None:
@@ -285,7 +294,7 @@ def _adds_to(stream: Stream, rivals: Streams) -> bool:
     first, said = rivals[0].meaning, stream.meaning
     is_alike = (stream.climbs, said.is_power) == (rivals[0].climbs, first.is_power)
     is_apart = said.flow == "generation" != first.flow or first.is_total
-    if stream.is_given or not (said.part and is_alike) or is_apart:
+    if stream.is_given or not (said.part and is_alike) or is_apart or _is_coarser(stream, rivals):
         return stream.is_given
     if first.part:
         is_new = all(said.part != rival.meaning.part for rival in rivals)
@@ -298,6 +307,11 @@ def _adds_to(stream: Stream, rivals: Streams) -> bool:
     rivals[0].meaning = replace(first, part=rivals[0].name, rate=rivals[0].name)
     _learn(stream, "exceeds", rivals[:1])
     return True
+
+
+def _is_coarser(stream: Stream, rivals: Streams) -> bool:
+    """Whether it is the same energy at a longer interval, as rows labelled `day` may be."""
+    return stream.hours > 1.5 * rivals[0].hours and abs(check.ratio_of(stream, rivals) - 1) < 0.02
 
 
 def _repeats(stream: Stream, rivals: Streams) -> bool:
@@ -319,12 +333,14 @@ def _explain(stream: Stream, rivals: Streams, has_export: bool) -> None:
     is_scaled = first.is_known and (stream.is_dial or not said.unit)
     # Export may be less than import on every day, but not in every hour.
     is_no_export = has_export or (stream.hours < 12 and (is_within or not stream.is_daytime))
-    is_spare = has_export or first.is_total or words("average").occur_in(stream.column)
+    is_spare = has_export or first.is_total or words("comparison").occur_in(stream.column)
     is_piece = first.is_total and is_no_export and not (said.is_total or stream.is_dial)
     if said.flow in ("net", "generation") and said.flow != first.flow:
         _settle(stream, "total" if said.flow == "net" else "other", "name")
         is_useful = said.flow == "net" and is_within and not has_export
         stream.is_read = bool(stream.key.labels) or is_useful
+    elif said.part and _is_coarser(stream, rivals):
+        _settle(stream, "copy", "same_total", rivals)
     elif said.part and (not first.part or bool(said.rate) != bool(first.rate)):
         _as_part(stream, "name" if is_within else "over_total", rivals)
     elif check.is_copy(stream, rivals) and (len(rivals) > 1 or said.part == first.part):

@@ -201,10 +201,8 @@ class TablePart:
             times.local[:] += np.array(midnights)[sheets]
         times = times._replace(marks=times.marks | _quality_marks(table, layout))
         rows = Rows(table, times, *self._keys(table, times, sheets))
-        names = rows.keys["id"].str.to_lowercase().str.strip_chars(":： ")
-        is_total = names.is_in(TOTAL_WORDS.names)
-        is_key = ~is_total & rows.keys["multiplier"].is_not_null() & (rows.keys["seconds"] <= DAY)
-        is_key = is_key.fill_null(False)
+        is_key = rows.keys["multiplier"].is_not_null() & (rows.keys["seconds"] <= DAY)
+        is_key = (is_key & ~_names_total(rows.keys["id"])).fill_null(False)
         usable = is_dated if is_key.all() else is_dated & is_key.to_numpy()[rows.codes]
         usable[list(table.overlong)] = False
         if not usable.all():
@@ -373,6 +371,10 @@ def _has_numbers(table: Table, among: Mask, columns: Sequence[str]) -> Mask:
     return found
 
 
+def _names_total(ids: pl.Series) -> pl.Series:
+    return ids.str.to_lowercase().str.strip_chars(":： ").is_in(TOTAL_WORDS.names)
+
+
 def _is_total(rows: Table) -> Mask:
     leading = [rows.text(name).fill_null("") for name in rows.columns[:3]]
     return np.any([cells.str.contains(_TOTAL_ROW) for cells in leading], axis=0)
@@ -385,7 +387,8 @@ def titles(table: Table, is_dated: Mask, layout: Layout) -> np.ndarray:
     when = rows.text((layout.times.columns or layout.numeric)[0]).fill_null("")
     is_own = np.mean([column == column.name for column in cells], axis=0) > 0.7
     worded, filled = (sum(c.str.contains(p).to_numpy() for c in cells) for p in (r"^\D*\pL", r"\w"))
-    header = is_own | ((worded >= min(len(cells), 2)) & when.str.contains(r"^\D+$").to_numpy())
+    names_time = when.str.contains(r"^\D+$") & ~when.str.contains(_TOTAL_ROW)
+    header = is_own | ((worded >= min(len(cells), 2)) & names_time.to_numpy())
     label = cells[0].str.extract("^([^:：]*)")
     meters = [cell for cell in label.unique()[:_MOST_FLAGS] if words("meter_heading").name(cell)]
     title = ~_has_numbers(table, ~is_dated, layout.numeric)[~is_dated] & ~_is_total(rows)
@@ -402,8 +405,9 @@ def _report(rows: Rows, unusable: Mask, layout: Layout, notes: Notes) -> None:
     left, last = _has_numbers(rows.table, unusable, layout.numeric)[unusable], layout.numeric[-1]
     table, times, codes, keys = rows.take(unusable)
     left &= (times.local >= 0) | (table.text(last).fill_null("") != last).to_numpy()
+    is_total = _is_total(table) | _names_total(keys["id"].fill_null("")).to_numpy()[codes]
     for code, applies, columns in [
-        ("total_rows", _is_total(table), ()),
+        ("total_rows", is_total, ()),
         ("ragged_rows", np.isin(np.arange(len(table)), table.overlong), ()),
         ("bad_times", times.local < 0, layout.times.columns),
         ("long_periods", keys["seconds"].to_numpy()[codes] > DAY, ()),

@@ -194,6 +194,7 @@ class SheetGroup:
             stream.meaning = replace(stream.meaning, unit=next(filter(None, beside), None))
         meanings = {s.key: s.meaning if s.is_read else None for s in self.streams}
         empty = {s.column for s in self.streams if s.role and s.role.role == "empty"}
+        empty -= {stream.column for stream in self.streams if stream.climbs}
         watched = empty.intersection(self.plan.columns) - {stream.column for stream in read}
         self.plan = replace(self.plan, meanings=meanings, watched=tuple(sorted(watched)))
 
@@ -252,7 +253,9 @@ class SheetGroup:
         has_offsets = is_named or self.times.offset_minutes.any()
         clock = "offsets" if has_offsets else "utc" if is_zoned.any() else "local"
         files = tuple(dict.fromkeys(sheet.name for sheet in self.sheets))
-        flows_of = {s.column: s.meaning.direction for s in self.streams if s.is_read}
+        flows_of: dict[str, str] = {}
+        for name, flow in ((s.column, s.meaning.direction) for s in self.streams if s.is_read):
+            flows_of[name] = flow if flows_of.get(name, flow) == flow else "values"
         facts = files, self.sheets[0].format, layout.shape, layout.purposes(flows_of), clock
         assumes_unit = None in self.stated_units and not self.options.unit
         return Input(self.plan.family, *facts, tuple(found), self.options, assumes_unit)

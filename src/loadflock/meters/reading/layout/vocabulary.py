@@ -201,8 +201,10 @@ def meaning_of(text: str) -> Meaning:
 def _spelt_out(text: str) -> str:
     """Codes as words. `15 min` is an interval, not a minimum."""
     text = re.sub(r"(?i)\d+[ _-]?min(?:utes?|s)?(?![a-z])|\b24 ?hr?\b", " ", text)
-    text = re.sub(r"(?i)^(?:grid|mains)$", "net from grid", text)
+    text = re.sub(r"(?i)^(?:grid|mains)(?=(?:\W+k?wh?\W?)?$)", "net from grid", text)
     text = re.sub(r"(?i)hot ?water(?=\W*k?wh)", "controlled heater", text)
+    text = re.sub(r"(?i)^(k?wh?) ?([+-])$|^([+-]) ?(k?wh?)$", r"A\2\3 \1\4", text)
+    text = re.sub(r"^R[IE]$|^[RQ][+-](?!\w)", "reactive ", text)
     text = _SIGNED_ACTIVE.sub(lambda m: " import " if "+" in m[0] else " export ", text)
     text = re.sub(r"(?i)^([pr]ap_[re])([1-4])$", lambda m: f"{m[1]} {' 尖峰平谷'[int(m[2])]}", text)
     if suffix := _NMI_SUFFIX.fullmatch(text.strip()):
