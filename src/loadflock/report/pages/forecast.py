@@ -138,7 +138,7 @@ def _spec(values: pl.Series) -> str:
 
 def _day_axis(n_days: int) -> dict[str, Any]:
     """Make an axis with ticks on whole days. Left alone, it would repeat each date at noon."""
-    return charts.date_axis(dtick=_DAY_MS * math.ceil(n_days / 8), tickangle=0)
+    return charts.date_axis(dtick=_DAY_MS * math.ceil(n_days / 8))
 
 
 def _against_actual(result: Forecast, name: str, ahead: Any, past: Any, **style: Any) -> Chart:

@@ -65,7 +65,7 @@ def card(result: R, index: int, subtitle: Text, drawn: Callable[[R, int], list[B
     segment = result.segments[index]
     title = phrase("new_segment", name=label(segment)) if segment.is_new else label(segment)
     if not is_reportable(segment.size):
-        return Card(title, colour(segment), [sets_apart(segment)], subtitle)
+        return Card(title, colour(segment), [sets_apart(segment)])
     figures = []
     for profile in _most_telling(result, index)[:_KEY_FIGURES]:
         own, overall = map(profile.feature.format, (profile.centres[index], profile.mean))
