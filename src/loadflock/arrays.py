@@ -66,5 +66,6 @@ def cross_counts(first: Indices, second: Indices, shape: tuple[int, int]) -> Ind
 
 def principal_axes(rows: Floats) -> tuple[Floats, Floats]:
     """Return the principal components' variances, largest first, and their axes as columns."""
-    variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(rows, rowvar=False, bias=len(rows) < 2)))
+    centred = rows - rows.mean(axis=0)
+    variances, axes = np.linalg.eigh(centred.T @ centred / max(len(rows) - 1, 1))
     return variances[::-1], axes[:, ::-1]

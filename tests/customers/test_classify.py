@@ -131,7 +131,7 @@ def test_iris_from_the_command_line(run_cli, tmp_path, lang):
         "setosa",
         "virginica",
     ]
-    summary = json.loads((tmp_path / "summary.json").read_text())
+    summary = json.loads((tmp_path / "summary.json").read_text("utf-8"))
     assert summary["accuracy"] > 0.9 and summary["baseline_accuracy"] < 0.36
     assert len(pl.read_csv(tmp_path / "evaluation.csv")) == 150
 

@@ -154,10 +154,10 @@ def test_month_after_month(run_cli, tmp_path):
         == 0
     )
     assert run_cli("cluster", second, "--previous", one, "--out", three, *before).exit_code == 0
-    assert "'=1+1" in (one / "assignments.csv").read_text()
-    assert "0149" not in (one / "report.html").read_text().split("<script")[0]
+    assert "'=1+1" in (one / "assignments.csv").read_text("utf-8")
+    assert "0149" not in (one / "report.html").read_text("utf-8").split("<script")[0]
     for folder in (two, three):
-        moves = json.loads((folder / "summary.json").read_text())["migration"]
+        moves = json.loads((folder / "summary.json").read_text("utf-8"))["migration"]
         assert moves["counts"] == np.diag([50, 50, 50]).tolist()
     later.drop("age").write_csv(second)
     done = run_cli("assign", second, "--model", one / "model.json", "--out", two)

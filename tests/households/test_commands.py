@@ -55,7 +55,7 @@ def test_options_win_over_the_settings_file(run_cli, readings, tmp_path):
 
 
 def test_a_bad_swarm_setting_is_refused_before_any_reading(run_cli, tmp_path):
-    (tmp_path / "settings.toml").write_text("[swarm]\nparticles = 0")
+    (tmp_path / "settings.toml").write_text("[swarm]\nparticles = 0", "utf-8")
     run = run_cli("segment", "absent.csv", "--config", tmp_path / "settings.toml")
     assert run.exit_code == 2 and "particles must be a whole number from 1" in run.output
 
@@ -72,3 +72,12 @@ def test_a_bad_swarm_setting_is_refused_before_any_reading(run_cli, tmp_path):
 def test_bad_options_are_refused_before_any_reading(run_cli, tmp_path, options, message):
     run = run_cli("segment", tmp_path / "absent.csv", *options, "--out", tmp_path / "out")
     assert run.exit_code == 2 and message in run.output and not (tmp_path / "out").exists()
+
+
+def test_files_like_the_model_s_own_are_read_as_those_were(run_cli, readings, tmp_path):
+    first, later, fresh = (tmp_path / name for name in ("first", "later", "fresh"))
+    assert run_cli("segment", readings, "--stamps", "end", "--k", 3, "--out", first).exit_code == 0
+    assert run_cli("assign", readings, "--model", first, "--out", later).exit_code == 0
+    assert (later / "assignments.csv").read_bytes() == (first / "assignments.csv").read_bytes()
+    told = run_cli("assign", readings, "--model", first, "--stamps", "start", "--out", fresh)
+    assert "stamped at the start" in told.stdout

@@ -83,7 +83,7 @@ def test_demo_data_replaces_demo_data_but_nobody_else_s(tmp_path):
     loadflock.demo_homes(3, 3, lang="zh").write(tmp_path)
     readings, *_ = loadflock.demo_homes(2, 3).write(tmp_path)
     assert pl.read_csv(readings)["meter_id"].n_unique() == 2
-    readings.write_text("meter,time,kWh\n")
+    readings.write_text("meter,time,kWh\n", "utf-8")
     with pytest.raises(loadflock.InputError, match="has been changed"):
         loadflock.demo_homes(2, 3).write(tmp_path)
-    assert readings.read_text() == "meter,time,kWh\n"
+    assert readings.read_text("utf-8") == "meter,time,kWh\n"

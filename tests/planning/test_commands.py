@@ -26,8 +26,10 @@ def test_tariff_gives_the_reference_bills_from_daily_data(run_cli, tmp_path):
         for name, kwh in (("001", 200.5), ("002", 500))
         for day in range(1, 31)
     ]
-    (daily := tmp_path / "daily.csv").write_text("\n".join(["id,date,kWh", *lines]))
-    (mine := tmp_path / "mine.toml").write_text(run_cli("tariff", "--show-example", "basic").stdout)
+    (daily := tmp_path / "daily.csv").write_text("\n".join(["id,date,kWh", *lines]), "utf-8")
+    (mine := tmp_path / "mine.toml").write_text(
+        run_cli("tariff", "--show-example", "basic").stdout, "utf-8"
+    )
     command = ("tariff", daily, "--current", "fujian-tiers", "--out", tmp_path, "--proposed")
     assert run_cli(*command, mine).exit_code == 0
     bills = table(tmp_path / "bills.csv")
@@ -58,8 +60,10 @@ def test_by_default_the_report_of_the_segments_is_spared(run_cli, files, tmp_pat
 def test_target_takes_its_settings_from_a_file_and_options_win(run_cli, files, tmp_path):
     readings, _, _, model = files
     first = loadflock.rank_targets(loadflock.read_meters(readings), k=1).homes["id"][0]
-    (tmp_path / "no.txt").write_text(first)
-    (tmp_path / "c.toml").write_text(f"[target]\ntarget_kw = 999\nexclude = '{tmp_path}/no.txt'")
+    (tmp_path / "no.txt").write_text(first, "utf-8")
+    (tmp_path / "c.toml").write_text(
+        f"[target]\ntarget_kw = 999\nexclude = '{tmp_path}/no.txt'", "utf-8"
+    )
     options = ("--config", tmp_path / "c.toml", "--target-kw", 3, "--model", model)
     assert run_cli("target", readings, *options, "--out", tmp_path).exit_code == 0
     targets = table(tmp_path / "targets.csv")
@@ -137,3 +141,28 @@ def test_pence_among_pounds_are_pointed_out(tmp_path, price, daily_charge, suspe
     findings = loadflock.save(result, tmp_path).findings
     assert findings[0].startswith("Check the tariffs") == suspect
     assert "from £20.00 to £" in findings[-1]
+
+
+def test_hours_of_a_tariff_are_not_laid_on_market_time(tmp_path):
+    days = [f"300,202401{day:02},{'1,' * 48}A,,,20240201000000," for day in range(1, 32)]
+    lines = ["100,NEM12,202402010000,A,B", "200,4102000001,E1,1,E1,N1,M1,KWH,30,", *days, "900"]
+    (file := tmp_path / "nem.csv").write_text("\n".join(lines), encoding="utf-8")
+    market = loadflock.read_meters(file)
+    demand = {"price": 1, "demand": [{"price_per_kw": 5}]}
+    assert loadflock.compare_tariffs(market, {"price": 1}, demand).homes == 1
+    demand["demand"][0]["hours"] = "17:00-20:00"
+    for plan in (demand, "time-of-use"):
+        with pytest.raises(loadflock.InputError, match="market time"):
+            loadflock.compare_tariffs(market, "basic", plan)
+    local = loadflock.read_meters(file, timezone="Australia/Sydney")
+    assert loadflock.compare_tariffs(local, "basic", "time-of-use").homes == 1
+
+
+def test_the_encoding_reaches_the_exclusion_list(run_cli, tmp_path):
+    readings = loadflock.demo_homes(12, 21).readings
+    first = readings.columns[0]
+    readings = readings.with_columns(pl.format("дом{}", first).alias(first))
+    (tmp_path / "a.csv").write_text(readings.write_csv(), encoding="koi8-r")
+    (tmp_path / "no.txt").write_text(readings[first][0], encoding="koi8-r")
+    options = "--exclude", tmp_path / "no.txt", "--encoding", "koi8-r", "--out", tmp_path / "out"
+    assert "removes 1 home" in run_cli("target", tmp_path / "a.csv", *options).stdout

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 import pytest
@@ -125,6 +127,18 @@ def test_meters_that_come_go_and_miss_days_barely_raise_the_error(result):
     expected = forecast(day_table(KWH[staying]), WEATHER, k=1).total["forecast_kwh"].to_numpy()
     assert churned.homes == staying.sum()
     assert churned.total["forecast_kwh"].to_numpy() == pytest.approx(expected, rel=0.06)
+
+
+def test_a_meter_that_hands_over_is_not_counted_beside_its_successor():
+    kwh = np.concatenate([KWH, KWH[:20]])
+    kwh[:20, -3:], kwh[45:, :-3] = np.nan, np.nan
+    days = day_table(kwh)
+    days = replace(days, meters=days.meters.with_columns(handed_over=pl.row_index() < 20))
+    found, expected = (forecast(each, WEATHER, k=1) for each in (days, day_table(KWH)))
+    assert found.homes == 45
+    assert found.total["forecast_kwh"].to_numpy() == pytest.approx(
+        expected.total["forecast_kwh"].to_numpy(), rel=0.05
+    )
 
 
 def test_the_forecast_starts_after_the_last_complete_day():

@@ -73,14 +73,20 @@ def test_excluded_and_closed_homes_count_towards_the_peak_but_are_not_ranked():
 def test_an_exclusion_list_is_read_as_people_type_it(tmp_path, text):
     (tmp_path / "list.csv").write_text(text, encoding="utf-8")
     ids = pl.Series(["007", "070", "meter_a", "meter_b"])
-    excluded, unknown = read_exclusions(tmp_path / "list.csv").match(ids)
-    assert (excluded.to_list(), unknown) == ([True, False, True, False], 0)
+    found = read_exclusions(tmp_path / "list.csv").account(ids)
+    assert (found.excluded.to_list(), found.unmatched) == ([True, False, True, False], ())
 
 
 def test_an_exact_id_excludes_no_other_and_an_unknown_one_is_reported():
-    assert read_exclusions(["7"]).match(pl.Series(["07", "7"]))[0].to_list() == [False, True]
-    with pytest.warns(UserWarning, match="match no meter: 1"):
-        rank_targets(day_table(planted()), exclude=["H0000001", "H999"])
+    assert read_exclusions(["7"]).account(pl.Series(["07", "7"])).excluded.to_list() == [
+        False,
+        True,
+    ]
+    with pytest.warns(UserWarning, match="match no meter: 1.*H999"):
+        result = rank_targets(day_table(planted()), exclude=["H0000001", "H999"])
+    assert (result.exclusion.matched, len(result.exclusion.unmatched)) == (1, 1)
+    assert any("removes 1 home. Entries that match a meter: 1" in each for each in result.findings)
+    assert "H999" not in "".join(result.findings + result.notes)
 
 
 def test_each_area_has_its_own_peak_ranks_and_target(monkeypatch):
@@ -139,20 +145,20 @@ def test_every_sheet_and_every_column_of_long_ids_is_excluded(tmp_path):
         pl.DataFrame({"MPAN": ids[:1], "Need": "oxygen"}).write_excel(workbook, "Medical")
         pl.DataFrame({"Moving": ids[1:3], "Refused": ids[3:5]}).write_excel(workbook, "Others")
         workbook.add_worksheet("Late").write(0, 0, ids[5])
-    excluded, n_unknown = read_exclusions(tmp_path / "list.xlsx").match(ids)
-    assert (excluded.to_list(), n_unknown) == ([True] * 6 + [False] * 2, 0)
+    found = read_exclusions(tmp_path / "list.xlsx").account(ids)
+    assert (found.excluded.to_list(), found.unmatched) == ([True] * 6 + [False] * 2, ())
 
 
 def test_a_list_that_names_no_meter_is_refused_unless_it_is_empty(tmp_path):
     ids = pl.Series(["350100000001", "350100000002"])
     with pytest.raises(InputError, match="No id on the exclusion list"):
-        read_exclusions(["3.501E+11"]).match(ids)
-    (tmp_path / "list.csv").write_text("id,reason\n")
-    assert not read_exclusions(tmp_path / "list.csv").match(ids)[0].any()
+        read_exclusions(["3.501E+11"]).account(ids)
+    (tmp_path / "list.csv").write_text("id,reason\n", "utf-8")
+    assert not read_exclusions(tmp_path / "list.csv").account(ids).excluded.any()
 
 
 def test_words_atop_a_column_of_numbers_lose_no_listed_home(tmp_path):
     ids = pl.Series([f"MAC{n:06}" for n in range(10)])
     phones = ["withheld", "ask carer", *map(str, range(7000, 7008))]
     pl.DataFrame({"id": ids, "phone": phones}).write_csv(tmp_path / "list.csv")
-    assert read_exclusions(tmp_path / "list.csv").match(ids)[0].all()
+    assert read_exclusions(tmp_path / "list.csv").account(ids).excluded.all()

@@ -76,7 +76,7 @@ def test_a_file_saved_on_windows_opens(tmp_path, encoding):
 
 
 def test_a_file_without_a_name_takes_its_own(tmp_path):
-    (tmp_path / "new.toml").write_text("price = 0.5")
+    (tmp_path / "new.toml").write_text("price = 0.5", "utf-8")
     assert str(load_tariff(tmp_path / "new.toml").label()) == "new"
 
 

@@ -77,9 +77,15 @@ def _run(job: Callable[[], None], lang: Language) -> None:
         said = Phrase(f"page.{kind}", what=what.args[0] if is_phrase else what)
         print(visible(said.render(lang)), file=sys.stderr)
 
+    def tell_once(message: Any, *_: Any, **__: Any) -> None:
+        if str(message) not in warned:
+            warned.add(str(message))
+            tell("warning", message)
+
+    warned: set[str] = set()
     try:
         with warnings.catch_warnings(), showing(lang, _stop_if_told):
-            warnings.showwarning = lambda message, *_, **__: tell("warning", message)
+            warnings.showwarning = tell_once
             job()
         return
     except InputError as error:

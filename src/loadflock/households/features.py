@@ -21,6 +21,7 @@ from loadflock.meters.features.catalogue import DAY_PARTS
 from loadflock.meters.features.measuring import HomeFeatures, Request, Values, compute_features
 from loadflock.meters.features.periods import DateFeatures, FeatureSettings
 from loadflock.meters.features.support import Support, checked_weather, expand, temperatures_on
+from loadflock.meters.reading.pipeline import MeterData
 from loadflock.segments.api import Population, Profiles
 from loadflock.segments.features import FeatureTable
 from loadflock.segments.fitting import Fitted
@@ -134,6 +135,7 @@ class Homes(Population[HouseholdSegmentation]):
         return {
             "source": "meters",
             "recipe": recipe.model_copy(update={"months": months}).model_dump(mode="json"),
+            "layouts": _layouts(self.source.days),
             "fitted_from": self.source.dates[0].item(),
             "fitted_until": self.source.dates[-1].item(),
         }
@@ -195,6 +197,12 @@ def measure_to_fit(source: Source, settings: FeatureSettings) -> Homes:
             warn(sentence)
     recipe = _recipe(settings, used, found)
     return _homes(source, found, recipe, support.explain(gaps, "left_out"))
+
+
+def _layouts(days: DayTable) -> dict[str, dict[str, Any]]:
+    """Return the reading choices that hold for later files too. Their first day is another."""
+    layouts = days.plan.layouts if isinstance(days, MeterData) else {}
+    return {key: {n: v for n, v in kept.items() if n != "day_one"} for key, kept in layouts.items()}
 
 
 def _recipe(settings: FeatureSettings, used: Names, found: HomeFeatures) -> Recipe:

@@ -1,6 +1,7 @@
 """The load of groups of meters, allowing for meters that come, go and miss days.
 
-Every figure for a date rests on that date and earlier ones alone, so backtests may use it.
+Every figure for a date rests on that date and earlier ones alone, so backtests may use it. The one
+exception is that a meter which handed over to another is known not to return.
 """
 
 from collections.abc import Sequence
@@ -10,8 +11,9 @@ from typing import Self
 
 import numpy as np
 
-from loadflock.arrays import Floats, Indices
+from loadflock.arrays import Floats, Indices, Mask
 from loadflock.language import Phrase
+from loadflock.meters.calendar import Dates
 from loadflock.meters.days import DayFlag, Days, DayTable, sum_by_group
 from loadflock.planning.groups import OUTSIDE, Grouping
 
@@ -86,7 +88,8 @@ def tally(days: DayTable, groupings: Sequence[Grouping]) -> list[Tally]:
     n_dates = len(days.dates)
     sizes = [(len(grouping.groups), n_dates) for grouping in groupings]
     totals = [Tally(np.zeros((*n, days.slots_per_day)), np.zeros((*n, _N_TALLIES))) for n in sizes]
-    work = partial(_tally_bucket, groupings, days.first_date, n_dates)
+    handed_over = frozenset(days.meters.filter("handed_over")["id"])
+    work = partial(_tally_bucket, groupings, handed_over, days.dates)
     for bucket in days.map(work, Phrase("planning.adding_load")):
         for total, (present, part) in zip(totals, bucket, strict=True):
             total.slot_kwh[present] += part.slot_kwh
@@ -95,16 +98,16 @@ def tally(days: DayTable, groupings: Sequence[Grouping]) -> list[Tally]:
 
 
 def _tally_bucket(
-    groupings: Sequence[Grouping], first_date: np.datetime64, n_dates: int, days: Days
+    groupings: Sequence[Grouping], handed_over: frozenset[str], dates: Dates, days: Days
 ) -> list[tuple[Indices, Tally]]:
-    day = (days.date - first_date).astype(np.intp)
+    day, n_dates = (days.date - dates[0]).astype(np.intp), len(dates)
     kwh = np.full((len(days.ids), n_dates), np.nan)
     usable = days.usable & (days.flags & DayFlag.FILLED_AHEAD.value == 0)  # known at midnight
     kwh[days.meter, day] = np.where(usable, days.daily_kwh, np.nan)
     ends_in_zeros = np.zeros(kwh.shape, bool)
     last_slots = days.import_kwh[:, (24 - _LAST_HOURS) * days.import_kwh.shape[1] // 24 :]
     ends_in_zeros[days.meter, day] = usable & ~last_slots.any(axis=1)
-    tallies = _meter_tallies(kwh, ends_in_zeros)
+    tallies = _meter_tallies(kwh, ends_in_zeros, np.array([n in handed_over for n in days.ids]))
     curves = days.without_repeated_hour(days.import_kwh)
     results = []
     for grouping in groupings:
@@ -119,14 +122,16 @@ def _tally_bucket(
     return results
 
 
-def _meter_tallies(kwh: Floats, ends_in_zeros: np.ndarray) -> list[Floats]:
+def _meter_tallies(kwh: Floats, ends_in_zeros: Mask, hands_over: Mask) -> list[Floats]:
     """Return the tallies that `Tally.fleet` unpacks. `kwh` is (meters, dates), NaN if silent."""
     reports = ~np.isnan(kwh)
     kwh = np.where(reports, kwh, 0)
     counts, totals = _running(reports), _running(kwh)
     usual = _before(totals, _USUAL_DAYS) / np.maximum(_before(counts, _USUAL_DAYS), 1)
-    served = _before(counts, SILENT_DAYS) > 0
-    serves = reports | (_before(counts, SILENT_DAYS - 1) > 0)
+    # Another meter carries the load of one that handed over, so it leaves after its last reading.
+    is_gone = hands_over[:, None] & (reports.cumsum(axis=1) == reports.sum(axis=1, keepdims=True))
+    serves = reports | ((_before(counts, SILENT_DAYS - 1) > 0) & ~is_gone)
+    served = np.pad(serves, ((0, 0), (1, 0)))[:, :-1]
     staying = reports & served
     zeroed = ends_in_zeros & (_earlier(_running(ends_in_zeros)) < _SELDOM * _earlier(counts))
     return [

@@ -81,6 +81,9 @@ class SegmentModel(Settings):
         How many customers it was fitted on.
     fitted_from, fitted_until : datetime.date or None
         The period of their readings.
+    layouts : dict
+        How their files were read. Give it to `read_meters` as `layouts` to read later files of the
+        same kind alike, as the commands do.
 
     Examples
     --------
@@ -106,6 +109,7 @@ class SegmentModel(Settings):
     # What the features were made from, and how. The code for that source validates `recipe`.
     source: Literal["meters", "table"] = "table"
     recipe: dict[str, Any] = Field(default_factory=dict)
+    layouts: dict[str, dict[str, Any]] = Field(default_factory=dict)
     geometry: Geometry | None = None  # None for pso-fcm, fcm and kmeans
 
     @model_validator(mode="after")

@@ -82,7 +82,8 @@ def target(targeting: Targeting, planning: Planning, job: MeterJob) -> None:
     listed = settings.pop("exclude", None)
     TargetSettings.check(settings, loadflock.rank_targets)
     list_file = listed if isinstance(listed, str) else None
-    job.run(loadflock.rank_targets, list_file, exclude=read_exclusions(listed), **settings)
+    exclude = read_exclusions(listed, job.source.options(job.config).get("encoding"))
+    job.run(loadflock.rank_targets, list_file, exclude=exclude, **settings)
 
 
 @dataclass

@@ -1,6 +1,6 @@
 """Homes ranked by the load they could shed in peak hours. Potential, not measured response."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -26,6 +26,7 @@ phrase = phrases_of("target")
 MIN_DAYS_TO_CHECK = 14
 
 # Of the peak days, a home must have been read on this share.
+_ENTRIES_SHOWN = 5
 _LEAST_SEEN = 0.2
 _LITTLE_KW = 0.1
 _IRREGULAR_BELOW = 0.25  # its 10th percentile over its mean
@@ -116,13 +117,15 @@ def rank_targets(
     """
     options, source, model = TargetSettings.for_job(locals())
     dates = days.dates
-    excluded, n_unknown = read_exclusions(exclude).match(days.meters["id"])
+    listed = read_exclusions(exclude).account(days.meters["id"])
+    if count := len(listed.unmatched):
+        warn(phrase("unmatched", count=count, entries=list(listed.unmatched[:_ENTRIES_SHOWN])))
     networks = _networks(days, options)
     grouping, how_grouped = groups.segments(source, model, options)
     spans = peaks.find_peak_hours(days, networks, _spans(dates), options.peak_hours, options.window)
     measures = peaks.measure_homes(days, networks, spans)
     measures[:, :3] *= options.shed_share
-    roster = _roster(days, networks, excluded, _seen(networks, spans[0], measures[0]))
+    roster = _roster(days, networks, listed.excluded, _seen(networks, spans[0], measures[0]))
     roster = roster.hstack(grouping.segment_of_homes())
     ranked = _ranked(
         roster.hstack(pl.DataFrame(measures[0].T, peaks.MEASURES, orient="row")), options
@@ -132,6 +135,7 @@ def rank_targets(
     hours = _hour_table(dates, networks, spans[0])
     months = month_of_year(hours["start"].to_numpy()) - 1
     by_area, ok = options.by == "area", roster["status"] == Status.OK
+    import_only = [Phrase("planning.import_only")] if days.books.export_kwh else []
     return Targets(
         coded_homes=ranked if by_area else ranked.drop("area"),
         left_out=roster.filter(~ok).select("id", "status"),
@@ -149,7 +153,8 @@ def rank_targets(
         first_date=dates[0].item(),
         last_date=dates[-1].item(),
         segment_names=grouping.names,
-        remarks=(*_remarks(days, n_unknown), how_grouped),
+        exclusion=listed if listed.matched else None,
+        remarks=(*import_only, how_grouped),
         quality=days.findings,
     )
 
@@ -279,12 +284,3 @@ def _check(
     )
     start = dates[spans[2].span.start].item()
     return check_later(earlier["flexible_kw"], earlier["mean_kw"], later["flexible_kw"], start)
-
-
-def _remarks(days: DayTable, n_unknown: int) -> Iterator[Phrase]:
-    if days.books.export_kwh:
-        yield Phrase("planning.import_only")
-    if n_unknown:
-        unknown = phrase("note_unknown_ids", count=n_unknown)
-        warn(unknown)
-        yield unknown

@@ -81,11 +81,6 @@ class ExclusionList:
         places = tuple(f"{sheet}:{line}: {quoted(text)}" for sheet, line, text in unmatched)
         return Exclusion(excluded, len(entries) - len(others), places, len(others) - len(places))
 
-    def match(self, ids: pl.Series) -> tuple[pl.Series, int]:
-        """Which of `ids` are listed, and how many entries name no meter."""
-        found = self.account(ids)
-        return found.excluded, len(found.unmatched)
-
 
 Exclusions = ExclusionList | str | Path | Iterable[Any] | None
 

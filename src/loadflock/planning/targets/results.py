@@ -12,6 +12,7 @@ import polars as pl
 from loadflock.arrays import Floats, Indices
 from loadflock.language import Phrase
 from loadflock.planning.groups import PlanningResult
+from loadflock.planning.targets.exclusions import Exclusion
 
 MIN_HOMES = 10
 
@@ -102,6 +103,9 @@ class Targets(PlanningResult):
     check : LaterCheck or None
         `top_shares`: what a tenth of the homes, picked on earlier days, held of the later
         potential. None where the data is too short, or has too few homes.
+    exclusion : Exclusion or None
+        What became of the exclusion list: the number of entries that `matched`, and the place
+        and text of each that stayed `unmatched`. None without a list, or with an empty one.
     quality : tuple of Finding
         How the files were read, and what was wrong with them.
 
@@ -126,6 +130,7 @@ class Targets(PlanningResult):
     target_kw: float | None
     shed_share: float
     check: LaterCheck | None
+    exclusion: Exclusion | None
     first_date: date
     last_date: date
 

@@ -14,6 +14,7 @@ from loadflock.errors import InputError
 from loadflock.language import LANGUAGES, Phrase, Verbatim, phrases_of
 from loadflock.language.status import Status
 from loadflock.meters.days import MINUTES_PER_DAY, DayTable
+from loadflock.meters.findings import require_local_clock
 from loadflock.planning.groups import Group, Grouping, PlanningSettings, all_homes, segments
 from loadflock.planning.tariffs.billing import Ledger, Scenario, bill_everyone
 from loadflock.planning.tariffs.rates import Rates, price_response
@@ -92,6 +93,8 @@ def compare_tariffs(
     options, source, model = TariffSettings.for_job(locals())
     tariffs = load_plans(current, proposed)
     rates = [Rates.of(t, days.dates, days.slots_per_day, options.country) for t in tariffs]
+    if any(plan.has_hours for plan in rates):
+        require_local_clock(days.findings)
     scenarios, shifted_at = _scenarios(rates, options.elasticity)
     grouping, how_grouped = segments(source, model, options)
     ledger = bill_everyone(days, scenarios)

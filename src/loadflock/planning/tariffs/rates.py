@@ -68,6 +68,7 @@ class Rates:
     tier_periods: BillingPeriods
     tier_limits_kwh: Floats  # (tier periods, limits)
     needs_intervals: bool
+    has_hours: bool  # a price or a demand charge depends on the time of day
     splits_intervals: bool  # a price changes within one of the data's intervals
 
     @classmethod
@@ -75,7 +76,9 @@ class Rates:
         kinds = _day_kinds(dates, Calendar(country=tariff.country or country))
         prices, credits = tariff.minute_prices(), tariff.minute_prices(export=True)
         minutes = np.vstack([prices, credits])
-        needs_intervals = bool(tariff.demand or np.ptp(minutes, axis=1).any())
+        charged = [charge.applies(tariff.seasons) for charge in tariff.demand]
+        has_hours = bool(np.ptp(np.vstack([minutes, *charged]), axis=1).any())
+        needs_intervals = has_hours or bool(tariff.demand)
         if needs_intervals and slots == 1:
             why = "demand_needs_intervals" if tariff.demand else "hours_need_intervals"
             raise InputError(Phrase(f"tariff.{why}", name=tariff.label()))
@@ -84,9 +87,9 @@ class Rates:
             return by_minute.reshape(len(by_minute), n_slots, -1).mean(axis=2)[kinds]
 
         demand = []
-        for charge in tariff.demand:
+        for charge, applies in zip(tariff.demand, charged, strict=True):
             intervals = int(np.gcd(slots, MINUTES_PER_DAY // charge.interval_minutes))
-            counted = lay(charge.applies(tariff.seasons), intervals) >= 0.5
+            counted = lay(applies, intervals) >= 0.5
             demand.append(DemandRate(charge.price_per_kw, DayPatterns.of(counted.astype(float))))
         periods = _tier_periods(tariff.tiers, dates)
         return cls(
@@ -98,6 +101,7 @@ class Rates:
             periods,
             _tier_limits_kwh(tariff, periods),
             needs_intervals,
+            has_hours,
             bool(np.ptp(minutes.reshape(len(minutes), slots, -1), axis=2).any()),
         )
 

@@ -85,6 +85,9 @@ def _findings(result: Targets) -> Iterator[Phrase]:
     yield phrase(key, homes=homes(ranked), kw=result.potential_kw, load=result.peak_load_kw)
     if result.target_kw:
         yield _cut_off(result, result.target_kw)
+    if listed := result.exclusion:
+        counts = {"matched": listed.matched, "unmatched": len(listed.unmatched)}
+        yield phrase("found_excluded", homes=homes(int(listed.excluded.sum())), **counts)
     if ranked > 1:
         count = result.homes_for_half
         yield phrase("found_half", homes=homes(count), share=percent(count / ranked))
