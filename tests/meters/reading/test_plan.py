@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -33,6 +34,8 @@ def codes(found):
         ("Use (kWh),Cost (€)", "{kwh},{noise}", "Cost (€)", ("other", "name")),
         ("Use (kWh),Start day", "{kwh},{start:%d}", "Start day", ("label", "steady")),
         ("Use (kWh),Flag", "{kwh},W", "Use (kWh)", ("import", "name")),
+        ("Use (kWh),Peak demand", "{kwh},{volts}", "Peak demand", ("other", "name")),
+        ("Weekday kWh,Weekend kWh", "{half},{half}", "Weekday kWh", ("import", "name")),
         ("Use (K Wh)", "{kwh}", "Use (K Wh)", ("import", "name")),
     ],
 )
@@ -53,6 +56,34 @@ def test_one_column_of_both_signs_holds_both_flows(name, save):
     net = HOME.kwh - HOME.export_kwh
     expected = (net.clip(0).sum(), (-net).clip(0).sum())
     assert (found.import_kwh, found.export_kwh) == pytest.approx(expected)
+
+
+def test_a_register_that_runs_both_ways_is_net():
+    net = (HOME.kwh - 3 * HOME.export_kwh).ravel()
+    times = [HOME.fields(0, 0, hour)["start"].isoformat() for hour in range(len(net) + 1)]
+    dial = 5000 + np.r_[0, net.cumsum()]
+    found = inspect_meters(pl.DataFrame({"time": times, "Register (kWh)": dial}))
+    expected = (net.clip(0).sum(), (-net).clip(0).sum())
+    assert (found.import_kwh, found.export_kwh) == pytest.approx(expected)
+
+
+def test_a_column_of_exponents_is_not_ignored(save):
+    path = save(HOME.long("time,Value,Scaler,Unit", "{start},{kwh},3,Wh"))
+    with pytest.raises(InputError, match="--unit"):
+        inspect_meters(path)
+    assert inspect_meters(path, unit="kWh").import_kwh == pytest.approx(KWH)
+
+
+@pytest.mark.parametrize("title", ["Gas usage report", "Service type,Natural gas"])
+def test_gas_in_kwh_is_no_electricity(title, save):
+    with pytest.raises(InputError, match="no column of electricity"):
+        inspect_meters(save(HOME.long(f"{title}\ntime,Usage (kWh)", "{start},{kwh}")))
+
+
+@pytest.mark.parametrize(("unit", "read_as"), [("kWh/h", "kW"), ("mW", "0.001 W"), ("MW", "MW")])
+def test_units_are_read_whole(unit, read_as, save):
+    found = inspect_meters(save(HOME.long(f"time,Use ({unit})", "{start},{kwh}")))
+    assert found.inputs[0].units == (read_as,)
 
 
 def test_rates_keep_their_names(save):

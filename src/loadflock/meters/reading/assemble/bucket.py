@@ -172,6 +172,7 @@ def _treatment(
         raise InputError(_say("cumulative_power" if is_power.all() else "not_cumulative"))
     is_likely = table.each(lambda c: c.named_register or c.family in conventions.cumulative)
     is_register = is_told | (is_likely & ~trend.is_surely_not) | trend.is_surely_register
+    is_register |= trend.runs_both_ways
     is_register &= ~(is_denied | is_power | is_gain)
     stated = table.each(lambda channel: channel.stamps)
     usual = table.each(lambda channel: channel.family in conventions.end_stamped)
@@ -190,8 +191,7 @@ def _treatment(
     _note_series(notes, "irregular", table, spacing.irregular)
     _note_series(notes, "daily_ramps", table, trend.restarts_daily & ~(is_register | is_denied))
     end_stamped = np.where(is_register, told_end, ends)
-    kinds = is_register, is_power, end_stamped
-    return Treatment(*kinds, spacing.irregular, trend.restarts_daily, scale)
+    return Treatment(is_register, is_power, end_stamped, spacing.irregular, trend, scale)
 
 
 def _note_series(notes: Notes, code: str, table: SeriesTable, applies: Mask) -> None:

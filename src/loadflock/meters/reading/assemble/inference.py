@@ -24,6 +24,7 @@ _SLOT_SHARE = 0.9
 _STRAY_GAP_DAYS = 366
 # Read as use per interval, a register gives more than this in a day.
 _LARGE_DAILY_KWH = 150
+_LEAST_DIAL_KWH = 50
 
 
 @dataclass
@@ -113,6 +114,8 @@ class Trend:
     climbs: Mask
     is_large: Mask
     restarts_daily: Mask
+    # It stands far above its changes, as a dial does, but runs backwards too: a net register.
+    runs_both_ways: Mask
 
     @classmethod
     def of(cls, readings: Readings, table: SeriesTable, seconds: Ints) -> Self:
@@ -120,8 +123,9 @@ class Trend:
         rises, falls = readings.count(change > 0), readings.count(change < 0)
         is_energy = table.each(lambda channel: not unit_named(channel.unit).is_power)
         steady = is_energy & (falls <= np.maximum(1, 0.1 * rises)) & (rises > falls)
+        both_ways = is_energy & _is_two_way_dial(readings, table, rises, falls)
         if not steady.any():
-            return cls(rises, falls, steady, steady, steady)
+            return cls(rises, falls, steady, steady, steady, both_ways)
         days = readings.per_series(np.add, readings.to_next(readings.time)) / DAY
         mean = readings.per_series(np.add, readings.value) / np.maximum(readings.counts, 1)
         log_rises = readings.per_series(np.add, np.log(np.where(change > 0, change, 1)))
@@ -136,7 +140,7 @@ class Trend:
         is_high = is_large & (mean > 0.6 * rises * rise + 15 * rise)
         is_long = (rises >= 12) & (days >= 1) & (is_large | (seconds < DAY))
         climbs = steady & ~restarts & (is_high | is_long)
-        return cls(rises, falls, climbs, is_large, restarts & is_uneven)
+        return cls(rises, falls, climbs, is_large, restarts & is_uneven, both_ways)
 
     @property
     def is_surely_register(self) -> Mask:
@@ -144,7 +148,20 @@ class Trend:
 
     @property
     def is_surely_not(self) -> Mask:
-        return (self.falls >= 4) & (3 * self.falls > self.rises)
+        return (self.falls >= 4) & (3 * self.falls > self.rises) & ~self.runs_both_ways
+
+
+def _is_two_way_dial(readings: Readings, table: SeriesTable, rises: Ints, falls: Ints) -> Mask:
+    """Series that only fall, or often fall and are far larger than their changes, as no use is."""
+    level = np.zeros(readings.series_count)
+    level[readings.present] = np.abs(readings.value[readings.firsts])
+    is_high = level * table.each(lambda c: unit_named(c.unit).scale) > _LEAST_DIAL_KWH
+    if not (is_high := is_high & (3 * falls > rises) & (rises + falls >= 12)).any():
+        return is_high
+    travel = readings.per_series(np.add, np.abs(readings.to_next(readings.value)))
+    least_ratio = np.where(table.each(lambda channel: channel.named_register), 150, 2000)
+    is_countdown = (falls >= 48) & (falls > 10 * rises)
+    return is_high & (is_countdown | (level * (rises + falls) > least_ratio * travel))
 
 
 def gather_evidence(

@@ -25,12 +25,13 @@ def register_gains(
     table: SeriesTable,
     kwh_per_step: Floats,
     restarts_daily: Mask,
+    runs_both_ways: Mask,
     cleaning: Cleaning,
     notes: Notes,
 ) -> Gains:
     """`kwh_per_step` turns one step of each series' dial into kWh."""
     rate = _usual_rate(readings)
-    kept = _believed(readings, rate) | restarts_daily[readings.series]
+    kept = _believed(readings, rate) | (restarts_daily | runs_both_ways)[readings.series]
     notes.add("register_glitches", (~kept).sum(), readings.described(table, np.flatnonzero(~kept)))
     sound = readings.take(kept)
     gain, seconds = sound.to_next(sound.value, at_end=np.nan), sound.to_next(sound.time)
@@ -38,7 +39,7 @@ def register_gains(
         anew = np.flatnonzero(restarts_at(sound) & restarts_daily[sound.series])
         anew = anew[sound.value[anew + 1] > 0]
         gain[anew] = sound.value[anew + 1]
-    falls = np.flatnonzero(gain < 0)
+    falls = np.flatnonzero((gain < 0) & ~runs_both_ways[sound.series])
     top = _dial_size(sound.value[falls])
     likely = _WRAP_RATE * rate[sound.series[falls]] * seconds[falls]
     wraps = (sound.value[falls] > 0.9 * top) & (gain[falls] + top <= likely)

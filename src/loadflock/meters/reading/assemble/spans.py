@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from loadflock.arrays import Floats, Mask
 from loadflock.meters.cleaning import Cleaning
 from loadflock.meters.findings import Notes
+from loadflock.meters.reading.assemble.inference import Trend
 from loadflock.meters.reading.assemble.registers import register_gains
 from loadflock.meters.reading.assemble.series import Ints, Readings, SeriesTable
 from loadflock.meters.reading.records import DAY, HOUR, Mark
@@ -23,7 +24,7 @@ class Treatment:
     is_power: Mask
     end_stamped: Mask
     irregular: Mask
-    restarts_daily: Mask
+    trend: Trend
     scale: Floats  # to kWh or kW
 
 
@@ -108,7 +109,7 @@ def register_spans(
     notes: Notes,
 ) -> tuple[Spans, Floats]:
     """The spans, and each series' kWh over gaps that are too long to say when it was used."""
-    dials = treatment.scale, treatment.restarts_daily
+    dials = treatment.scale, treatment.trend.restarts_daily, treatment.trend.runs_both_ways
     kept, kwh = register_gains(readings, table, *dials, cleaning, notes)
     readings, seconds = readings.take(kept), pick(seconds, kept)
     local, is_daily = readings.local, np.equal(seconds, DAY)

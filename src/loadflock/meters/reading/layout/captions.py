@@ -76,7 +76,8 @@ def _titles(sheet: Sheet) -> list[str]:
 def captions_of(sheets: Sequence[Sheet]) -> dict[Sheet, Caption]:
     """Read each sheet's caption. A block keeps the unit of the one above, if it states none."""
     titles = {sheet: _titles(sheet) for sheet in sheets}
-    names_import = any(_said(text).flow == "import" for own in titles.values() for text in own)
+    texts = {text for own in titles.values() for text in own}
+    names_import = any(_said(text).flow == "import" or _is_rate(text) for text in texts)
     all_name_fuel = all(_names_fuel(own_name(sheet)) for sheet in sheets)
     captions: dict[Sheet, Caption] = {}
     above = Meaning()
@@ -116,7 +117,9 @@ def _subject(
     if not any(words("electricity").name(text) for text in titles):
         for text in titles:
             is_name = text is titles[-1]
-            is_bare = not words("fuel").removed_from(_said(text).rest)
+            # `Gas usage report` is about gas, but `British Gas usage` need not be.
+            leads = _said(text).flow and words("fuel").name(plain(text).partition(" ")[0])
+            is_bare = leads or not words("fuel").removed_from(_said(text).rest)
             is_fuel = _names_fuel(text) and (is_bare or (is_name and not all_name_fuel))
             if is_fuel or (text == sheet.tab and _said(text).is_other):
                 return text, Meaning(is_other=True)

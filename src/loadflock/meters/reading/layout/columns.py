@@ -112,6 +112,10 @@ def find_layout(sample: Table, source: np.ndarray, options: ReadOptions) -> Layo
     layout = _with_row_keys(layout, sample, source, _at_edges(free), options)
     free = [name for name in free if name not in (*layout.keys, layout.revision)]
     numeric = [name for name in free if _may_hold_readings(sample, name, len(free))]
+    for name in () if options.unit else words("exponent").ranked(numeric):
+        if _labels(sample, name) not in ([], ["0"]):
+            raise InputError(_say("unclear_unit", name=sample.name, column=quoted(name)))
+    numeric = [name for name in numeric if not words("exponent").name(name)]
     if runs:
         runs = [_without_closing_point(values, sample, options) for values in runs]
         found, aside = _with_totals_beside(runs, sample, numeric)
@@ -278,8 +282,8 @@ def _with_row_keys(
         cells = _labels(sample, name)
         is_told = {*cells} & {*(options.labels or ())} or vocabulary.opposites(cells)
         is_plain = _understood(cells) and not words("plan").occur_in(name)
-        may_name_gas = len(cells) > 1 and words("commodity").name(name)
-        if not (is_told or is_plain or may_name_gas or tells_apart(name)):
+        is_decisive = len(cells) > 1 and words("decisive_label").name(name)
+        if not (is_told or is_plain or is_decisive or tells_apart(name)):
             labels.remove(name)
     return replace(layout, labels=tuple(labels))
 
@@ -392,7 +396,7 @@ def _value_columns(
     sample: Table, numeric: list[str], layout: Layout, options: ReadOptions
 ) -> tuple[list[Values], list[Role]]:
     given = [name for names in options.value_columns(sample).values() for name in names]
-    meanings = _meanings(list(dict.fromkeys([*numeric, *given])), layout.id is not None)
+    meanings = _meanings(list(dict.fromkeys([*numeric, *given])), layout)
     meanings |= {name: replace(meanings[name], is_value=True, is_other=False) for name in given}
     if not meanings:
         raise NotMeterData(_say("no_numbers", name=sample.name, columns=sample.listing()))
@@ -414,16 +418,18 @@ def _value_columns(
     return list(values.values()), []
 
 
-def _meanings(columns: list[str], has_id: bool) -> dict[str, Meaning]:
+def _meanings(columns: list[str], layout: Layout) -> dict[str, Meaning]:
     """What headings mean beside each other. E1 is a channel beside B1, but a home beside A1."""
     twins = {name: name[:-2] for name in columns if name[-2:-1] == "_" and name[:-2] in columns}
+    if number := re.search(r"_\d+$", "".join(layout.times.date)):  # a second table at the side
+        twins |= {name: name.removesuffix(number[0]) for name in columns}
     meanings = {name: meaning_of(twins.get(name, name)) for name in columns}
     flows = {word for pair in words("opposites").names for word in pair.lower().split("/")}
     for name, flow in vocabulary.opposites(columns).items():
         rest = " ".join(word for word in meanings[name].rest.split() if word not in flows)
         meanings[name] = replace(meanings[name], flow=flow, rest=rest)
     codes = [name for name in columns if re.fullmatch(r"[A-Z][ _-]?\d*", name)]
-    if not has_id and len(codes) > 1 and any(meanings[name].rest for name in codes):
+    if layout.id is None and len(codes) > 1 and any(meanings[name].rest for name in codes):
         meanings |= {name: Meaning(rest=name) for name in codes}
     return meanings
 

@@ -301,7 +301,7 @@ def _adds_to(stream: Stream, rivals: Streams) -> bool:
         return is_new and bool(said.rate) == bool(first.rate)
     if not said.rate or check.is_within(stream, rivals):
         return False
-    if first.rest or not said.is_electric:
+    if first.rest or not said.is_electric or (first.unit and not said.unit):
         raise _Doubt(stream, rivals)
     # `Usage` beside a larger `Controlled load` is only the general circuit.
     rivals[0].meaning = replace(first, part=rivals[0].name, rate=rivals[0].name)

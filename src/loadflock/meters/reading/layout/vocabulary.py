@@ -75,7 +75,8 @@ def unit_named(name: str) -> Unit:
 
 def units_in(text: str) -> list[str]:
     """The units that `text` names, each with any scale: `电量(万度)` gives `10000 kWh`."""
-    text = unicodedata.normalize("NFKC", text.replace("mWh", "(0.001 Wh)"))
+    text = re.sub(r"mW(h?)(?![A-Za-z])", r"(0.001 W\1)", unicodedata.normalize("NFKC", text))
+    text = re.sub(r"(?i)(?<=w)h ?/ ?h\b", "", text)  # kWh/h are kW
     names, scale = list(_UNITS), _SCALE.search(text)
     if _UNCLEAR_SCALE.search(text) and not scale:
         return [UNCLEAR]
@@ -171,6 +172,7 @@ def meaning_of(text: str) -> Meaning:
     flows = (f for f in ("export", "generation", "net", "import") if words(f).occur_in(text))
     rest = _ANY_UNIT.sub(" ", plain(text))
     bare = re.sub("(?i)per day|per dag|par jour", "", text)
+    bare = "" if words("comparison").occur_in(text) else bare  # a `7 day average` is no day rate
     rates = [name for name in words("rates").names if words(f"rate_{name}").occur_in(bare)]
     is_rate = rates or words("part").occur_in(bare) or _NUMBERED_RATE.search(rest)
     is_part = is_rate or _PHASE.search(rest)
@@ -180,6 +182,7 @@ def meaning_of(text: str) -> Meaning:
     counted = re.sub("功率|费率|[乘含]以?倍率", " ", text.replace("功率因数", "功率 因数"))
     said = text.replace("电能表", " ").replace("功率因数", " ")
     is_power = words("means_power").occur_in(said) or words("alone_means_power").name(said)
+    is_other = words("other").occur_in(counted) or words("calendar").name(text)
     is_energy = words("means_kwh").occur_in(said.replace("有功", " "))
     return Meaning(
         flow=next(flows, None),  # type: ignore[arg-type]
@@ -193,7 +196,7 @@ def meaning_of(text: str) -> Meaning:
         is_register=words("register").occur_in(text),
         is_energy=words("energy").occur_in(text),
         is_value=words("value").occur_in(text),
-        is_other=words("other").occur_in(counted) or bool(_OTHER_SYMBOL.search(text.lower())),
+        is_other=is_other or bool(_OTHER_SYMBOL.search(text.lower())),
         is_from_grid=words("from_grid").occur_in(text),
     )
 
