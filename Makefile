@@ -1,6 +1,5 @@
 PYTHON ?= python3
 BIN := .venv/bin
-KERNELS := src/loadflock/cluster/kernels
 PYTEST_FLAGS := -q -n 2 --dist loadfile
 # What the test-* targets and `coverage` run: paths or options for pytest. By default, everything.
 TESTS ?=
@@ -10,10 +9,10 @@ SYSTEM ?= windows
 .PHONY: demo test lint docs coverage wheel-check install-check test-pythons test-oldest \
 	test-generic-cpu test-windows bundle bench bench-all gpu
 
-demo: .venv/installed .venv/kernels
+demo: .venv/installed
 	$(BIN)/loadflock demo --out out
 
-test: lint .venv/kernels
+test: lint
 	$(BIN)/pytest $(PYTEST_FLAGS)
 	$(MAKE) --no-print-directory -j2 docs wheel-check
 	$(BIN)/python tools/other_environments.py --pythons --oldest -m quick
@@ -28,7 +27,7 @@ docs: .venv/installed-dev
 	PATH="$(CURDIR)/$(BIN):$$PATH" NO_MKDOCS_2_WARNING=1 mkdocs build --strict
 
 # Compiled kernels run no Python, so the report shows them as not covered.
-coverage: .venv/installed-dev .venv/kernels
+coverage: .venv/installed-dev
 	$(BIN)/pytest $(PYTEST_FLAGS) --cov --cov-report=term --cov-report=html $(TESTS)
 
 wheel-check: .venv/installed-dev
@@ -37,42 +36,36 @@ wheel-check: .venv/installed-dev
 install-check: .venv/installed-dev
 	$(BIN)/python tests/check_install.py git $(PYTHON)
 
-test-pythons: .venv/installed-dev .venv/kernels
+test-pythons: .venv/installed-dev
 	$(BIN)/python tools/other_environments.py --pythons $(TESTS)
 
-test-oldest: .venv/installed-dev .venv/kernels
+test-oldest: .venv/installed-dev
 	$(BIN)/python tools/other_environments.py --oldest $(PYTEST_FLAGS) $(TESTS)
 
 # The engine, compiled for a processor with no AVX or fused multiply-add.
-test-generic-cpu: .venv/installed-dev .venv/kernels
+test-generic-cpu: .venv/installed-dev
 	NUMBA_CPU_NAME=generic NUMBA_CACHE_DIR=.venvs/generic-kernels \
 		$(BIN)/pytest $(PYTEST_FLAGS) $(or $(TESTS),tests/cluster)
 
-test-windows: .venv/installed-dev .venv/kernels
+test-windows: .venv/installed-dev
 	tools/wine.sh -m pytest $(PYTEST_FLAGS) -p no:cacheprovider $(TESTS)
 
 bundle: .venv/installed-dev
 	$(BIN)/python tools/bundle.py $(SYSTEM)
 
-bench: .venv/installed .venv/kernels
-	for name in passes optimum fits; do $(BIN)/python benchmarks/$$name.py || exit; done
+bench: .venv/installed
+	for name in passes optimum fits cores; do $(BIN)/python benchmarks/$$name.py || exit; done
 
 bench-all: bench .venv/installed-dev
 	$(BIN)/python -m pip install -q -e ".[bench]"
-	status=0; for name in ablation variants customers planning report scale reading commands; do \
+	status=0; for name in ablation variants methods customers planning report scale reading commands; do \
 		$(BIN)/python benchmarks/$$name.py || status=1; done; exit $$status
 
 # Needs an NVIDIA card. An environment that already holds a CuPy keeps it.
-gpu: .venv/installed-dev .venv/kernels
+gpu: .venv/installed-dev
 	$(BIN)/python -c "import cupy" 2>/dev/null || $(BIN)/python -m pip install -q -e ".[gpu]"
 	$(BIN)/pytest -q -rs tests/cluster/backends/test_gpu.py tests/cluster/backends/test_gpu_build.py
 	$(BIN)/python benchmarks/gpu.py
-
-# Numba's cache does not notice an edit to a helper in another file.
-.venv/kernels: $(wildcard $(KERNELS)/*.py) | $(BIN)/python
-	find src -name '*.nb[ci]' -delete
-	rm -rf .venvs/*-kernels
-	touch $@
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -6,11 +6,12 @@ The rival is breathing k-means (`bkmeans`), then ubukit's FCM from its centres.
 import sys
 import time
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 import peers
-from measuring import print_table, verdict
-from sets import Problem, other_problems, public_problems
+from measuring import best_seconds, print_table, verdict
+from sets import Problem, blobs, other_problems, public_problems, rugged_problems
 
 NEAR_ENOUGH = 1.001
 Run = tuple[float, list[list[float]]]  # seconds, centres
@@ -69,13 +70,47 @@ def table(problems: Iterator[Problem], n_seeds: int) -> tuple[int, float]:
     return min(row[4] for row in rows), ratio
 
 
+def rugged(n_seeds: int) -> None:
+    """How far apart seeds end where many optima lie close together."""
+    rows = []
+    for problem in rugged_problems():
+        runs = own_runs(problem.X, problem.k, problem.m, n_seeds)
+        excess = np.array([objective(problem, centres) for _, centres in runs])
+        excess = excess / excess.min() - 1
+        ms = 1000 * float(np.median([seconds for seconds, _ in runs]))
+        rows.append([problem.name, problem.k, (excess < 1e-3).sum(), 100 * excess.max(), ms])
+    print_table(["rugged set", "k", "hits", "worst excess, %", "ms"], rows)
+    verdict("worst excess of J, in percent", max(row[3] for row in rows), at_most=0.1)
+
+
+def many_clusters() -> None:
+    from loadflock import FuzzyCMeans, PSOFuzzyCMeans
+
+    sets = {
+        "1,000 blobs in 2-D": (blobs(20_000, 2, 1000, 60), 2),
+        "1,000 blobs in 8-D": (blobs(20_000, 8, 1000, 4), 1.3),
+        "uniform in 4-D": (np.random.default_rng(0).random((20_000, 4)), 1.5),
+    }
+    rows = []
+    for name, (X, m) in sets.items():
+        fcm, swarm = (kind(1000, m, random_state=0) for kind in (FuzzyCMeans, PSOFuzzyCMeans))
+        seconds = [best_seconds(partial(model.fit, X), 1) for model in (fcm, swarm)]
+        rows.append([name, *seconds, f"{swarm.objective_ / fcm.objective_:.3f}"])
+    print_table(
+        ["20,000 rows, k = 1,000", "one FCM fit, s", "the swarm, s", "its J over FCM's"], rows
+    )
+    verdict("the swarm's time over one FCM fit's", max(row[2] / row[1] for row in rows), at_most=4)
+
+
 def main(n_seeds: int = 20) -> None:
     if public := list(public_problems()):
         hits, ratio = table(iter(public), n_seeds)
         verdict(f"fewest seeds of {n_seeds} within 0.1% of the best known", hits, at_least=n_seeds)
-        verdict("time over the rival's, public sets", ratio, at_most=0.5)
+        verdict("time over the rival's, public sets", ratio, at_most=0.14)
     _, ratio = table(other_problems(), n_seeds)
-    verdict("time over the rival's, other sets", ratio, at_most=0.5)
+    verdict("time over the rival's, other sets", ratio, at_most=0.08)
+    rugged(n_seeds)
+    many_clusters()
 
 
 if __name__ == "__main__":

@@ -50,3 +50,22 @@ def other_problems() -> Iterator[Problem]:
     sizes = [40_000, 20_000, 5000, 300, 100, 40, 20]
     groups = [rng.normal(rng.normal(0, 25, 5), rng.uniform(0.5, 2), (n, 5)) for n in sizes]
     yield Problem("rare groups", np.concatenate(groups), 7, 1.5)
+
+
+def rugged_problems() -> Iterator[Problem]:
+    """Evenly spread rows, and far fewer clusters than groups."""
+    from sklearn.datasets import make_blobs
+    from sklearn.preprocessing import scale
+
+    rng = np.random.default_rng(11)
+    yield Problem("uniform square", rng.random((5000, 2)), 26, 1.5)
+    yield Problem("uniform cube", rng.random((40_000, 3)), 14, 1.5)
+    yield Problem("one Gaussian in 5-D", rng.normal(size=(10_000, 5)), 8, 1.3)
+    for seed, width, n_groups, k in (
+        (21, 30, 20, 10),
+        (31, 20, 30, 9),
+        (41, 40, 24, 7),
+        (51, 8, 40, 12),
+    ):
+        X, _ = make_blobs(2000, width, centers=n_groups, cluster_std=3, random_state=seed)
+        yield Problem(f"{n_groups} blobs in {width}-D", scale(X), k, 1.2)

@@ -48,3 +48,6 @@ from .segments.results import Segment as Segment
 from .segments.results import Segmentation as Segmentation
 
 __version__: str
+from .cluster.variants.gath_geva import GathGeva as GathGeva
+from .cluster.variants.medoids import FuzzyCMedoids as FuzzyCMedoids
+from .cluster.variants.possibilistic import PossibilisticFuzzyCMeans as PossibilisticFuzzyCMeans

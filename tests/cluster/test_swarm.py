@@ -3,8 +3,10 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
+from sklearn.model_selection import GridSearchCV
 
-from loadflock import InputError, PSOFuzzyCMeans, Swarm
+from loadflock import FuzzyCMeans, InputError, PSOFuzzyCMeans, Swarm
 from loadflock.cluster.params import MembershipParams
 from loadflock.cluster.sampling import Sample
 from loadflock.cluster.survey import Box
@@ -247,3 +249,36 @@ def test_settings_from_a_table():
 def test_bad_settings_are_named(table, message):
     with pytest.raises(InputError, match=message):
         Swarm.from_settings(table)
+
+
+def test_the_swarm_is_set_and_searched_like_a_nested_estimator():
+    given = Swarm(restarts=1)
+    model = PSOFuzzyCMeans(3, swarm=given, random_state=0).set_params(swarm__particles=4, tol=1e-3)
+    assert (model.swarm, given.particles) == (Swarm(restarts=1, particles=4), 8)
+    assert clone(model).get_params()["swarm__particles"] == 4
+    grid = {"swarm__particles": [2, 5], "swarm__topology": ["ring"]}
+    search = GridSearchCV(PSOFuzzyCMeans(3, m=2, random_state=0), grid, cv=2).fit(X)
+    assert search.best_estimator_.swarm.topology == "ring"
+    with pytest.raises(InputError, match='"size" is not a swarm setting'):
+        model.set_params(swarm__size=3)
+
+
+def test_a_clear_optimum_ends_the_search_sooner_than_near_ties():
+    even = np.random.default_rng(0).random((2000, 2))
+    assert len(rounds_of()) <= 3 and len(rounds_of(even, 30)) >= 12
+
+
+def test_hundreds_of_centres_are_mended_many_at_a_time():
+    grid = 9.0 * np.mgrid[:20, :20].reshape(2, -1).T
+    rows = grid.repeat(12, axis=0) + np.random.default_rng(0).normal(size=(4800, 2))
+    model = PSOFuzzyCMeans(400, m=1.5, random_state=0).fit(rows)
+    assert model.objective_ < 1.001 * FuzzyCMeans(400, m=1.5, init=grid).fit(rows).objective_
+    assert len(model.swarm_history_) < 12
+
+
+def test_tight_groups_far_apart_are_not_lost_to_float32():
+    near = oracle.blobs(3000, 2, 4, spread=20)
+    rows = np.r_[near, near + 1e9]
+    assert fit(None, rows, 8).objective_ == pytest.approx(
+        2 * fit(None, near, 4).objective_, rel=1e-3
+    )

@@ -5,10 +5,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.stats import kstest
 
 from loadflock.cluster.descent import descend
+from loadflock.cluster.kernels.scoring import Lottery
 from loadflock.cluster.memberships import distances, memberships, nearest_centres
 from loadflock.cluster.params import MembershipParams
+from loadflock.cluster.sampling import uniform_draws
 from loadflock.cluster.sweep import ArraySweep
 from loadflock.cluster.threads import Threads
 from tests.cluster import oracle
@@ -103,3 +106,41 @@ def test_threads_that_share_a_descent_take_the_textbook_steps(m, n_sets):
     assert_allclose(found[0].stepped[-1], oracle.iterate(X, starts[-1], m, 6), atol=1e-10)
     for other in found[1:]:
         assert_array_equal(other.stepped, found[0].stepped)
+
+
+@given(
+    problems(), st.sampled_from(["f4", "f8"]), st.sampled_from("CF"), st.sampled_from([1, -1, 2])
+)
+def test_rows_are_swept_where_they_lie_with_the_bits_of_stored_tiles(problem, dtype, order, step):
+    X, _, centres = problem
+    X, given = (
+        np.asarray(X, dtype, order)[::step, ::step],
+        (centres[None, :, ::step], MembershipParams()),
+    )
+    stored, in_place = (ArraySweep(X, None, Threads(), may_copy=may) for may in (True, False))
+    assert all(map(np.array_equal, stored.totals(*given), in_place.totals(*given)))
+    assert_array_equal(in_place.box[:2], [X.min(axis=0), X.max(axis=0)])
+    tiles = stored.tiles
+    by_row = tiles.stored.transpose(0, 2, 1).reshape(-1, X.shape[1])[: len(X)]
+    assert_allclose(by_row / tiles.scale + tiles.origin, X, atol=1e-5)
+
+
+def test_a_lottery_draws_each_row_with_its_chance():
+    X, weights = oracle.blobs(200_001, 3, 2), np.arange(200_001) % 3.0
+    centres = X[:2].copy()
+    lottery = Lottery(centres, 1e-4, np.array([0.01, 0.2]), seed=2**61)
+    drawn, squared = (
+        ArraySweep(X, weights, Threads()).draw(lottery),
+        oracle.squared_distances(X, centres),
+    )
+    least, labels = squared.min(axis=1), squared.argmin(axis=1)
+    uniform = uniform_draws(np.arange(len(X)), lottery.seed)
+    chance = weights * (1e-4 * least + lottery.by_cluster[labels])
+    assert_array_equal(drawn.numbers, np.flatnonzero(uniform < chance))
+    assert_allclose(
+        [*drawn.cluster_weights, drawn.cost], [*np.bincount(labels, weights), weights @ least]
+    )
+    assert (
+        kstest(uniform, "uniform").pvalue > 0.01
+        and abs(np.corrcoef(uniform[1:], uniform[:-1])[0, 1]) < 0.01
+    )

@@ -29,7 +29,7 @@ from loadflock.cluster.params import MembershipParams
 from loadflock.cluster.problem import Problem, Solution
 from loadflock.cluster.sweep import Sweep
 from loadflock.cluster.threads import Threads
-from loadflock.language import Phrase
+from loadflock.language import Phrase, Verbatim
 
 
 class BaseFuzzyClustering(
@@ -223,7 +223,13 @@ class BaseFuzzyClustering(
             _warn(phrase("still_moving", passes=self.max_iter))
 
     def _ordered(self, centres: NDArray[Any]) -> NDArray[Any]:
-        return centres if np.ndim(self.init) else centres[ascending(centres)]
+        return centres[self._order(centres)]
+
+    def _order(self, centres: NDArray[Any]) -> list[int]:
+        return list(range(len(centres))) if np.ndim(self.init) else ascending(centres)
+
+    def _keep_search(self, history: list[float], stop_reason: str) -> None:
+        self.swarm_history_, self.stop_reason_ = np.array(history), stop_reason
 
     def __getstate__(self) -> dict[str, Any]:
         # Lazy labels would drag the training rows into the pickle, and a card's would need a card.
@@ -245,7 +251,7 @@ class BaseFuzzyClustering(
 
 
 def _warn(message: Phrase) -> None:
-    warnings.warn(ConvergenceWarning(message), stacklevel=4)
+    warnings.warn(ConvergenceWarning(Verbatim.of(message)), stacklevel=4)
 
 
 def ascending(centres: NDArray[Any]) -> list[int]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from loadflock.arrays import Floats, Mask
 from loadflock.cluster.kernels.stepping import Paths
-from loadflock.cluster.params import MembershipParams
+from loadflock.cluster.params import MembershipParams, on_unit_sphere
 from loadflock.cluster.sweep import Sweep
 
 _MOST_BATCH_VALUES = 2**18  # each takes a dozen copies while it descends
@@ -43,7 +43,8 @@ def descend(
         pairs = zip(starts, np.broadcast_to(bars, len(starts)), strict=True)
         given = params, max_passes, tol, accelerate
         return _joined([descend(sweep, start[None], *given, bar, patience) for start, bar in pairs])
-    paths = Paths.starting_at(starts, tol, accelerate, bars, patience)
+    starts = on_unit_sphere(starts) if params.on_sphere else starts
+    paths = Paths.starting_at(starts, tol, accelerate, bars, patience, params.on_sphere)
     bursts = [sweep.advance(paths, params, max_passes)]
     while (left := max_passes - sum(map(len, bursts))) and not paths.stopped.all():
         bursts.append(sweep.advance(paths, params, left))

@@ -28,6 +28,8 @@ def row_keys(X: Any) -> Floats:
 
 def merge_repeats(X: Any, weights: Floats) -> tuple[Indices, Floats, Floats]:
     """Return the numbers of the distinct rows that have weight, their total weights, and keys."""
+    if not issparse(X) and (gaps := np.isnan(X)).any():
+        X = np.where(gaps, typical_row(X)[0] + np.e * np.nanstd(X), X)  # unlike any real value
     keys = row_keys(X)
     order = keys.argsort()
     if not weights.all():
@@ -43,6 +45,14 @@ def merge_repeats(X: Any, weights: Floats) -> tuple[Indices, Floats, Floats]:
 
 def draw_distinct(X: Any, weights: Floats | None, most: int, rng: Generator) -> tuple[Any, Floats]:
     """Return up to `most` distinct rows, with weights that make them stand for all rows."""
+    numbers, merged = draw_distinct_numbers(X, weights, most, rng)
+    return X[numbers].astype(float), merged
+
+
+def draw_distinct_numbers(
+    X: Any, weights: Floats | None, most: int, rng: Generator
+) -> tuple[Indices, Floats]:
+    """Return the numbers of such rows, and their weights."""
     rows, merged, _ = merge_repeats(X, np.ones(X.shape[0]) if weights is None else weights)
     if len(rows) > most:
         # Priority sampling (Duffield, Lund and Thorup 2007): a heavy row is sure to be drawn.
@@ -50,4 +60,4 @@ def draw_distinct(X: Any, weights: Floats | None, most: int, rng: Generator) -> 
         ranked = np.argpartition(-priority, most)
         drawn = np.sort(ranked[:most])
         rows, merged = rows[drawn], np.maximum(merged[drawn], priority[ranked[most]])
-    return X[rows].astype(float), merged
+    return rows, merged

@@ -6,12 +6,12 @@ from numpy.typing import ArrayLike
 
 from loadflock.arrays import Floats
 from loadflock.cluster import checks
-from loadflock.cluster.minibatch import MiniBatchClustering
+from loadflock.cluster.distances import DistanceChoices
 from loadflock.cluster.params import MembershipParams
 from loadflock.cluster.problem import Problem, Solution
 
 
-class FuzzyCMeans(MiniBatchClustering):
+class FuzzyCMeans(DistanceChoices):
     """Fuzzy c-means (Bezdek 1981). It finds a local optimum: see also `PSOFuzzyCMeans`.
 
     Parameters
@@ -20,6 +20,12 @@ class FuzzyCMeans(MiniBatchClustering):
     m : float or "auto", default="auto"
         The fuzzifier, above 1. "auto" takes the largest of 2, 1.5, 4/3, 1.25, 1.2, 1.1, ... at
         which no centres merge and memberships still tell clusters apart.
+    metric : "euclidean" or "cosine", default="euclidean"
+        With "cosine" only a row's direction counts, centres have length 1, and the distance in J
+        and in `transform` is 1 less the cosine.
+    missing : "error" or "partial", default="error"
+        With "partial", NaN marks a missing value. A squared distance is then the sum over the
+        values that the row has, scaled up to all features.
     init : "k-means++", "random" or array of shape (n_clusters, n_features), default="k-means++"
         "random" starts from distinct rows.
     n_init : int, default=1
@@ -61,6 +67,8 @@ class FuzzyCMeans(MiniBatchClustering):
         n_clusters: int = 8,
         m: float | str = "auto",
         *,
+        metric: str = "euclidean",
+        missing: str = "error",
         init: str | ArrayLike = "k-means++",
         n_init: int = 1,
         max_iter: int = 1000,
@@ -72,6 +80,8 @@ class FuzzyCMeans(MiniBatchClustering):
     ) -> None:
         self.n_clusters = n_clusters
         self.m = m
+        self.metric = metric
+        self.missing = missing
         self.init = init
         self.n_init = n_init
         self.max_iter = max_iter

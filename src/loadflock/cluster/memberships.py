@@ -22,7 +22,12 @@ _PLAIN = MembershipParams()
 
 
 def score(
-    X: Any, centres: Floats, params: MembershipParams, content: Content, n_jobs: int | None = None
+    X: Any,
+    centres: Floats,
+    params: MembershipParams,
+    content: Content,
+    n_jobs: int | None = None,
+    has_gaps: bool = False,
 ) -> NDArray[Any]:
     """Return labels, or a table of rows by centres, for dense or sparse rows in memory."""
     if issparse(X):
@@ -30,10 +35,10 @@ def score(
     X = np.asarray(X)
     if content == Content.LABELS:
         labels = np.empty(len(X), np.int32)
-        fill_scores(X, centres, params, content, n_jobs, labels=labels)
+        fill_scores(X, centres, params, content, n_jobs, has_gaps=has_gaps, labels=labels)
         return labels
     table = np.empty((len(X), len(centres)), swept_type(X.dtype))
-    fill_scores(X, centres, params, content, n_jobs, table=table)
+    fill_scores(X, centres, params, content, n_jobs, has_gaps=has_gaps, table=table)
     return table
 
 
@@ -56,6 +61,7 @@ def fill_scores(
     content: Content,
     n_jobs: int | None,
     first_row: int = 0,
+    has_gaps: bool = False,
     **wanted: NDArray[Any],
 ) -> Floats:
     """Fill the `wanted` fields of `Scores`, and return its sums over all rows."""
@@ -67,12 +73,20 @@ def fill_scores(
     sums = np.zeros((min(1 + len(X) // _STRIPE_ROWS, _MOST_STRIPES), 3))
     sums[:, FIRST_FAULT] = np.inf
     unwanted = Scores(np.empty(0, np.int32), np.empty(0), np.empty((0, 0), dtype), sums)
-    given = Matrix.of(X), centres, params.scaled(1), int(content), unwanted._replace(**wanted)
+    given = (
+        Matrix.of(X, has_gaps),
+        centres,
+        params.scaled(1),
+        int(content),
+        unwanted._replace(**wanted),
+    )
     work = len(X) * (len(centres) + 4) * (X.shape[1] + 5)
     with Threads(n_jobs) as threads:
         threads.split(partial(score_rows, *given), len(sums), work)
     if (start := sums[:, FIRST_FAULT].min()) < np.inf:
-        refuse_unscorable(X[int(start) :][:_MOST_BLOCK_ROWS], centres, first_row + int(start))
+        refuse_unscorable(
+            X[int(start) :][:_MOST_BLOCK_ROWS], centres, first_row + int(start), has_gaps
+        )
     return sums.sum(axis=0)
 
 
@@ -92,7 +106,7 @@ def _fill_by_parts(
             span = slice(index * size, (index + 1) * size)
             parts = {name: whole[span] for name, whole in wanted.items()}
             sums[index] = fill_scores(
-                as_rows(X[span]), centres, params, content, 1, span.start, **parts
+                as_rows(X[span]), centres, params, content, 1, span.start, False, **parts
             )
 
     with Threads(n_jobs) as threads:
@@ -100,10 +114,14 @@ def _fill_by_parts(
     return sums.sum(axis=0)
 
 
-def refuse_unscorable(X: NDArray[Any], centres: Floats, first_row: int = 0) -> None:
+def refuse_unscorable(
+    X: NDArray[Any], centres: Floats, first_row: int = 0, has_gaps: bool = False
+) -> None:
     """Name the row whose distance to the centres is not finite."""
-    refuse_non_finite(X, first_row)
-    raise refusal("too_far", row=first_row + int(np.abs(X - centres[0]).max(axis=1).argmax()))
+    refuse_non_finite(X, first_row, has_gaps)
+    raise refusal(
+        "too_far", row=first_row + int(np.nanmax(np.abs(X - centres[0]), axis=1).argmax())
+    )
 
 
 def sparse_squares(X: Any, centres: Floats, lengths: Floats | None = None) -> Floats:
@@ -118,9 +136,18 @@ def sparse_squares(X: Any, centres: Floats, lengths: Floats | None = None) -> Fl
 
 
 def nearest(X: Floats, centres: Floats) -> tuple[NDArray[np.int32], Floats]:
-    """Return each row's nearest centre (the first, on a tie) and its squared distance to it."""
+    """Return each row's nearest centre and its squared distance to it, over the values it has."""
     labels, least = np.empty(len(X), np.int32), np.empty(len(X))
-    fill_scores(X, centres, _PLAIN, Content.LABELS, 1, labels=labels, least=least)
+    fill_scores(
+        X,
+        centres,
+        _PLAIN,
+        Content.LABELS,
+        1,
+        has_gaps=bool(np.isnan(X).any()),
+        labels=labels,
+        least=least,
+    )
     return labels, least
 
 

@@ -49,6 +49,12 @@ class Measures:
         1 / k for equal memberships, and 1 for hard clusters.
     partition_entropy : float
         The memberships' mean entropy, in natural logs.
+
+    Examples
+    --------
+    >>> from loadflock import measure
+    >>> measure([[0], [2], [10], [12], [14]], centres=[[1], [12]], m=2).sse
+    10.0
     """
 
     objective: float

@@ -18,7 +18,7 @@ from loadflock.cluster.checks import refusal
 from loadflock.cluster.descent import descend
 from loadflock.cluster.fuzzifier import MIN_CRISPNESS, examine
 from loadflock.cluster.kernels.scoring import Content
-from loadflock.cluster.params import MembershipParams
+from loadflock.cluster.params import MembershipParams, on_unit_sphere
 from loadflock.cluster.problem import Problem, Solution
 from loadflock.cluster.reservoir import Reservoir
 from loadflock.cluster.swarm.particles import matched
@@ -147,6 +147,8 @@ class MiniBatchClustering(BaseFuzzyClustering):
         if stream.kept:
             stream.kept.add(batch, stream.centres)
         stream.step(totals)
+        if self._params.on_sphere:
+            stream.centres = on_unit_sphere(stream.centres)
         if stream.kept:
             if stream.wants_search(totals):
                 stream.searched_at = stream.kept.n_seen

@@ -3,11 +3,9 @@
 from dataclasses import fields
 from typing import Any, Self
 
-import numpy as np
-
 from loadflock.cluster.base import BaseFuzzyClustering
 from loadflock.cluster.checks import refusal
-from loadflock.cluster.minibatch import MiniBatchClustering
+from loadflock.cluster.distances import DistanceChoices
 from loadflock.cluster.params import MembershipParams
 from loadflock.cluster.problem import Problem, Solution
 from loadflock.cluster.swarm.search import Search
@@ -21,6 +19,7 @@ class SwarmClustering(BaseFuzzyClustering):
     """Finds the centres by the swarm's search, unless `init` says where to start."""
 
     swarm: Swarm | None
+    _few_clusters = 0  # up to this many, the usual search is a brief one
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Return the parameters. With `deep`, a given swarm's fields follow as `swarm__name`."""
@@ -53,23 +52,25 @@ class SwarmClustering(BaseFuzzyClustering):
         return self.swarm.sample_size if self.swarm else None
 
     def _usual_swarm(self) -> Swarm:
-        return usual_swarm(int(self.n_clusters))
+        return usual_swarm(int(self.n_clusters), is_brief=self.n_clusters <= self._few_clusters)
 
     def _solve(self, problem: Problem, params: MembershipParams) -> Solution:
         if self.init is not None:
             return problem.finish(self._given_start(problem), params, self.max_iter, self.tol)
         searched, swarm = problem.searched, self.swarm or self._usual_swarm()
+        is_stand_in = searched is not problem
+        free = params._replace(on_sphere=False) if is_stand_in else params
         search = Search(
-            swarm, searched.sweep, searched.sample, params, problem.n_clusters, problem.rng
+            swarm, searched.sweep, searched.sample, free, problem.n_clusters, problem.rng
         )
-        finalists = problem.lift(search.run(is_stand_in=searched is not problem))
-        self.swarm_history_, self.stop_reason_ = np.array(search.history), search.stop_reason
+        finalists = problem.lift(search.run(is_stand_in))
+        self._keep_search(search.history, search.stop_reason)
         return problem.finish(
             finalists, params, self.max_iter, self.tol, screening_tol=_SCREENING_TOL
         )
 
 
-class PSOFuzzyCMeans(SwarmClustering, MiniBatchClustering):
+class PSOFuzzyCMeans(SwarmClustering, DistanceChoices):
     """A particle swarm searches for the centres on a sample, and FCM finishes on all rows.
 
     Parameters
@@ -78,6 +79,8 @@ class PSOFuzzyCMeans(SwarmClustering, MiniBatchClustering):
     m : float or "auto", default="auto"
         The fuzzifier, above 1. "auto" takes the largest of 2, 1.5, 4/3, 1.25, 1.2, 1.1, ... at
         which no centres merge and memberships still tell clusters apart.
+    metric, missing
+        As in `FuzzyCMeans`.
     swarm : Swarm or None, default=None
         The search's settings. None is `Swarm()`, with fewer particles and rounds past 125 clusters.
     max_iter : int, default=1000
@@ -109,6 +112,8 @@ class PSOFuzzyCMeans(SwarmClustering, MiniBatchClustering):
         n_clusters: int = 8,
         m: float | str = "auto",
         *,
+        metric: str = "euclidean",
+        missing: str = "error",
         swarm: Swarm | None = None,
         max_iter: int = 1000,
         tol: float = 1e-6,
@@ -118,6 +123,8 @@ class PSOFuzzyCMeans(SwarmClustering, MiniBatchClustering):
     ) -> None:
         self.n_clusters = n_clusters
         self.m = m
+        self.metric = metric
+        self.missing = missing
         self.swarm = swarm
         self.max_iter = max_iter
         self.tol = tol

@@ -69,7 +69,9 @@ class Reservoir:
         """The kept rows, weighted to stand for all."""
         kept = self._trimmed()
         chance = np.minimum(self._key_limit * kept.importance, 1)
-        return ArraySweep(kept.rows, kept.weights / chance, threads)
+        return ArraySweep(
+            kept.rows, kept.weights / chance, threads, has_gaps=bool(np.isnan(kept.rows).any())
+        )
 
     def _trimmed(self) -> _Drawn:
         held = _Drawn(*map(np.concatenate, zip(*self._parts, strict=True)))

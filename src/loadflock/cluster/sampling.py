@@ -8,10 +8,10 @@ from numpy.random import Generator
 
 from loadflock.arrays import Floats, Indices
 from loadflock.cluster.distinct import merge_repeats
-from loadflock.cluster.kernels.scoring import RANDOM_BITS, Lottery, random_bits
+from loadflock.cluster.kernels.scoring import RANDOM_BITS, Content, Lottery, random_bits
 from loadflock.cluster.kernels.seeding import Placements, place_centres
-from loadflock.cluster.memberships import memberships, nearest
-from loadflock.cluster.params import MembershipParams
+from loadflock.cluster.memberships import nearest, score
+from loadflock.cluster.params import MembershipParams, on_unit_sphere
 from loadflock.cluster.survey import Box
 from loadflock.cluster.sweep import ArraySweep, Draw, Sweep
 from loadflock.cluster.threads import Threads
@@ -22,6 +22,7 @@ _MOST_LATER_TRIALS = 48
 # float32 serves if the rows would fill this share of their range at their closer spacings, and if
 # no weight, temperature or noise cost is this small a share of the largest.
 _LEAST_FILL, _LEAST_SINGLE_SHARE, _MOST_SINGLE_M = 1e-3, 1e-12, 5.0
+_FEWEST_SINGLE_VALUES = 5000
 _OVERDRAW = 2.0  # a lottery draws this many times too many, in case the pilot misleads
 
 
@@ -36,6 +37,8 @@ class Sample:
     sample, neither shuffling it nor giving repeats as weights changes a fit.
     """
 
+    may_grow = True  # a larger one can be drawn from the same rows
+
     def __init__(
         self,
         rows: Floats,
@@ -46,13 +49,19 @@ class Sample:
     ) -> None:
         numbers, self.weights, self._keys = merge_repeats(rows, weights)
         self.rows, self.is_whole = rows[numbers], is_whole
-        self.sweep = ArraySweep(self.rows, self.weights, threads, box, dtype=float)
+        self._open = partial(
+            ArraySweep, self.rows, self.weights, threads, has_gaps=bool(np.isnan(rows).any())
+        )
+        self.sweep = self._open(box, dtype=float)
 
     def sweep_for(self, params: MembershipParams) -> ArraySweep:
         """Return the quickest sweep that can rank centres under `params`."""
+        return self._quickest(params)
+
+    def _quickest(self, params: MembershipParams) -> ArraySweep:
         if self._in_float32 is None:
             return self.sweep
-        m, noise_cost, temperature = params.scaled(self._in_float32.tiles.scale)
+        m, noise_cost, temperature, _ = params.scaled(self._in_float32.tiles.scale)
         is_held = m <= _MOST_SINGLE_M and min(noise_cost, temperature or 1) > _LEAST_SINGLE_SHARE
         return self._in_float32 if is_held else self.sweep
 
@@ -60,19 +69,24 @@ class Sample:
     def _in_float32(self) -> ArraySweep | None:
         """Passes take half the time, unless rounding would hide tight clusters or light rows."""
         gaps, box = np.diff(self._keys), self.sweep.box
-        if len(gaps) < 4 or self.weights.min() < _LEAST_SINGLE_SHARE * self.weights.max():
+        # On few rows it would save less than it takes to compile.
+        if len(gaps) < 4 or self.rows.size < _FEWEST_SINGLE_VALUES:
+            return None
+        if self.weights.min() < _LEAST_SINGLE_SHARE * self.weights.max():
             return None
         if np.partition(gaps, len(gaps) // 4)[len(gaps) // 4] * len(gaps) < _LEAST_FILL * box.reach:
             return None
-        return ArraySweep(self.rows, self.weights, self.sweep.threads, box, dtype=np.float32)
+        return self._open(box, dtype=np.float32)
 
     def memberships(self, centres: Floats, params: MembershipParams) -> Floats:
-        return memberships(self.rows, centres, params, n_jobs=1)
+        centres = on_unit_sphere(centres) if params.on_sphere else centres
+        return score(self.rows, centres, params, Content.MEMBERSHIPS, 1, self.sweep.has_gaps)
 
     def random_rows(self, n_sets: int, n_clusters: int, rng: Generator) -> Floats:
         """Return sets of rows drawn by weight, without repeats while distinct rows last."""
         keys = rng.exponential(size=(n_sets, len(self.rows))) / self.weights
-        return self.rows[keys.argsort(axis=1)[:, np.arange(n_clusters) % len(self.rows)]]
+        drawn = self.rows[keys.argsort(axis=1)[:, np.arange(n_clusters) % len(self.rows)]]
+        return np.where(np.isnan(drawn), self.sweep.box.middle, drawn)
 
     def kmeans_plusplus(
         self, n_sets: int, n_clusters: int, rng: Generator, noise_cost: float = math.inf
@@ -99,12 +113,10 @@ class Sample:
         )
 
     def _place(self, placements: Placements, params: MembershipParams) -> Floats:
-        sweep = self.sweep_for(params)
+        sweep = self._quickest(params)
         tiles, (n_sets, n_clusters, _) = sweep.tiles, placements.centres.shape
         placements = placements._replace(centres=(placements.centres - tiles.origin) * tiles.scale)
-        place = partial(
-            place_centres, tiles.stored, tiles.weights, params.scaled(tiles.scale), placements
-        )
+        place = partial(place_centres, tiles, params.scaled(tiles.scale), placements)
         sweep.threads.share(
             place, n_sets, sweep.work(n_sets * n_clusters + placements.draws.size // 2)
         )
@@ -146,9 +158,11 @@ def _pilot(
 ) -> tuple[Floats, Floats, float]:
     """Return rough centres, with estimates of their clusters' weights and of their cost."""
     rows, weights = sweep.take(np.sort(rng.integers(sweep.n_rows, size=size)))
-    if not np.isfinite(rows).all():
-        sweep.box.checked()  # the survey names the first such value
-    (centres,) = Sample(rows, np.ones(size), threads, False).kmeans_plusplus(1, n_clusters, rng)
+    # The survey names a value that cannot be used, and knows of columns that the pilot lacks.
+    box = None if np.isfinite(rows).all() else sweep.box
+    (centres,) = Sample(rows, np.ones(size), threads, False, box).kmeans_plusplus(
+        1, n_clusters, rng
+    )
     labels, least = nearest(rows, centres)
     weights = (weights if weights.any() else np.ones(size)) * (sweep.n_rows / size)
     return centres, np.bincount(labels, weights, n_clusters).astype(float), float(weights @ least)

@@ -11,6 +11,7 @@ from loadflock.cluster.checks import refusal
 
 # Beyond these, squared distances and their sums leave the range of float64.
 _WIDEST, _NARROWEST = 1e140, 1e-140
+_FURTHEST = 1e150
 _TYPICAL_ROWS = 63
 # float32 serves a reach within these, and of no more than this many spreads.
 _WIDEST_SINGLE, _NARROWEST_SINGLE, _MOST_SINGLE_SPREADS = 1e30, 1e-30, 1e4
@@ -64,6 +65,8 @@ def spaced_rows(X: Any) -> Any:
 def typical_row(X: NDArray[Any]) -> tuple[Floats, float]:
     """Return the middle and the spread of a few rows."""
     rows = spaced_rows(X).astype(float)
+    if (gaps := np.isnan(rows)).any():
+        rows = np.where(gaps, np.ma.median(np.ma.masked_invalid(rows), axis=0).filled(0), rows)
     middle = np.sort(rows, axis=0)[len(rows) // 2].copy()
     return middle, float(np.sort(np.abs(rows - middle).max(axis=1))[len(rows) // 2])
 
@@ -79,13 +82,21 @@ def join_boxes(parts: list[tuple[Box, int]]) -> Box:
     return Box(lows.min(axis=0), highs.max(axis=0), middle, float(spread)).checked()
 
 
-def refuse_non_finite(X: Any, first_row: int = 0) -> None:
-    """Raise an error that names the first NaN or infinity, if there is one."""
+def refuse_non_finite(X: Any, first_row: int = 0, has_gaps: bool = False) -> None:
+    """Raise an error that names any first infinity, or NaN unless it `has_gaps`."""
     size = 1 + _SEARCHED_VALUES // X.shape[1]
     for start in range(0, len(X), size):
-        rows, columns = np.nonzero(~np.isfinite(X[start : start + size]))
+        part = X[start : start + size]
+        rows, columns = np.nonzero(np.isinf(part) if has_gaps else ~np.isfinite(part))
         if len(rows):
             row, column = start + int(rows[0]), int(columns[0])
             value = float(X[row, column])
             name = "nan" if math.isnan(value) else "infinity"
             raise refusal(name, value=value, row=first_row + row, column=column)
+
+
+def refuse_far_rows(X: NDArray[Any]) -> NDArray[Any]:
+    """Return `X`, unless a row is too far out for its squared distances to be held."""
+    if len(X) and max(float(X.max()), -float(X.min())) > _FURTHEST:
+        raise refusal("too_far", row=int(np.abs(X).max(axis=1).argmax()))
+    return X

@@ -53,6 +53,7 @@ class Sweep:
 
     n_rows: int
     box: Box
+    has_gaps = False
     problem_type: Any = None  # a kind of `Problem` of its own, for rows that cannot be sampled
 
     def totals(self, centre_sets: Floats, params: MembershipParams) -> Totals:
@@ -84,7 +85,8 @@ class ArraySweep(Sweep):
     """A float32 or float64 array in any memory order, swept on the CPU where it lies.
 
     `first_row` numbers its rows if it is a part of more. `dtype` fixes the precision of passes, and
-    has the tiles stored at once. Unless it `may_copy`, they are never stored.
+    has the tiles stored at once. Unless it `may_copy`, they are never stored. If it `has_gaps`,
+    NaN stands for a missing value.
     """
 
     def __init__(
@@ -96,10 +98,11 @@ class ArraySweep(Sweep):
         first_row: int = 0,
         dtype: DTypeLike | None = None,
         may_copy: bool = True,
+        has_gaps: bool = False,
     ) -> None:
         self.X, self.weights, self.threads = X, weights, threads
         self._box, self.first_row, self._dtype = box, first_row, dtype
-        self.n_rows, self.n_features = X.shape
+        (self.n_rows, self.n_features), self.has_gaps = X.shape, has_gaps
         self._stored: NDArray[Any] | None = None
         self._passes_to_copy: float = (
             0 if dtype or X.nbytes <= _SMALL_BYTES else _PASSES_BEFORE_COPYING
@@ -114,7 +117,7 @@ class ArraySweep(Sweep):
 
     @property
     def tiles(self) -> Tiles:
-        tiles = Tiles(Matrix.of(self.X), *self._tiling)
+        tiles = Tiles(Matrix.of(self.X, self.has_gaps), *self._tiling)
         if self._stored is None and self._passes_to_copy <= 0:
             stored = empty_tiles(self.n_rows, self.n_features, tiles.stored.dtype)
             store = partial(store_tiles, tiles._replace(stored=stored))
@@ -199,10 +202,15 @@ class ArraySweep(Sweep):
     def _scan(self, tickets: Tickets | None, n_stripes: int) -> Box:
         found = np.empty((n_stripes, 3, self.n_features))
         work = self.work(len(tickets.lottery.centres) if tickets else 0)
-        self.threads.split(partial(scan_rows, Matrix.of(self.X), found, tickets), n_stripes, work)
+        self.threads.split(
+            partial(scan_rows, Matrix.of(self.X, self.has_gaps), found, tickets), n_stripes, work
+        )
         if found[:, 2].any():
-            refuse_non_finite(self.X, self.first_row)
+            refuse_non_finite(self.X, self.first_row, self.has_gaps)
         if self._box is None:
             low, high = found[:, 0].min(axis=0), found[:, 1].max(axis=0)
-            self._box = Box(low, high, *typical_row(self.X)).checked()
+            middle, spread = typical_row(self.X)
+            if (is_empty := low > high).any():  # as a column of gaps may be, in one batch
+                low[is_empty] = high[is_empty] = middle[is_empty]
+            self._box = Box(low, high, middle.clip(low, high), spread).checked()
         return self._box

@@ -8,16 +8,14 @@ from contextvars import copy_context
 from functools import cache
 from typing import Any, Self
 
-import joblib
-import numba
 from threadpoolctl import ThreadpoolController
 
 from loadflock.cluster.kernels.work_queue import WorkQueue
+from loadflock.cores import available_cores
 
-# What waking a thread costs, in multiply-adds. The best count is the root of the work over this.
-_WAKING_WORK = 500_000
+# What a thread costs, in multiply-adds. The best count is the root of the work over this.
+_STARTING_WORK, _WAKING_WORK = 2_000_000, 200_000
 
-_count_cores = cache(joblib.cpu_count)  # it knows container quotas
 _libraries = cache(ThreadpoolController)
 
 
@@ -30,11 +28,9 @@ class Threads:
     """A pool that lives for one call, so that nothing is left to break a later fork."""
 
     def __init__(self, n_jobs: int | None = 1) -> None:
-        n_jobs = int(n_jobs or -1)
-        if n_jobs < 0:  # joblib's workers limit nested threads by NUMBA_NUM_THREADS
-            allowed = min(_count_cores(), numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
-            n_jobs = max(1, allowed + 1 + n_jobs)
-        self.count = min(n_jobs, _count_cores())  # more would only take turns
+        n_jobs, cores = int(n_jobs or -1), available_cores()
+        # More threads than cores would only take turns.
+        self.count = min(n_jobs, cores) if n_jobs > 0 else max(1, cores + 1 + n_jobs)
         self._pool: ThreadPoolExecutor | None = None
 
     def __enter__(self) -> Self:
@@ -72,7 +68,8 @@ class Threads:
             queue.dismiss()  # after Ctrl-C, helpers would wait for a leader that never started
 
     def _worth_waking(self, n_items: int, work: float) -> int:
-        return int(min(self.count, n_items, math.sqrt(work / _WAKING_WORK)))
+        cost = _WAKING_WORK if self._pool else _STARTING_WORK
+        return int(min(self.count, n_items, math.sqrt(work / cost)))
 
     def _submit(self, task: Callable[..., None], *arguments: Any) -> Future[None]:
         self._pool = self._pool or ThreadPoolExecutor(self.count - 1)

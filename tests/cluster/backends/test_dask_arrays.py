@@ -128,3 +128,14 @@ def test_killing_a_worker_mid_fit_changes_no_bit(client, monkeypatch):
     assert np.array_equal(found.cluster_centers_, expected.cluster_centers_)
     assert np.array_equal(found.objective_history_, expected.objective_history_)
     assert np.array_equal(found.labels_.compute(), expected.labels_.compute())
+
+
+def test_weights_stay_with_their_rows_through_a_shuffle(scheduler):
+    table = pd.DataFrame(X[:600], columns=list("abcd")).assign(w=lambda t: t.a**2).reset_index()
+    other = dd.from_pandas(table[["index"]].assign(z=1), npartitions=3)
+    merged = dd.from_pandas(table, npartitions=4).merge(other, on="index", broadcast=False)
+    expected, found = (
+        FuzzyCMeans(3, m=2, random_state=0).fit(each[list("bcd")], sample_weight=each.w).objective_
+        for each in (table, merged)
+    )
+    assert found == pytest.approx(expected)

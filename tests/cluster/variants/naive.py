@@ -1,7 +1,10 @@
 """The variants as their papers write them: dense, slow, and independent of the package."""
 
+from itertools import combinations
+
 import numpy as np
-from scipy.special import softmax, xlogy
+from scipy.special import logsumexp, softmax, xlogy
+from scipy.stats import multivariate_normal
 
 
 def squares(X, centres):
@@ -69,3 +72,68 @@ def graph_embedding(X, n_neighbours, n_axes):
     degrees = links.sum(axis=1)
     vectors = np.linalg.eigh(links / np.sqrt(np.outer(degrees, degrees)))[1][:, -n_axes:]
     return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+
+
+def partial_distances(X, weights, centres, m, n_steps):
+    """Centres, memberships, J and squared distances, for rows with NaN in them."""
+    known = ~np.isnan(X)
+    factors = X.shape[1] / known.sum(axis=1)
+
+    def measured(centres):
+        return np.nansum((X[:, None] - centres) ** 2, axis=2) * factors[:, None]
+
+    for _ in range(n_steps):
+        shares = fuzzy(measured(centres), m) ** m * (weights * factors)[:, None]
+        centres = shares.T @ np.nan_to_num(X) / (shares.T @ known)
+    u = fuzzy(measured(centres), m)
+    return centres, u, weights @ (u**m * measured(centres)).sum(axis=1), measured(centres)
+
+
+def cosine(X, weights, centres, m, n_steps):
+    """Centres, memberships, J and cosine distances."""
+
+    def unit(rows):
+        return rows / np.linalg.norm(rows, axis=1, keepdims=True)
+
+    X, centres = unit(X), unit(centres)
+    for _ in range(n_steps):
+        centres = unit((fuzzy(1 - X @ centres.T, m) ** m * weights[:, None]).T @ X)
+    u = fuzzy(1 - X @ centres.T, m)
+    return centres, u, weights @ (u**m * (1 - X @ centres.T)).sum(axis=1), 1 - X @ centres.T
+
+
+def possibilistic(X, weights, centres, m, a, b, eta, n_steps):
+    """Centres, typicalities, J and gammas, from the centres at which plain FCM ends."""
+    shares = fuzzy(squares(X, centres), m) ** m * weights[:, None]
+    gammas = (shares * squares(X, centres)).sum(axis=0) / shares.sum(axis=0)
+    for _ in range(n_steps):
+        squared = squares(X, centres)
+        t = 1 / (1 + (b * squared / gammas) ** (1 / (eta - 1)))
+        shares = a * fuzzy(squared, m) ** m + b * t**eta
+        centres = means(X, shares * weights[:, None])
+    return centres, t, weights @ (shares * squared + gammas * (1 - t) ** eta).sum(axis=1), gammas
+
+
+def gath_geva(X, weights, u, m, n_steps):
+    """Centres, covariances, shares, memberships and J, with no priors."""
+    for _ in range(n_steps):
+        shares = u * weights[:, None]
+        centres, priors = means(X, shares), shares.sum(axis=0) / weights.sum()
+        covariances = [np.cov(X.T, aweights=column, ddof=0) for column in shares.T]
+        logs = np.log(priors) + np.transpose(
+            [
+                multivariate_normal(*each).logpdf(X)
+                for each in zip(centres, covariances, strict=True)
+            ]
+        )
+        u = softmax(logs / (m - 1), axis=1)  # the usual formula, for distances of exp(-logs)
+    return centres, covariances, priors, u, (1 - m) * weights @ logsumexp(logs / (m - 1), axis=1)
+
+
+def best_medoids(distances, weights, k, m):
+    """J and the medoids, by trying every choice."""
+    return min(
+        (weights @ (fuzzy(own, m) ** m * own).sum(axis=1), chosen)
+        for chosen in combinations(range(len(distances)), k)
+        for own in [distances[:, chosen]]
+    )

@@ -11,7 +11,8 @@ from sklearn.utils.estimator_checks import check_estimator
 import loadflock
 from tests.cluster.variants.building import VARIANTS, groups
 
-each_variant = pytest.mark.parametrize("variant", VARIANTS)
+OTHERS = [loadflock.GathGeva, loadflock.PossibilisticFuzzyCMeans, loadflock.FuzzyCMedoids]
+each_variant = pytest.mark.parametrize("variant", [*VARIANTS, *OTHERS])
 
 
 @each_variant
@@ -107,3 +108,13 @@ def test_batches_find_the_same_groups(variant):
 def test_gustafson_kessel_refuses_very_wide_rows():
     with pytest.raises(loadflock.InputError, match="PCA"):
         loadflock.GustafsonKessel(2).fit(np.eye(200))
+
+
+@each_variant
+@pytest.mark.parametrize("n_features", [2, 8])
+def test_a_row_too_far_to_measure_is_named(variant, n_features):
+    X, _ = groups(1200, n_features, 2)
+    model = variant(2, random_state=0).fit(X)
+    X[5, 0] = 1e200
+    with pytest.raises(loadflock.InputError, match=r"[Rr]ow 5 "):
+        model.predict_proba(X)

@@ -37,6 +37,11 @@ class DaskRows:
         header = np.empty((0, array.shape[1])) if self._frame is None else X._meta
         validate_data(estimator, header, reset=reset, skip_check_array=True)
         self._X, self.dtype = array.rechunk({1: -1}), swept_type(array.dtype)
+        self._change: Callable[[Any], Any] = np.asarray
+
+    def convert(self, change: Callable[[Any], Any]) -> None:
+        self._X = self._X.map_blocks(change, meta=np.empty((0, 0), self.dtype))
+        self._change = change
 
     def sweep(self, sample_weight: Any, threads: Threads, device: str = "cpu") -> "DaskSweep":
         if device != "cpu":
@@ -47,7 +52,7 @@ class DaskRows:
             frame = self._frame.astype(self.dtype)
             meta = np.empty((0, self._X.shape[1] + 1))
             both = frame.map_partitions(
-                _with_weights, sample_weight, meta=meta, align_dataframes=False
+                _with_weights, sample_weight, self._change, meta=meta, align_dataframes=False
             )
             rows, weights = _measured(both), self.dtype
             _check_lazy_weights(rows[:, -1], rows.shape[0])
@@ -153,10 +158,10 @@ def _is_cut_alike(frame: Any, weights: Any) -> bool:
     return getattr(weights, "divisions", None) == frame.divisions and weights.ndim == 1
 
 
-def _with_weights(rows: Any, weights: Any) -> Floats:
+def _with_weights(rows: Any, weights: Any, change: Callable[[Any], Any]) -> Floats:
     if len(rows) != len(weights):
         raise refusal("weights_shape", shape=str(weights.shape), rows=len(rows))
-    return np.column_stack([rows.to_numpy(), weights.to_numpy(float)])
+    return np.column_stack([change(rows.to_numpy()), weights.to_numpy(float)])
 
 
 def _checked_weights(sample_weight: Any, lengths: tuple[int, ...]) -> da.Array | None:

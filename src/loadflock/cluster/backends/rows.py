@@ -2,6 +2,7 @@
 
 import mmap
 import sys
+from collections.abc import Callable
 from typing import Any, Protocol
 
 import numpy as np
@@ -30,6 +31,9 @@ class Rows(Protocol):
     """Validated rows, wherever they lie."""
 
     dtype: np.dtype[Any]  # what they are swept in: float32 or float64
+
+    def convert(self, change: Callable[[Any], Any]) -> None:
+        """Replace the rows by `change(X)`, which treats each alone and keeps its shape."""
 
     def sweep(self, sample_weight: Any, threads: Threads, device: str = "cpu") -> Sweep:
         """Prepare for passes. Dropping the sweep frees whatever it holds."""
@@ -71,6 +75,9 @@ class HostRows:
 
     def __init__(self, X: NDArray[Any]) -> None:
         self.X, self.dtype = X, swept_type(X.dtype)
+
+    def convert(self, change: Callable[[Any], Any]) -> None:
+        self.X = change(self.X)
 
     def sweep(self, sample_weight: Any, threads: Threads, device: str = "cpu") -> Sweep:
         X, weights = self.X, checks.checked_weights(sample_weight, len(self.X))

@@ -6,6 +6,7 @@ lifted back as the means of their members.
 """
 
 import math
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -47,6 +48,9 @@ class SparseRows:
         usable = np.isfinite(row_norms(self.X, squared=True))
         if not usable.all():
             raise checks.refusal("sparse_values", row=usable.argmin())
+
+    def convert(self, change: Callable[[Any], Any]) -> None:
+        self.X = change(self.X)
 
     def sweep(self, sample_weight: Any, threads: Threads, device: str = "cpu") -> Any:
         if device != "cpu":

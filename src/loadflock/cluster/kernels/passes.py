@@ -33,12 +33,14 @@ class _Pass:
         """Fill `totals`, in the data's units."""
         code, tiles, blocks = self._code, self._tiles, self._blocks
         self._start(centres)
+        has_gaps = tiles.source.has_gaps
+        fillers = None if has_gaps is None else self._centres
         objective = Variable(code.number(0.0))
         for block in blocks.in_stripe(stripe, n_stripes, tiles):
             least = self._least.part(0, block.rows.shape[0])
             stages.fill(code, least, self._params.noise_cost)
             stages.measure_distances(
-                code, block.rows, self._centres, self._pairs, least, block.ahead
+                code, block.rows, self._centres, self._pairs, least, block.ahead, has_gaps=has_gaps
             )
             self._to_weights(least)
             weights = partial(blocks.weights_of, block, tiles.weights)
@@ -47,7 +49,7 @@ class _Pass:
                     code, self._pairs, least, self._factors, weights, self._weight_sum
                 )
             )
-            stages.add_sums(code, block.rows, self._pairs, self._sums)
+            stages.add_sums(code, block.rows, self._pairs, self._sums, fillers)
         totals[0] = objective * (tiles.weight_unit / (tiles.scale * tiles.scale))
         self._finish(*_split(totals, *centres.shape))
 

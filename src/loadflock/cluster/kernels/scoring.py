@@ -55,7 +55,9 @@ def score_rows(
             pairs, least, labels = (each.part(0, block.rows.shape[0]) for each in scratch)
             first_row = block.first_group * blocks.lanes
             stages.fill(code, least, params.noise_cost)
-            stages.measure_distances(code, block.rows, centres, pairs, least, block.ahead, 4)
+            stages.measure_distances(
+                code, block.rows, centres, pairs, least, block.ahead, 4, source.has_gaps
+            )
             with code.when(~_is_finite(code, pairs)):
                 sums[FIRST_FAULT] = sums[FIRST_FAULT].minimum(first_row)
             with code.when(scores.labels.shape[0] > 0):
@@ -143,7 +145,7 @@ def scan_rows(
     n_clusters = 0 if tickets is None else tickets.lottery.centres.shape[0]
     blocks = Blocks(code, source, float, n_clusters)
     by_lane = code.vectors(float, 3, source.n_features)
-    draw = None if tickets is None else _Draw(code, blocks, tickets)
+    draw = None if tickets is None else _Draw(code, blocks, tickets, source.has_gaps)
     for offset in code.range(stop - first):
         stripe = first + offset
         for row, start in enumerate((math.inf, -math.inf, 0.0)):
@@ -176,7 +178,8 @@ def _survey(code: Code, block: Block, by_lane: Array, prefetch: bool) -> None:
 class _Draw:
     """Emits a lottery, and holds one thread's scratch for it."""
 
-    def __init__(self, code: Code, blocks: Blocks, tickets: Tickets) -> None:
+    def __init__(self, code: Code, blocks: Blocks, tickets: Tickets, has_gaps: Any) -> None:
+        self._has_gaps = has_gaps
         self._code, self._blocks, self._tickets = code, blocks, tickets
         self._n_clusters = tickets.lottery.centres.shape[0]
         self._pairs, self._least = blocks.scratch(self._n_clusters), blocks.scratch()
@@ -187,7 +190,9 @@ class _Draw:
         code, pairs, sums, lottery = self._code, self._pairs, self._sums, self._tickets.lottery
         least = self._least.part(0, block.rows.shape[0])
         stages.fill(code, least, math.inf)
-        stages.measure_distances(code, block.rows, lottery.centres, pairs, least, block.ahead, 4)
+        stages.measure_distances(
+            code, block.rows, lottery.centres, pairs, least, block.ahead, 4, self._has_gaps
+        )
         for group in code.range(least.shape[0]):
             weight = self._blocks.weights_of(block, self._tickets.weights, group)
             chance, unplaced = Variable(least[group] * weight * lottery.by_cost), Variable(weight)

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from loadflock.cluster.kernels import stages
 from loadflock.cluster.kernels.jit import kernel
 from loadflock.cluster.kernels.powers import exp2, log2
+from loadflock.cluster.kernels.tiles import Tiles
 from loadflock.cluster.kernels.vector import Array, Code, Value, Variable
 from loadflock.cluster.kernels.work_queue import WorkQueue, claimed_pieces, dismiss_helpers
 from loadflock.cluster.params import MembershipParams
@@ -35,8 +36,7 @@ class Placements(NamedTuple):
 @kernel
 def place_centres(
     code: Code,
-    rows: Array,
-    weights: Array,
+    tiles: Tiles,
     params: MembershipParams,
     placements: Placements,
     queue: WorkQueue,
@@ -49,9 +49,12 @@ def place_centres(
     """
     centre_sets, draws, first_trials, later_trials, most, cost_jitter = placements
     n_clusters, is_fresh = centre_sets.shape[1], cost_jitter.shape[0].equals(0)
-    costs, losses = code.vectors(rows.dtype, rows.shape[0]), code.scratch(float, 2, n_clusters)
-    weigher = _Losses(code, rows, weights, params, n_clusters)
-    greedy = _Greedy(code, rows, weights, costs, first_trials.maximum(later_trials))
+    costs, losses = (
+        code.vectors(tiles.stored.dtype, tiles.stored.shape[0]),
+        code.scratch(float, 2, n_clusters),
+    )
+    weigher = _Losses(code, tiles, params, n_clusters)
+    greedy = _Greedy(code, tiles, costs, first_trials.maximum(later_trials))
     for index in claimed_pieces(code, queue, centre_sets.shape[0]):
         centres, turn = centre_sets.sub(index), Variable(code.number(0))
         stages.fill(code, costs, params.noise_cost.minimum(_FAR))
@@ -96,7 +99,9 @@ def _strike_off(code: Code, centres: Array, chosen: Value, losses: Array) -> Non
 class _Greedy:
     """Emits the choice of one centre among rows drawn in proportion to their weighted cost."""
 
-    def __init__(self, code: Code, rows: Array, weights: Array, costs: Array, most: Value) -> None:
+    def __init__(self, code: Code, tiles: Tiles, costs: Array, most: Value) -> None:
+        rows, weights = tiles.stored, tiles.weights
+        self._measure = partial(stages.measure_distances, code, has_gaps=tiles.source.has_gaps)
         self._code, self._rows, self._weights, self._costs = code, rows, weights, costs
         self._running = code.scratch(float, rows.shape[0] + 1)
         self._candidates = code.scratch(rows.dtype, most, rows.shape[1])
@@ -124,7 +129,7 @@ class _Greedy:
         chosen = best.reshape(1, best.shape[0])
         for start, count in code.spans(code.number(0), costs.shape[0], code.number(_BLOCK_GROUPS)):
             rows, least = self._rows.part(start, count), costs.part(start, count)
-            stages.measure_distances(code, rows, chosen, self._pairs, least, most_batch=1)
+            self._measure(rows, chosen, self._pairs, least, most_batch=1)
 
     def _draw(self, wanted: Value, candidate: Array) -> None:
         """Copy the row at which the running cost passes `wanted`."""
@@ -141,14 +146,15 @@ class _Greedy:
             lane.set(each.where((cost > 0) & ~(reached > wanted), lane))
             reached.add(cost)
         for feature in code.range(rows.shape[1]):
-            candidate[feature] = rows[group, feature, lane]
+            value = rows[group, feature, lane]
+            candidate[feature] = value.where(value.equals(value), 0.0)  # a gap takes the origin's
 
     def _most_useful(self, candidates: Array) -> Value:
         code, costs, by_lane = self._code, self._costs, self._by_lane
         stages.fill(code, by_lane, 0.0)
         for start, count in code.spans(code.number(0), costs.shape[0], code.number(_BLOCK_GROUPS)):
             rows = self._rows.part(start, count)
-            stages.measure_distances(code, rows, candidates, self._pairs, most_batch=4)
+            self._measure(rows, candidates, self._pairs, most_batch=4)
             for trial in code.range(candidates.shape[0]):
                 left = Variable(by_lane.full(0.0))
                 for group in code.range(count):
@@ -167,8 +173,10 @@ class _Losses:
     """
 
     def __init__(
-        self, code: Code, rows: Array, weights: Array, params: MembershipParams, n_clusters: Value
+        self, code: Code, tiles: Tiles, params: MembershipParams, n_clusters: Value
     ) -> None:
+        rows, weights = tiles.stored, tiles.weights
+        self._measure = partial(stages.measure_distances, code, has_gaps=tiles.source.has_gaps)
         self._code, self._rows, self._weights, self._params = code, rows, weights, params
         self._centres = code.scratch(rows.dtype, n_clusters, rows.shape[1])
         self._pairs = code.vectors(rows.dtype, _BLOCK_GROUPS, n_clusters)
@@ -191,7 +199,7 @@ class _Losses:
             losses[1, centre] = losses[0, centre] * jitter[centre]
 
     def _add_block(self, rows: Array, weights: Array, costs: Array) -> None:
-        code, pairs, by_lane, (m, noise, temperature) = (
+        code, pairs, by_lane, (m, noise, temperature, _) = (
             self._code,
             self._pairs,
             self._by_lane,
@@ -200,7 +208,7 @@ class _Losses:
         labels, without, totals = (
             self._per_row.sub(row).part(0, rows.shape[0]) for row in range(3)
         )
-        stages.measure_distances(code, rows, self._centres, pairs, costs, most_batch=4)
+        self._measure(rows, self._centres, pairs, costs, most_batch=4)
         stages.rank_centres(code, pairs, labels, without)
         is_fuzzy = ~(temperature > 0)
         with code.when(is_fuzzy):

@@ -40,11 +40,13 @@ def measure_distances(
     least: Array | None = None,
     ahead: Value | None = None,
     most_batch: int = 6,
+    has_gaps: Any = None,
 ) -> None:
     """pairs = squared distances; least = the smaller of itself and those.
 
     Meanwhile as much memory as `rows` takes is fetched from `ahead` on. Six centres' sums, a row
-    vector and a difference fill AVX2's registers; a smaller batch compiles sooner.
+    vector and a difference fill AVX2's registers; a smaller batch compiles sooner. Unless
+    `has_gaps` is None, NaN values are left out.
     """
     for batch, group in _centres_and_groups(code, rows, centres.shape[0], most_batch):
         sums = [Variable(rows.full(0.0)) for _ in batch]
@@ -54,7 +56,10 @@ def measure_distances(
                 code.prefetch(rows.address_of(group, feature) + (ahead - rows.address))
             for centre, total in zip(batch, sums, strict=True):
                 gap = values - centres[centre, feature]
-                total.add(gap * gap)
+                summed = total + gap * gap
+                total.set(
+                    summed if has_gaps is None else summed.where(values.equals(values), total)
+                )
         for centre, total in zip(batch, sums, strict=True):
             pairs[group, centre] = total
         if least is not None:
@@ -77,7 +82,7 @@ def to_weights(
     code: Code, pairs: Array, least: Array, factors: Array, params: MembershipParams
 ) -> None:
     """From distances: pairs times factors = u^m; least = each row's share of J."""
-    m, noise, temperature = params
+    m, noise, temperature, _ = params
     for is_entropy in code.either(temperature > 0):
         if is_entropy:
             _entropy_terms(code, pairs, least, factors, temperature)
@@ -91,7 +96,7 @@ def to_memberships(
     code: Code, pairs: Array, least: Array, totals: Array, params: MembershipParams
 ) -> None:
     """From distances: pairs = u."""
-    m, noise, temperature = params
+    m, noise, temperature, _ = params
     for is_entropy in code.either(temperature > 0):
         if is_entropy:
             _entropy_terms(code, pairs, least, totals, temperature)
@@ -236,8 +241,13 @@ def add_weights(
     return cost.sum()
 
 
-def add_sums(code: Code, rows: Array, pairs: Array, sums: Array) -> None:
-    """sums += pairs' rows, in register tiles of four centres by three features."""
+def add_sums(
+    code: Code, rows: Array, pairs: Array, sums: Array, fillers: Array | None = None
+) -> None:
+    """sums += pairs' rows, in register tiles of four centres by three features.
+
+    For each centre, a NaN counts as its value in `fillers`: if that is its own, it pulls nowhere.
+    """
     for features in code.batches(rows.shape[1], 3):
         for centres in code.batches(pairs.shape[1], 4):
             zero = rows.full(0.0).halves()[0]
@@ -247,7 +257,9 @@ def add_sums(code: Code, rows: Array, pairs: Array, sums: Array) -> None:
                     values = [rows.half((group, feature), half) for feature in features]
                     for centre, totals in zip(centres, tile, strict=True):
                         weight = pairs.half((group, centre), half)
-                        for value, total in zip(values, totals, strict=True):
+                        for feature, value, total in zip(features, values, totals, strict=True):
+                            if fillers is not None:
+                                value = value.where(value.equals(value), fillers[centre, feature])
                             total.add(weight * value)
             for centre, totals in zip(centres, tile, strict=True):
                 for feature, total in zip(features, totals, strict=True):

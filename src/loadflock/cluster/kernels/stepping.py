@@ -5,7 +5,7 @@ sums. L-BFGS starts from that step and corrects it by the last few moves. A corr
 only if it lowers J; otherwise the plain step is taken, so J never rises.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -35,6 +35,7 @@ class Paths(NamedTuple):
     n_features: Any
     tolerance: Any
     patience: Any  # a path stops when this many times its last gain would not reach its bar
+    on_sphere: Any  # centres are kept at length 1
 
     @classmethod
     def starting_at(
@@ -44,6 +45,7 @@ class Paths(NamedTuple):
         accelerate: bool,
         bars: Floats | float = np.inf,
         patience: float = 0.0,
+        on_sphere: bool = False,
     ) -> "Paths":
         n_sets, n_clusters, n_features = starts.shape
         size, lanes = n_clusters * n_features, VECTOR_BYTES // 8
@@ -54,7 +56,9 @@ class Paths(NamedTuple):
         points[:, _TRIAL, :size] = starts.reshape(n_sets, size)
         state = np.zeros((n_sets, _CURVES + 2 * n_moves))
         state[:, _BAR] = bars
-        return cls(points, state, n_clusters, n_features, float(tolerance), float(patience))
+        return cls(
+            points, state, n_clusters, n_features, float(tolerance), float(patience), on_sphere
+        )
 
     def _centres(self, row: int) -> Floats:
         values = self.points[:, row, : self.n_clusters * self.n_features]
@@ -120,6 +124,16 @@ class Path:
             else:
                 gain = self._keep_trial(weight_sum, residual, is_first)
                 self._judge(objective, gain, fell)
+        for centre in code.range(self.trial.shape[0].where(self._paths.on_sphere, 0)):
+            length = self._length(lambda feature, centre=centre: self.trial[centre, feature])
+            for feature in code.range(self.trial.shape[1]):
+                self.trial[centre, feature] = self.trial[centre, feature] * _inverse(length)
+
+    def _length(self, component: Callable[..., Value]) -> Value:
+        squares = Variable(self._code.number(0.0))
+        for feature in self._code.range(self.trial.shape[1]):
+            squares.add(component(feature) * component(feature))
+        return squares.sqrt()
 
     def _judge(self, objective: Value, gain: Value, fell: Value) -> None:
         state, tolerance = self._state, self._paths.tolerance
@@ -175,12 +189,20 @@ class Path:
         code, flat, (n_clusters, n_features) = self._code, self._flat, residual.shape
         total, weight_loss = Variable(code.number(0.0)), Variable(code.number(0.0))
         for centre in code.range(n_clusters):
-            weight, first = weight_sum[centre], centre * n_features
+            weight, first = Variable(weight_sum[centre]), centre * n_features
             total.add(weight)
+            # On the sphere a step leads to the rows' weighted sum, over its length.
+            with code.when(self._paths.on_sphere):
+                weight.set(
+                    self._length(
+                        lambda at, c=centre: self.trial[c, at] * weight_sum[c] + residual[c, at]
+                    )
+                )
             weight_loss.set((flat[_WEIGHT, first] * _inverse(weight)).maximum(weight_loss))
             for feature in code.range(n_features):
+                inward = self.trial[centre, feature] * (weight_sum[centre] - weight)
                 flat[_WEIGHT, first + feature] = weight
-                flat[_WORK, first + feature] = residual[centre, feature]
+                flat[_WORK, first + feature] = residual[centre, feature] + inward
         self._state[_WEIGHT_SUM] = total
         return weight_loss
 

@@ -27,12 +27,13 @@ class Matrix(NamedTuple):
     n_features: Any
     row_bytes: Any
     column_bytes: Any
+    has_gaps: Any  # True or None, which compile apart: whether NaN stands for a missing value
 
     @classmethod
-    def of(cls, X: NDArray[Any]) -> "Matrix":
-        first = X[0, :1]
+    def of(cls, X: NDArray[Any], has_gaps: bool = False) -> "Matrix":
+        first, (n_rows, n_features), (row_bytes, column_bytes) = X[0, :1], X.shape, X.strides
         first.flags.writeable = False
-        return cls(first, *X.shape, *X.strides)
+        return cls(first, n_rows, n_features, row_bytes, column_bytes, has_gaps or None)
 
 
 class Tiles(NamedTuple):
@@ -148,7 +149,7 @@ def _load_columns(
     code: Code, source: Matrix, first_row: Value, count: int, width: int | None
 ) -> Iterator[tuple[Value, Any, Value]]:
     """Emit loops over `count` rows. Yields a feature, a row's offset, and values from there on."""
-    dtype, (n_rows, n_features, row_bytes, column_bytes) = source.first.dtype, source[1:]
+    dtype, (n_rows, n_features, row_bytes, column_bytes) = source.first.dtype, source[1:-1]
     start = source.first.address + first_row * row_bytes
     if width is None:
         for offset in code.range(code.number(count)):

@@ -183,8 +183,8 @@ class Search:
             if is_due := spent or rounds_done >= swarm.sample_rounds:
                 self._evaluate_on(self._all_rows)
             return is_due
-        may_grow = spent and sample is self._first_sample and swarm.sample_growth > 1
-        if not may_grow or len(self._settle_finalists()) == 1:
+        may_grow = sample.may_grow and sample is self._first_sample and swarm.sample_growth > 1
+        if not (spent and may_grow) or len(self._settle_finalists()) == 1:
             return False
         # Rival optima lie within this sample's error, so it may have hidden the best one.
         size, threads = swarm.sample_growth * len(sample.rows), sample.sweep.threads

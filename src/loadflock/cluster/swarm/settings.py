@@ -48,15 +48,17 @@ class Swarm:
     crossover
         Its chance per round of taking the centres on one side of a plane from another's best.
     relocation
-        Its chance per round of moving a little-needed centre to a badly served row.
+        Its chance per round of moving a little-needed centre to a badly served row, and then up to
+        a twelfth of its centres while each move plainly pays.
     refine_passes
-        Accelerated FCM passes after each move.
+        The most accelerated FCM passes after each move. A hopeless move is given up sooner.
     acceptance, temperature, cooling
         A move stands "always", only if "better", or by "annealing": a relative rise r in J stands
         with chance exp(-r / T), where T starts at `temperature` and shrinks by `cooling` a round.
     max_rounds, stall_rounds, min_gain, min_diversity
         Stop after `max_rounds`; after `stall_rounds` (0: never) that each gained less than the
-        share `min_gain` of J; or when diversity falls below `min_diversity`.
+        share `min_gain` of J; or when diversity falls below `min_diversity`. Such a round counts
+        for up to three if no rival optimum is in sight, and for a half if many are.
     restarts
         Further searches from fresh starts.
     sample_size, sample_growth
@@ -66,6 +68,12 @@ class Swarm:
         If set, the search moves from the sample to all rows after at most this many rounds.
     callback
         Called with a `Round` after each round. Returning True stops the search.
+
+    Examples
+    --------
+    >>> from loadflock import PSOFuzzyCMeans, Swarm
+    >>> PSOFuzzyCMeans(swarm=Swarm(restarts=2)).set_params(swarm__particles=4).swarm
+    Swarm(particles=4, restarts=2)
     """
 
     particles: int = 8
@@ -140,12 +148,14 @@ class Swarm:
 
 
 @lru_cache
-def usual_swarm(n_clusters: int) -> Swarm:
+def usual_swarm(n_clusters: int, is_brief: bool) -> Swarm:
     """Return the default settings, sized to the problem.
 
     With hundreds of centres, one particle is about as good as another, and a blend of two is worse
     than either. Relocation then does the work, many centres at a time.
     """
+    if is_brief:
+        return Swarm(particles=6, stall_rounds=1)
     if n_clusters <= 125:
         return Swarm()
     particles = max(2, 1000 // n_clusters)

@@ -46,6 +46,7 @@ class EntropyFuzzyCMeans(SwarmClustering, MiniBatchClustering):
     """
 
     _fuzzifier_name = "temperature"
+    _few_clusters = 4
 
     def __init__(
         self,

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
-from scipy.sparse import csr_array, diags_array, eye_array
+from scipy.sparse import csr_array, diags_array, eye_array, issparse
 from scipy.sparse.csgraph import connected_components, reverse_cuthill_mckee
 from scipy.sparse.linalg import LinearOperator, eigsh, splu
 from sklearn.preprocessing import normalize
@@ -14,7 +14,7 @@ from sklearn.preprocessing import normalize
 from loadflock.arrays import Floats
 from loadflock.cluster import checks
 from loadflock.cluster.distinct import draw_distinct
-from loadflock.cluster.memberships import refuse_unscorable
+from loadflock.cluster.survey import refuse_far_rows
 from loadflock.cluster.swarm.settings import Swarm
 from loadflock.cluster.variants.mapped import MappedClustering, in_chunks
 from loadflock.cluster.variants.neighbours import (
@@ -57,7 +57,8 @@ def _next_eigenvectors(matrix: csr_array, known: Floats, count: int) -> Floats:
 
     operator = LinearOperator(matrix.shape, deflated, dtype=float)
     basis = min(size, 2 * count + 20)
-    return eigsh(operator, count, which="LA", ncv=basis, tol=1e-7, rng=0)[1]
+    start = np.random.default_rng(0).uniform(-1, 1, size)
+    return eigsh(operator, count, which="LA", v0=start, ncv=basis, tol=1e-7)[1]
 
 
 def _mean_band(matrix: csr_array) -> float:
@@ -103,12 +104,11 @@ class GraphMap:
     def __call__(self, X: Any, n_jobs: int | None = None) -> Floats:
         def blend(rows: Any) -> Floats:
             distances, positions = find_neighbours(self.landmarks, rows, _BLENDED, n_jobs)
-            if not np.isfinite(distances.max()):
-                refuse_unscorable(X, self.landmarks)
             shares = ((distances[:, :1] + 1e-150) / (distances + 1e-150)) ** 4
             shares /= shares.sum(axis=1, keepdims=True)
             return np.einsum("ij,ijk->ik", shares, self.places[positions])
 
+        X = X if issparse(X) else refuse_far_rows(X)
         width = X.shape[1] + _BLENDED * self.places.shape[1]
         return in_chunks(blend, X, self.landmarks, max(2048, _CHUNK_VALUES // width))
 

@@ -18,7 +18,7 @@ from loadflock.cluster.kernels.feature_maps import project_rbf_kernel
 from loadflock.cluster.kernels.tiles import Matrix
 from loadflock.cluster.memberships import nearest_centres
 from loadflock.cluster.sampling import Sample
-from loadflock.cluster.survey import as_rows
+from loadflock.cluster.survey import as_rows, refuse_far_rows
 from loadflock.cluster.swarm.settings import Swarm
 from loadflock.cluster.threads import Threads
 from loadflock.cluster.variants.mapped import MappedClustering, in_chunks
@@ -29,6 +29,7 @@ _FEWEST_AXES, _VARIANCE_KEPT = 16, 0.99
 # Multiples of 1 / (the median squared distance), from wide to narrow. A narrower kernel describes
 # fewer rows well, so it has to cut clearly fewer links to be chosen.
 _NARROWINGS, _CLEARLY_LESS = (0.5, 1, 2, 4, 8, 16), 0.5
+_FEWEST_TRIED, _TRIED_BY_CLUSTER, _MOST_TRIED = 48, 12, 400  # landmarks
 _CHUNK_ROWS = 2048
 
 
@@ -45,7 +46,7 @@ class KernelMap:
             return in_chunks(self._project_slowly, X, self.landmarks, _CHUNK_ROWS)
         mapped = np.empty((len(X), len(self.axes)))
         landmarks, axes = np.array(self.landmarks, order="C"), np.array(self.axes, order="C")
-        X = as_rows(X)
+        X = refuse_far_rows(as_rows(X))
         project = partial(
             project_rbf_kernel, Matrix.of(X), landmarks, float(self.gamma), axes, mapped
         )
@@ -127,20 +128,28 @@ class KernelFuzzyCMeans(MappedClustering):
         rows, weights = draw_distinct(X, weights, _ROWS_PER_LANDMARK * count, rng)
         landmarks, shares = _landmarks(rows, weights, count, rng)
         squared = _squares(landmarks, landmarks)
-        gammas = _gammas(squared, shares) if self.gamma == "auto" else [float(self.gamma)]
-        maps = [KernelMap(landmarks, g, self._axes(np.exp(-g * squared), shares)) for g in gammas]
-        best = self._cleanest(maps, rows, weights, rng) if len(maps) > 1 else maps[0]
-        self.gamma_ = best.gamma
-        return best
+        if self.gamma == "auto":
+            self.gamma_ = self._cleanest(_gammas(squared, shares), rows, weights, rng)
+        else:
+            self.gamma_ = float(self.gamma)
+        return KernelMap(landmarks, self.gamma_, self._axes(np.exp(-self.gamma_ * squared), shares))
 
-    def _cleanest(
-        self, maps: list[KernelMap], rows: Any, weights: Floats, rng: Generator
-    ) -> KernelMap:
-        links, least = Neighbourhoods(rows, weights).links(), np.inf
-        for candidate in maps:
-            cut = self._cut_fraction(candidate(rows, 1), weights, links, rng) + 1e-9
+    def _cleanest(self, gammas: list[float], rows: Any, weights: Floats, rng: Generator) -> float:
+        """Return the gamma whose clusters part the fewest neighbours, in a smaller trial."""
+        count = min(max(_FEWEST_TRIED, _TRIED_BY_CLUSTER * self.n_clusters), len(weights))
+        rows, weights = draw_distinct(rows, weights, 2 * _ROWS_PER_LANDMARK * count, rng)
+        landmarks, shares = _landmarks(rows, weights, min(count, _MOST_TRIED), rng)
+        links, squared = Neighbourhoods(rows, weights).links(), _squares(landmarks, landmarks)
+        least, best = np.inf, gammas[0]
+        for gamma in gammas:
+            mapped = KernelMap(landmarks, gamma, self._axes(np.exp(-gamma * squared), shares))(
+                rows, 1
+            )
+            cut = self._cut_fraction(mapped, weights, links, rng) + 1e-9
             if cut < _CLEARLY_LESS * least:
-                least, best = cut, candidate
+                least, best = cut, gamma
+            if least < 2e-9:
+                break
         return best
 
     def _axes(self, rbf_kernel: Floats, shares: Floats) -> Floats:

@@ -28,6 +28,7 @@ class MappedClustering(SwarmClustering):
     """A subclass says how rows are mapped, in `_learn_map`."""
 
     n_landmarks: int
+    _few_clusters = 4
 
     @abstractmethod
     def _learn_map(self, X: Any, weights: Floats | None, rng: Generator) -> Callable[..., Floats]:

@@ -18,6 +18,7 @@ from loadflock.cluster.threads import Threads
 
 USUAL_NEIGHBOURS = 10
 _MOST_TREE_COLUMNS = 6  # with more, a tree visits most rows anyway
+_FEWEST_TREE_ROWS = 1000
 _SHARPNESS, _ONE_SIDED_SHARE = 3.0, 0.1
 
 
@@ -29,7 +30,7 @@ def find_neighbours(
     if issparse(among):
         with config_context(working_memory=16, enable_cython_pairwise_dist=False):
             return NearestNeighbors(n_neighbors=count).fit(among).kneighbors(X)
-    if among.shape[1] <= _MOST_TREE_COLUMNS:
+    if among.shape[1] <= _MOST_TREE_COLUMNS and len(among) > _FEWEST_TREE_ROWS:
         return KDTree(among).query(X, range(1, count + 1), workers=threads.count)
     with threads:
         return _measure_all(np.array(among, order="C"), X, count, threads)
@@ -75,7 +76,8 @@ class Neighbourhoods:
 
 def cut_fractions(links: csr_array, labels: NDArray[Any], n_clusters: int) -> Floats:
     """For each cluster, the share of its links' strength that leaves it. 1 if it is empty."""
-    pairs = links.tocoo()
-    owners = labels[pairs.row]
-    inside = np.bincount(owners, pairs.data * (owners == labels[pairs.col]), n_clusters)
-    return 1 - inside / np.maximum(np.bincount(owners, pairs.data, n_clusters), 1e-300)
+    owners = labels.repeat(np.diff(links.indptr))
+    cut = owners != labels[links.indices]
+    whole = np.bincount(labels, np.add.reduceat(links.data, links.indptr[:-1]), n_clusters)
+    leaving = np.bincount(owners[cut], links.data[cut], n_clusters)
+    return np.where(whole > 0, leaving / np.maximum(whole, 1e-300), 1.0)

@@ -69,37 +69,37 @@ class Packing:
     """Between centres with covariances, and the vectors that the descent and the swarm move."""
 
     def __init__(self, sample: Sample, max_elongation: float) -> None:
-        self.width, self._most_ratio = sample.rows.shape[1], max_elongation**2
+        self.width, self.most_ratio = sample.rows.shape[1], max_elongation**2
         shares, varies = sample.weights / sample.weights.sum(), np.ptp(sample.rows, axis=0) > 0
         gaps = (sample.rows - shares @ sample.rows)[:, varies]
         spreads = np.sqrt(shares @ gaps**2)
         variances, axes = np.linalg.eigh((gaps.T * shares) @ gaps / spreads / spreads[:, None])
         real = variances > _FLAT
         self.rank = max(1, int(real.sum()))
-        self._whitening, self._length = np.eye(self.width, self.rank), 1.0
+        self.whitening, self.length = np.eye(self.width, self.rank), 1.0
         if real.any():
             # The length that keeps volumes, so that J is in the data's units.
-            self._length = math.exp(np.log(spreads).mean() + np.log(variances[real]).mean() / 2)
-            self._whitening[:] = 0
-            self._whitening[varies] = axes[:, real] / np.sqrt(variances[real]) / spreads[:, None]
+            self.length = math.exp(np.log(spreads).mean() + np.log(variances[real]).mean() / 2)
+            self.whitening[:] = 0
+            self.whitening[varies] = axes[:, real] / np.sqrt(variances[real]) / spreads[:, None]
 
     def pack(self, centres: Floats, covariances: Floats) -> Floats:
-        whitened = self._whitening.T @ covariances @ self._whitening * self._length
+        whitened = self.whitening.T @ covariances @ self.whitening * self.length
         return np.concatenate([centres, whitened.reshape(*centres.shape[:-1], -1)], axis=-1)
 
     def start(self, centres: Floats, as_balls: bool = True) -> Floats:
         """Clusters that are round in the data's units, or else shaped like all the data."""
-        shape = self._whitening.T @ self._whitening if as_balls else np.eye(self.rank)
-        flat = shape.ravel() * (self._length / np.linalg.norm(shape, 2))
+        shape = self.whitening.T @ self.whitening if as_balls else np.eye(self.rank)
+        flat = shape.ravel() * (self.length / np.linalg.norm(shape, 2))
         return np.concatenate([centres, np.tile(flat, (*centres.shape[:-1], 1))], axis=-1)
 
     def unpack(self, packed: Floats) -> tuple[Floats, Floats]:
         """Centres, and factors F of each cluster's norm matrix F'F, whose determinant is 1."""
         shapes = packed[..., self.width :].reshape(*packed.shape[:-1], self.rank, self.rank)
         variances, axes = np.linalg.eigh(shapes)
-        logs = np.log(limit_spread(variances, self._most_ratio))
-        stretch = np.exp((logs.mean(axis=-1, keepdims=True) - logs) / 2) * self._length
-        factors = (self._whitening @ axes * stretch[..., None, :]).swapaxes(-1, -2)
+        logs = np.log(limit_spread(variances, self.most_ratio))
+        stretch = np.exp((logs.mean(axis=-1, keepdims=True) - logs) / 2) * self.length
+        factors = (self.whitening @ axes * stretch[..., None, :]).swapaxes(-1, -2)
         return packed[..., : self.width], factors
 
 
@@ -108,26 +108,31 @@ class ShapedSweep(Sweep):
 
     def __init__(self, plain: ArraySweep, packing: Packing) -> None:
         self._plain, self._packing, self.n_rows = plain, packing, plain.n_rows
-        free = np.full(packing.rank**2, np.finfo(np.float32).max)
         low, high, middle, _ = plain.box
+        free = np.full(packing.start(middle[None]).size - len(middle), np.finfo(np.float32).max)
         self.box = Box(np.r_[low, -free], np.r_[high, free], np.r_[middle, 0 * free])
         self._lower = np.tril_indices(packing.width)
 
     def totals(self, packed: Floats, params: MembershipParams) -> Totals:
+        quadrics = self.quadrics(*self._packing.unpack(packed))
+        objective, weight_sum, centres, covariances = self.moments(quadrics, params)
+        step = self._packing.pack(centres, covariances) - packed
+        return Totals(
+            objective / self._plain.tiles.scale**2, weight_sum, step * weight_sum[..., None]
+        )
+
+    def moments(self, quadrics: Floats, params: MembershipParams) -> tuple[Floats, ...]:
+        """Return J, and each cluster's weight sum, weighted mean and weighted covariance."""
         tiles, width, (first, second) = self._plain.tiles, self._packing.width, self._lower
-        centres, factors = self._packing.unpack(packed)
-        objective, sums = self._add_up(self._quadrics(centres, factors), params)
-        weight_sum = sums[..., 0]
-        means = sums / np.maximum(weight_sum, 1e-300)[..., None]
-        middles, squares = means[..., 1 : width + 1], np.empty((*weight_sum.shape, width, width))
+        objective, sums = self._add_up(quadrics, params)
+        means = sums / np.maximum(sums[..., :1], 1e-300)
+        middles, squares = means[..., 1 : width + 1], np.empty((*sums.shape[:-1], width, width))
         squares[..., first, second] = squares[..., second, first] = means[..., width + 1 :]
         covariances = (squares - middles[..., None] * middles[..., None, :]) / tiles.scale**2
-        stepped = self._packing.pack(middles / tiles.scale + tiles.origin, covariances)
-        weight_sum = weight_sum * tiles.weight_unit
-        objective *= tiles.weight_unit / tiles.scale**2
-        return Totals(objective, weight_sum, (stepped - packed) * weight_sum[..., None])
+        centres = middles / tiles.scale + tiles.origin
+        return objective * tiles.weight_unit, sums[..., 0] * tiles.weight_unit, centres, covariances
 
-    def _quadrics(self, centres: Floats, factors: Floats) -> Floats:
+    def quadrics(self, centres: Floats, factors: Floats) -> Floats:
         """(x - c)' A (x - c) in tile units, as coefficients of 1, x and the products of x."""
         tiles, (first, second) = self._plain.tiles, self._lower
         moved, norms = (centres - tiles.origin) * tiles.scale, factors.swapaxes(-1, -2) @ factors
@@ -153,10 +158,11 @@ class ShapedSample(Sample):
 
     sweep: Any
 
-    def __init__(self, plain: Sample, packing: Packing) -> None:
+    def __init__(self, plain: Sample, packing: Packing, sweep: ShapedSweep) -> None:
         self._plain, self._packing = plain, packing
-        self.rows, self.weights, self.is_whole = plain.rows, plain.weights, True
-        self.sweep = ShapedSweep(plain.sweep, packing)
+        self.rows, self.weights, self.is_whole = plain.rows, plain.weights, plain.is_whole
+        self.may_grow = False
+        self.sweep = sweep
 
     def sweep_for(self, params: MembershipParams) -> Any:
         return self.sweep
@@ -191,10 +197,14 @@ class ShapedSample(Sample):
 
 class ShapedProblem(Problem):
     sweep: Any
+    packing_type: Any = Packing
+    sweep_type: Any = ShapedSweep
+    sample_type: Any = ShapedSample
 
     def __init__(self, plain: Problem, max_elongation: float) -> None:
-        assert isinstance(plain.sweep, ArraySweep)
-        self.packing = Packing(plain.sample, max_elongation)
-        sweep: Any = ShapedSweep(plain.sweep, self.packing)  # no sample is drawn from it
+        self.packing = packing = self.packing_type(plain.sample, max_elongation)
+        sweep = self.sweep_type(plain.sweep, packing)  # no sample is drawn from it
         super().__init__(sweep, plain.n_clusters, None, plain.rng, plain.threads)
-        self.sample = ShapedSample(plain.sample, self.packing)
+        self.sample = self.sample_type(
+            plain.sample, packing, self.sweep_type(plain.sample.sweep, packing)
+        )

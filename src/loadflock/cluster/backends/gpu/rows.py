@@ -1,5 +1,6 @@
 """The two ways to the card: arrays that lie there already, and host rows that are sent."""
 
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
@@ -37,6 +38,10 @@ class CardRows:
         self.dtype = swept_type(self.X.dtype)
         with self.X.device:
             self.X = self.X.astype(self.dtype, copy=False)
+
+    def convert(self, change: Callable[[Any], Any]) -> None:
+        with self.X.device:
+            self.X = change(self.X)
 
     def sweep(self, sample_weight: Any, threads: Threads, device: str = "cpu") -> Sweep:
         with self.X.device:
