@@ -142,7 +142,8 @@ def draw_sample(
     The pilot guesses the chances, so that one pass is usually enough.
     """
     if sweep.n_rows <= 1.5 * size:
-        return Sample(*sweep.take(np.arange(sweep.n_rows)), threads, True, sweep.box)
+        sweep.box.checked()  # names any value that cannot be used
+        return Sample(*sweep.take(np.arange(sweep.n_rows)), threads, is_whole=True)
     centres, weights, cost = _pilot(sweep, size // 3, n_clusters, rng, threads)
     seed = int(rng.integers(2**62))
     used = Lottery(centres, *_rates(_OVERDRAW * size, weights, cost), seed)

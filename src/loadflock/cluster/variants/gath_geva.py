@@ -71,7 +71,8 @@ class GaussianPacking(Packing):
         self.probes = np.arange(0, len(whitened), 1 + len(whitened) // _PROBES)
         gaps, self.neighbours = find_neighbours(whitened, whitened[self.probes], 2 * self.rank + 8)
         self.reaches = np.maximum(gaps[:, -1], 1e-6)
-        spacing = max(float(np.quantile(gaps[:, min(2, gaps.shape[1] - 1)], _CLOSEST_SHARE)), 1e-6)
+        # From the furthest neighbour, so that a few equal rows do not pass for a dense group.
+        spacing = np.quantile(self.reaches, _CLOSEST_SHARE) * (2 / gaps.shape[1]) ** (1 / self.rank)
         row_weight = min(1.0, sample.weights.mean())  # so that tiny weights are not drowned
         self._added_rows = _ADDED_ROWS_BY_AXIS * (self.rank + 3) * row_weight
         self._added_weight, self._added_variance = (
@@ -90,6 +91,11 @@ class GaussianPacking(Packing):
         roots = (axes * deviations[..., None, :]) @ axes.swapaxes(-1, -2)
         counts = weight_sum + self._added_rows
         return self.packed(centres, roots, np.log(counts / counts.sum(axis=-1, keepdims=True)))
+
+    def cost_of_smallness(self, weight_sum: Floats) -> Floats:
+        """Return what is added to J, for the search to shun clusters of very few rows."""
+        fewest = np.minimum(self._added_rows, weight_sum.mean(axis=-1, keepdims=True) / 3)
+        return 3 * (self.rank + 1) * (fewest - weight_sum).clip(0).sum(axis=-1)
 
     def packed(self, centres: Floats, roots: Floats, log_shares: Floats) -> Floats:
         rest = np.concatenate(
@@ -145,6 +151,7 @@ class GaussianSweep(ShapedSweep):
         quadrics[..., 0] += gaussians.offsets - least[:, None]
         objective, weight_sum, centres, covariances = self.moments(quadrics, tempered(params.m))
         stepped = self._packing.pack_step(centres, covariances, weight_sum)
+        priors += self._packing.cost_of_smallness(weight_sum)
         objective = self.as_variance(objective + least * self._weight + priors)
         return Totals(objective, weight_sum, (stepped - packed) * weight_sum[..., None])
 
@@ -263,6 +270,8 @@ class GathGeva(EllipsoidClustering):
 
     def _unpack(self, problem: Any, solution: Solution) -> Solution:
         self._gaussians, self._priors_cost = problem.packing.gaussians(solution.centres)
+        (weight_sum,) = problem.sweep.totals(solution.centres[None], self._params).weight_sum
+        self._priors_cost += problem.packing.cost_of_smallness(weight_sum)
         centres, self.norm_factors_, self.priors_, _ = self._gaussians
         roots = np.linalg.pinv(self.norm_factors_)
         self.covariances_ = roots @ roots.swapaxes(1, 2)

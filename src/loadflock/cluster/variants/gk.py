@@ -91,8 +91,8 @@ class EllipsoidClustering(SwarmClustering):
 
     def _solve_unmerged(self, problem: Any) -> tuple[MembershipParams, Solution]:
         with one_blas_thread():
-            params, solution = super()._solve_unmerged(problem)
-        return params, self._unpack(
+            self._params, solution = super()._solve_unmerged(problem)
+        return self._params, self._unpack(
             problem, solution._replace(centres=self._ordered(solution.centres))
         )
 

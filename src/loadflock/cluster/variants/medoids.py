@@ -183,27 +183,28 @@ class FuzzyCMedoids(SwarmClustering):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    def fit(self, X: Any, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
         """Choose the medoids among the rows of `X`, which may be sparse if the metric allows."""
         self._check_settings()
         checks.check_whole("sample_size", self.sample_size)
-        X, rng = self._validated(X, reset=True), self._rng()
-        checks.check_enough_rows(X.shape[0], self.n_clusters)
-        weights = checks.checked_weights(sample_weight, X.shape[0])
+        given: Any = self._validated(X, reset=True)
+        rng = self._rng()
+        checks.check_enough_rows(given.shape[0], self.n_clusters)
+        weights = checks.checked_weights(sample_weight, given.shape[0])
         numbers, shares = draw_distinct_numbers(
-            X, weights, max(self.sample_size, 20 * self.n_clusters), rng
+            given, weights, max(self.sample_size, 20 * self.n_clusters), rng
         )
-        sweep = MedoidSweep(self._among(X, numbers, shares), shares)
+        sweep = MedoidSweep(self._among(given, numbers, shares), shares)
         with Threads(self.n_jobs) as threads, one_blas_thread():
             problem = MedoidProblem(sweep, int(self.n_clusters), None, rng, threads)
             problem.sample = MedoidSample(sweep, threads)
             self._params, solution = self._solve_unmerged(problem)
         chosen = numbers[sweep.medoids(solution.centres)]
-        centres = X[chosen].toarray() if issparse(X) else X[chosen]
+        centres = given[chosen].toarray() if issparse(given) else given[chosen]
         order = chosen.argsort() if self.metric == "precomputed" else ascending(centres)
         self.medoid_indices_ = chosen[order]
-        self._keep(solution._replace(centres=centres[order]), X.dtype)
-        rows = self._measured(X)
+        self._keep(solution._replace(centres=centres[order]), given.dtype)
+        rows = self._measured(given)
         self.labels_, self.objective_ = (
             self._score_rows(rows, Content.LABELS),
             self._objective(rows, weights),
@@ -212,7 +213,7 @@ class FuzzyCMedoids(SwarmClustering):
         self.objective_history_[-1] = self.objective_
         return self
 
-    def _validated(self, X: ArrayLike, reset: bool) -> Any:
+    def _validated(self, X: Any, reset: bool) -> Any:
         tags = self.__sklearn_tags__().input_tags
         finite, sparse = "allow-nan" if tags.allow_nan else True, "csr" if tags.sparse else False
         X = validate_data(

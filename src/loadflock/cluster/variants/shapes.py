@@ -203,8 +203,8 @@ class ShapedProblem(Problem):
 
     def __init__(self, plain: Problem, max_elongation: float) -> None:
         self.packing = packing = self.packing_type(plain.sample, max_elongation)
-        sweep = self.sweep_type(plain.sweep, packing)  # no sample is drawn from it
+        on_sample = self.sweep_type(plain.sample.sweep, packing)
+        # Where the sample is whole, repeated rows then give the very bits that weights do.
+        sweep = on_sample if plain.sample.is_whole else self.sweep_type(plain.sweep, packing)
         super().__init__(sweep, plain.n_clusters, None, plain.rng, plain.threads)
-        self.sample = self.sample_type(
-            plain.sample, packing, self.sweep_type(plain.sample.sweep, packing)
-        )
+        self.sample = self.sample_type(plain.sample, packing, on_sample)
