@@ -16,7 +16,7 @@ CHANGES = [
     {},
     {"relocation": 0},
     {"refine_passes": 0},
-    {"refine_passes": 12},
+    {"refine_passes": 6},
     {"c1": 0, "c2": 0},
     {"match_centres": False},
     {"start": "rows"},

@@ -40,7 +40,10 @@ class Layout(NamedTuple):
         shuffles = 2 * (self.n_centres - self.n_owned) + steps * self.n_owned
         shuffles += 2 * (self.trading_lanes * self.centre_lanes).bit_length() - 2
         instructions = 3 * (cells + shuffles + self.n_features) + 14 * self.n_owned + 25
-        return self.row_lanes * instructions * (1 + cells * item_bytes / 600)
+        words = (
+            item_bytes // 4 * (2 * cells + (2 + self.n_ahead) * self.n_features + self.n_centres)
+        )
+        return self.row_lanes * instructions * (1 + words / 300 + max(0, words - 200) / 50)
 
 
 def layouts(n_features: int, n_clusters: int, item_bytes: int) -> list[Layout]:
