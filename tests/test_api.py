@@ -37,8 +37,8 @@ JOBS = {
     "classify": ClassifySettings,
     "compare_methods": CompareSettings,
 }
-# The engine and the reader test their own docstrings.
-ELSEWHERE = ("loadflock.cluster", "loadflock.meters.reading", "loadflock.meters.findings")
+# The engine tests its own docstrings.
+ELSEWHERE = "loadflock.cluster"
 PUBLIC = {name: getattr(loadflock, name) for name in loadflock.__all__}
 NAMES = [name for name, each in PUBLIC.items() if not each.__module__.startswith(ELSEWHERE)]
 MARKUP = "<img src=x onerror=alert(1)>"

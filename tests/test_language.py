@@ -19,7 +19,6 @@ from loadflock.customers.compare import methods as compare
 from loadflock.households import naming
 from loadflock.language.status import Status, status_phrase
 from loadflock.meters.features.catalogue import CATALOGUE
-from loadflock.meters.reading.options import ReadOptions
 from loadflock.planning.forecasts.api import REGRESSORS
 from loadflock.planning.forecasts.results import Verdict
 from loadflock.planning.targets.results import REASONS
@@ -178,7 +177,6 @@ def test_every_option_that_a_phrase_names_is_a_flag_and_a_keyword():
     public = [getattr(loadflock, name) for name in loadflock.__all__]
     callables = [each for each in public if each is not loadflock.InputError]
     keywords = {name for each in callables for name in signature(each).parameters}
-    keywords |= ReadOptions.model_fields.keys()
     for key, forms in PHRASES.items():
         named = {form: set(language.OPTION.findall(text)) for form, text in forms.items()}
         assert {each[:2] for each in named["en"]} == {each[:2] for each in named["zh"]}, key

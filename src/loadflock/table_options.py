@@ -4,17 +4,13 @@ import re
 from dataclasses import replace
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator
-
 from loadflock.errors import InputError
 from loadflock.language import Phrase
-from loadflock.settings import Settings
+from loadflock.settings import AnyCase, Settings
 from loadflock.tables import read_table
 from loadflock.tables.table import Table
 
 MAX_COLUMNS = 2000
-
-Lower = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 
 
 class TableOptions(Settings):
@@ -23,8 +19,8 @@ class TableOptions(Settings):
     id_column: str | None = None
     encoding: str | None = None
     sheet: str | int | None = None
-    decimal: Annotated[Literal["point", "comma"] | None, Lower] = None
-    date_order: Annotated[Literal["dmy", "mdy", "ymd"] | None, Lower] = None
+    decimal: Annotated[Literal["point", "comma"] | None, AnyCase] = None
+    date_order: Annotated[Literal["dmy", "mdy", "ymd"] | None, AnyCase] = None
 
     def open(self, source: Any) -> Table:
         """Read a table of customers or sales, from a path or a data frame."""

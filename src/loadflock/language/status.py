@@ -25,12 +25,9 @@ class Status(StrEnum):
     TOO_FEW_PEAK_DAYS = "too_few_peak_days"
 
 
-_OF_JOBS = (Status.UNMEASURED, Status.EXCLUDED, Status.NO_AREA, Status.TOO_FEW_PEAK_DAYS)
-
-
 def status_phrase(status: str) -> Phrase:
     """Return the words for a status."""
-    return Phrase(f"job_status.{status}" if status in _OF_JOBS else f"status.{status}")
+    return Phrase(f"status.{status}")
 
 
 def count_statuses(statuses: Iterable[str]) -> dict[str, int]:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from loadflock.arrays import Floats
+from loadflock.language.status import Status
 from loadflock.meters.days import MINUTES_PER_DAY, DayFlag, Days, EnergyBooks
 from loadflock.meters.findings import Notes
 from loadflock.settings import Settings
@@ -169,16 +170,17 @@ def with_status(meters: pl.DataFrame, slot_minutes: int, cleaning: Cleaning) -> 
         pl.col("idle_days") > cleaning.max_idle_share * usable
     )
     reasons = {
-        "no_readings": ~has_days,
-        "coarse_interval": pl.col("interval_minutes") > max(slot_minutes, 60),
-        "vacant": is_idle,
-        "new": is_brief & (late_days > 0) & (late_days > silent_days),
-        "closed": (silent_days > cleaning.closed_after_days) | (is_brief & (silent_days > 0)),
-        "poor_quality": is_patchy | is_guessed,
-        "too_few_days": (usable < min_days) | (usable == 0),
+        Status.NO_READINGS: ~has_days,
+        Status.COARSE_INTERVAL: pl.col("interval_minutes") > max(slot_minutes, 60),
+        Status.VACANT: is_idle,
+        Status.NEW: is_brief & (late_days > 0) & (late_days > silent_days),
+        Status.CLOSED: (silent_days > cleaning.closed_after_days) | (is_brief & (silent_days > 0)),
+        Status.POOR_QUALITY: is_patchy | is_guessed,
+        Status.TOO_FEW_DAYS: (usable < min_days) | (usable == 0),
     }
     status = pl.coalesce(
-        *(pl.when(applies).then(pl.lit(name)) for name, applies in reasons.items()), pl.lit("ok")
+        *(pl.when(applies).then(pl.lit(name.value)) for name, applies in reasons.items()),
+        pl.lit("ok"),
     )
     leading = ["first_date", "last_date", "interval_minutes"]
     return meters.select("id", status.alias("status"), *leading, pl.exclude("id", *leading))

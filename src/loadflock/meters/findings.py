@@ -35,6 +35,14 @@ class Finding:
         Whether it could change a result, so that every command should show it.
     examples : tuple of Phrase
         The evidence, to be rendered in either language.
+
+    Examples
+    --------
+    >>> import polars as pl
+    >>> from loadflock import read_meters
+    >>> frame = pl.DataFrame({"date": ["2024-07-01", "2024-07-02", "2024-07-02"], "kWh": [8, 9, 9]})
+    >>> [(finding.code, finding.material) for finding in read_meters(frame).findings]
+    [('read_as', True), ('duplicates', False)]
     """
 
     code: str

@@ -11,8 +11,6 @@ from loadflock.cli.options.config import Config
 if TYPE_CHECKING:
     import polars as pl
 
-    from loadflock.meters.days import DayTable
-
 
 def _text(metavar: str, help: str) -> Any:
     return Option(metavar=metavar, help=help)
@@ -88,20 +86,19 @@ class MeterSource:
 
     def options(self, config: Config) -> dict[str, Any]:
         """The keys of the [read] table."""
+        from loadflock.meters.reading.options import ReadOptions
+
         given = asdict(self)
         for name in ("files", "customers", "scheduler"):
             del given[name]
-        return config.table("read", **given)
+        table = config.table("read", **given)
+        ReadOptions.parse(table, "[read]")  # names a misspelt key, which is no keyword
+        return table
 
     def arguments(self, config: Config) -> dict[str, Any]:
         """The keyword arguments of `read_meters`."""
         others = {"customers": self.customers, "scheduler": self.scheduler}
         return self.options(config) | others | {"cleaning": config.table("cleaning")}
-
-    def read(self, config: Config) -> "DayTable":
-        from loadflock.meters.reading import read_meters
-
-        return read_meters(self.files, **self.arguments(config))
 
 
 @dataclass

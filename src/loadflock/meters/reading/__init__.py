@@ -11,10 +11,15 @@ pipeline    runs the stages as tasks; `plan` and `inspection` tell how the files
 """
 
 from collections.abc import Mapping
-from typing import Any, Literal, Unpack
+from datetime import date
+from pathlib import Path
+from typing import Any, Literal
 
-from loadflock.meters.reading.options import Conflicts, FileKeywords
+from loadflock.meters.reading.layout.vocabulary import Direction
+from loadflock.meters.reading.options import Conflicts
 from loadflock.meters.reading.pipeline import MeterData, read
+from loadflock.tables.parsing.dates import DateOrder
+from loadflock.tables.parsing.numbers import Decimal
 
 
 def read_meters(
@@ -29,7 +34,22 @@ def read_meters(
     conflicts: Conflicts | None = None,
     cleaning: Mapping[str, Any] | None = None,
     scheduler: Any = None,
-    **options: Unpack[FileKeywords],
+    id_column: str | None = None,
+    time_column: str | None = None,
+    value_column: str | None = None,
+    export_column: str | None = None,
+    labels: Mapping[str, Direction] | str | None = None,
+    layout: Literal["long", "meter-columns"] | None = None,
+    meter_id: str | None = None,
+    negative: Direction | None = None,
+    day_one: date | str | None = None,
+    date_order: DateOrder | None = None,
+    decimal: Decimal | None = None,
+    encoding: str | None = None,
+    sheet: str | int | None = None,
+    roles: Mapping[str, str] | None = None,
+    layouts: Mapping[str, Mapping[str, Any]] | None = None,
+    work_folder: Path | str | None = None,
 ) -> MeterData:
     """Read meter exports into the cleaned day table.
 
@@ -56,16 +76,24 @@ def read_meters(
         Thresholds, by the keys of the settings table `[cleaning]`.
     scheduler : str or dask.distributed.Client, optional
         "local", or the address of a Dask cluster.
-    **options
-        id_column, time_column, value_column, export_column : columns by name; "A,B" names two.
-        labels : what the labels of rows mean, as {"A": "import"}. Other rows are left out.
-        layout : "meter-columns" if each value column is a meter, or "long" if none is.
-        meter_id : the id for files that name no meter.
-        negative : the flow that a minus sign marks, "import" or "export".
-        day_one : the date of day 1, where days are numbered.
-        date_order, decimal, encoding, sheet : how cells and files are written.
-        roles, layouts : a corrected or kept plan, such as `plan.layouts` of an earlier result.
-        work_folder : where temporary files go.
+    id_column, time_column, value_column, export_column : str, optional
+        Columns by name. "A,B" names two.
+    labels : mapping, optional
+        What the labels of rows mean, as {"A": "import"}. Other rows are left out.
+    layout : {"long", "meter-columns"}, optional
+        Whether each value column is a meter.
+    meter_id : str, optional
+        The id for files that name no meter.
+    negative : {"import", "export"}, optional
+        The flow that a minus sign marks.
+    day_one : date or str, optional
+        The date of day 1, where days are numbered.
+    date_order, decimal, encoding, sheet : str, optional
+        How cells and files are written, as "dmy", "comma", "gbk" and a tab's name or number.
+    roles, layouts : mapping, optional
+        A corrected or kept plan, such as `plan.layouts` of an earlier result.
+    work_folder : path, optional
+        Where temporary files go.
 
     Returns
     -------

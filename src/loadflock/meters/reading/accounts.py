@@ -6,6 +6,7 @@ import polars as pl
 
 from loadflock.errors import InputError
 from loadflock.language import phrases_of
+from loadflock.language.status import Status
 from loadflock.meters.findings import Notes
 from loadflock.meters.reading.layout.columns import multiplier_columns, multipliers_in
 from loadflock.meters.reading.layout.vocabulary import words
@@ -13,7 +14,7 @@ from loadflock.meters.reading.records import Batch
 from loadflock.tables.parsing.cells import loose_ids, match_ids
 from loadflock.tables.table import Table, quoted
 
-_STATUSES = ("closed", "vacant", "new")
+_STATUSES = (Status.CLOSED.value, Status.VACANT.value, Status.NEW.value)
 
 _say = phrases_of("reading")
 

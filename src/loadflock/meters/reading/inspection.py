@@ -3,15 +3,20 @@
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
 from datetime import date, datetime
-from typing import Any, Literal, Unpack
+from pathlib import Path
+from typing import Any, Literal
 
 from loadflock.language import Language
+from loadflock.language.status import count_statuses
 from loadflock.meters.days import EnergyBooks
 from loadflock.meters.findings import Finding
-from loadflock.meters.reading.options import Conflicts, FileKeywords
+from loadflock.meters.reading.layout.vocabulary import Direction
+from loadflock.meters.reading.options import Conflicts
 from loadflock.meters.reading.pipeline import read
 from loadflock.meters.reading.plan import InputSummary, ReadingPlan
 from loadflock.meters.reading.validation import median_daily_kwh
+from loadflock.tables.parsing.dates import DateOrder
+from loadflock.tables.parsing.numbers import Decimal
 
 
 @dataclass(frozen=True)
@@ -20,6 +25,13 @@ class Inspection:
 
     `interval_minutes` is that of most meters, and `first_start` is by the local clock. `inputs`
     tells how each kind of file was read, and `plan.layouts` can be given back to read more alike.
+
+    Examples
+    --------
+    >>> import polars as pl
+    >>> found = inspect_meters(pl.DataFrame({"date": ["2024-07-01", "2024-07-02"], "kWh": [8, 9]}))
+    >>> found.meters, found.median_daily_kwh
+    (1, 8.5)
     """
 
     meters: int
@@ -67,14 +79,30 @@ def inspect_meters(
     conflicts: Conflicts | None = None,
     cleaning: Mapping[str, Any] | None = None,
     scheduler: Any = None,
-    **options: Unpack[FileKeywords],
+    id_column: str | None = None,
+    time_column: str | None = None,
+    value_column: str | None = None,
+    export_column: str | None = None,
+    labels: Mapping[str, Direction] | str | None = None,
+    layout: Literal["long", "meter-columns"] | None = None,
+    meter_id: str | None = None,
+    negative: Direction | None = None,
+    day_one: date | str | None = None,
+    date_order: DateOrder | None = None,
+    decimal: Decimal | None = None,
+    encoding: str | None = None,
+    sheet: str | int | None = None,
+    roles: Mapping[str, str] | None = None,
+    layouts: Mapping[str, Mapping[str, Any]] | None = None,
+    work_folder: Path | str | None = None,
 ) -> Inspection:
     """Read meter files as `read_meters` does, and say what was understood.
 
     Parameters
     ----------
-    source, customers, unit, stamps, timezone, cumulative, multiply, conflicts
-    cleaning, scheduler, **options
+    source, customers, unit, stamps, timezone, cumulative, multiply, conflicts, cleaning, scheduler
+    id_column, time_column, value_column, export_column, labels, layout, meter_id, negative, day_one
+    date_order, decimal, encoding, sheet, roles, layouts, work_folder
         As for `read_meters`, except that stamps in UTC need no `timezone` here.
 
     Returns
@@ -92,8 +120,6 @@ def inspect_meters(
     (27.0, [('import', 'peak'), ('import', 'valley')])
     """
     days = read(**locals(), needs_local_time=False)
-    statuses = days.meters["status"].value_counts().rows()
-    counts = sorted(statuses, key=lambda row: (row[0] != "ok", row))
     return Inspection(
         meters=len(days.meters),
         import_kwh=round(days.books.measured_kwh, 6),
@@ -104,7 +130,7 @@ def inspect_meters(
         last_date=days.last_date.astype(date),
         slots_per_day=days.slots_per_day,
         median_daily_kwh=median_daily_kwh(days.meters),
-        status_counts=dict(counts),
+        status_counts=count_statuses(days.meters["status"]),
         books=days.books,
         inputs=days.plan.inputs,
         findings=days.findings,

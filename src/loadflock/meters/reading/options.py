@@ -1,16 +1,17 @@
 """The [read] settings: each overrides one guess about a file."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from datetime import date
 from importlib.resources import files
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypedDict
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import field_validator
 
 from loadflock.meters.reading.layout.vocabulary import UNCLEAR, Direction, units_in
-from loadflock.table_options import Lower, TableOptions
+from loadflock.settings import AnyCase
+from loadflock.table_options import TableOptions
 from loadflock.tables.table import Table
 from loadflock.tables.vocabulary import plain
 
@@ -37,17 +38,17 @@ class LayoutOptions(TableOptions):
     """The options that may differ from one kind of file to another."""
 
     unit: str | None = None
-    stamps: Annotated[Literal["start", "end"] | None, Lower] = None
+    stamps: Annotated[Literal["start", "end"] | None, AnyCase] = None
     cumulative: bool | None = None
     multiply: bool | None = None
-    negative: Annotated[Direction | None, Lower] = None
+    negative: Annotated[Direction | None, AnyCase] = None
     timezone: str | None = None
     day_one: date | None = None
     time_column: str | None = None
     value_column: str | None = None
     export_column: str | None = None
     labels: dict[str, Direction] | None = None
-    layout: Annotated[Literal["long", "meter-columns"] | None, Lower] = None
+    layout: Annotated[Literal["long", "meter-columns"] | None, AnyCase] = None
     roles: dict[str, str] | None = None
 
     @field_validator("unit")
@@ -85,7 +86,7 @@ class LayoutOptions(TableOptions):
 
 
 class ReadOptions(LayoutOptions):
-    conflicts: Annotated[Conflicts | None, Lower] = None
+    conflicts: Annotated[Conflicts | None, AnyCase] = None
     meter_id: str | None = None
     work_folder: Path | None = None
     layouts: dict[str, LayoutOptions] | None = None  # by the fingerprint of a header
@@ -113,24 +114,3 @@ class ReadOptions(LayoutOptions):
         """The columns that the user named for each flow."""
         named: dict[Direction, Any] = {"import": self.value_column, "export": self.export_column}
         return {flow: table.columns_named(names) for flow, names in named.items() if names}
-
-
-class FileKeywords(TypedDict, total=False):
-    """The keywords of `read_meters` that describe the files themselves."""
-
-    id_column: str | None
-    time_column: str | None
-    value_column: str | None
-    export_column: str | None
-    labels: Mapping[str, Direction] | str | None
-    layout: Literal["long", "meter-columns"] | None
-    meter_id: str | None
-    negative: Direction | None
-    day_one: date | str | None
-    date_order: Literal["dmy", "mdy", "ymd"] | None
-    decimal: Literal["point", "comma"] | None
-    encoding: str | None
-    sheet: str | int | None
-    roles: Mapping[str, str] | None
-    layouts: Mapping[str, Mapping[str, Any]] | None
-    work_folder: Path | str | None

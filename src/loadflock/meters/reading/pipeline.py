@@ -1,7 +1,7 @@
 """The one pass from files to the day table: parts to spills, then buckets to cleaned days."""
 
 import shutil
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import pairwise
@@ -84,11 +84,9 @@ class _Spilled:
             self.orders.setdefault(key, set()).update(orders)
 
 
-def read(
-    source: Any, options: Mapping[str, Any], needs_local_time: bool, **keywords: Any
-) -> MeterData:
+def read(source: Any, needs_local_time: bool, **keywords: Any) -> MeterData:
     """Read `source` with the keywords of `read_meters`."""
-    given = {name: value for name, value in {**options, **keywords}.items() if value is not None}
+    given = {name: value for name, value in keywords.items() if value is not None}
     customers, scheduler = given.pop("customers", None), given.pop("scheduler", None)
     cleaning = Cleaning.parse(given.pop("cleaning", {}), "[cleaning]")
     parsed = ReadOptions.parse(given, "[read]")
