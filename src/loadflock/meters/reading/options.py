@@ -9,28 +9,20 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import field_validator
 
+from loadflock.errors import InputError
+from loadflock.language import Phrase
 from loadflock.meters.reading.layout.vocabulary import UNCLEAR, Direction, units_in
 from loadflock.settings import AnyCase
 from loadflock.table_options import TableOptions
-from loadflock.tables.table import Table
+from loadflock.tables.table import Table, quoted
 from loadflock.tables.vocabulary import plain
 
 Conflicts = Literal["first", "last", "largest", "smallest", "sum"]
 
 # The roles of streams that are read, and of those that are not.
 FLOWS = ("import", "export", "net", "generation")
-_OTHER_ROLES = (
-    "rate",
-    "part",
-    "total",
-    "register",
-    "copy",
-    "other",
-    "label",
-    "empty",
-    "unknown",
-    "ignored",
-)
+_COUNTED_ELSEWHERE = ("rate", "part", "total", "register", "copy")
+_OTHER_ROLES = (*_COUNTED_ELSEWHERE, "other", "label", "empty", "unknown", "ignored")
 _COLUMN_OPTIONS = ("id_column", "time_column", "value_column", "export_column")
 
 
@@ -55,7 +47,7 @@ class LayoutOptions(TableOptions):
     @classmethod
     def _known_unit(cls, unit: str | None) -> str | None:
         if unit is not None and units_in(f"({unit})") in ([], [UNCLEAR]):
-            raise ValueError("use kWh, Wh, MWh, kW, W or MW, perhaps with a scale, as in 0.1 kWh")
+            raise InputError(Phrase("reading.known_units"))
         return unit and units_in(f"({unit})")[0]
 
     @field_validator("timezone")
@@ -65,7 +57,7 @@ class LayoutOptions(TableOptions):
             return None
         names = (files("tzdata") / "zones").read_text(encoding="utf-8").split()
         if not (found := [name for name in names if name.lower() == zone.lower() != "factory"]):
-            raise ValueError("use a name such as Asia/Shanghai, Europe/Berlin or UTC")
+            raise InputError(Phrase("reading.known_zones"))
         return found[0]
 
     @field_validator("labels", mode="before")
@@ -81,7 +73,8 @@ class LayoutOptions(TableOptions):
     def _known_roles(cls, roles: dict[str, str] | None) -> dict[str, str] | None:
         for role in (roles or {}).values():
             if role.partition(" ")[0] not in FLOWS and role not in _OTHER_ROLES:
-                raise ValueError(f'"{role}" is none of {", ".join(FLOWS + _OTHER_ROLES)}')
+                known = [*FLOWS, *_OTHER_ROLES]
+                raise InputError(Phrase("reading.known_roles", role=quoted(role), known=known))
         return roles
 
 

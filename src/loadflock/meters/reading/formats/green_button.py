@@ -262,7 +262,7 @@ def _offsets(zone: _Entry, utc: NDArray[np.int64]) -> NDArray[np.int64]:
     standard, extra = (int(zone.facts.get(name, "0")) for name in ("tzOffset", "dstOffset"))
     rules = [int(zone.facts.get(name, "0"), 16) for name in ("dstStartRule", "dstEndRule")]
     if max(abs(standard), abs(extra)) > DAY:
-        raise ValueError("its offset from UTC is over a day")
+        raise ValueError(f"tzOffset {standard}, dstOffset {extra}")
     offsets = np.full(len(utc), standard)
     if not extra or not all(rules) or _NO_RULE in rules:
         return offsets
