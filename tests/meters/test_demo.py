@@ -3,6 +3,7 @@ import polars as pl
 import pytest
 
 import loadflock
+from loadflock.meters.traits.api import measure_traits
 
 
 @pytest.fixture(scope="module")
@@ -61,6 +62,18 @@ def test_families_are_home_on_holidays_and_out_on_make_up_workdays(by_day):
     assert holiday_wednesday > 1.5 * worked_sunday
 
 
+def test_the_rare_homes_are_what_the_truth_says(clean):
+    homes = measure_traits(loadflock.read_meters(clean.readings), clean.weather)
+    homes = homes.join(clean.truth, on="id")
+    for trait in ("car", "night_storage", "solar", "away"):
+        assert homes[trait].any()
+        assert ((homes[f"likely_{trait}"] >= 0.5) != homes[trait]).sum() <= 1, trait
+    assert sorted(homes.filter("solar")["solar_export_kwh_per_day"] > 0) == [False, True]
+    changed = homes.drop_nulls("changed_on")
+    assert len(changed) == 2
+    assert (changed["changed_to"] != changed["group"]).all()
+
+
 def test_faults_come_only_when_asked(clean):
     spoilt = loadflock.demo_homes(100, 365)
     values = spoilt.readings[:, 3:].to_numpy()
@@ -70,7 +83,7 @@ def test_faults_come_only_when_asked(clean):
     assert sorted(spoilt.truth["fault"].drop_nulls()) == ["new", "vacant"]
     assert spoilt.truth["group"].equals(clean.truth["group"])
     assert clean.readings[:, 3:].to_numpy().shape == (36_500, 48)
-    assert clean.readings[:, 3:].to_numpy().min() > 0
+    assert np.isfinite(clean.readings[:, 3:].to_numpy()).all()
 
 
 @pytest.mark.parametrize("arguments", [(0, 10), (10, 0), (10, 10, -1), (10**6, 365)])

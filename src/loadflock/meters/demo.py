@@ -9,7 +9,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 from pydantic import Field
 
-from loadflock.arrays import Floats, Indices
+from loadflock.arrays import Floats, Indices, Mask
 from loadflock.errors import InputError
 from loadflock.language import Language, Phrase
 from loadflock.meters import demo_load
@@ -25,6 +25,9 @@ MAX_HOME_DAYS = 20_000_000
 _FIRST_DATE = np.datetime64("2025-01-01")
 _HOMES_PER_AREA = 60
 _HOMES_AT_ONCE = 100
+_SHARES_OF_EQUIPMENT = (0.015, 0.015, 0.02)  # solar with export, solar without, an evening car
+_SHARES_OF_CHANGES = (0.015, 0.02)  # a long absence, another group's load
+_DAYS_FOR_CHANGES = 120
 _DWELLINGS = {
     "en": ("dwelling", "flat", "terraced house", "detached house"),
     "zh": ("住宅类型", "公寓", "联排住宅", "独栋住宅"),
@@ -48,13 +51,15 @@ class DemoHomes:
     Attributes
     ----------
     readings : polars.DataFrame
-        `meter_id`, `date`, `unit`, then kWh per half hour.
+        `meter_id`, `date`, `unit`, then kWh per half hour. Export is negative.
     weather : polars.DataFrame
         Each date's mean, lowest and highest temperature.
     customers : polars.DataFrame
         `meter_id`, `area` and `dwelling`.
     truth : polars.DataFrame
         `id`, the planted `group`, and `fault`: null, or "vacant" or "new" for a home to leave out.
+        Then whether it has a `car`, `night_storage` or `solar`, or is long `away`; and for a home
+        whose load changes, the group `changed_to` and the date `changed_on`.
 
     Examples
     --------
@@ -90,7 +95,9 @@ def demo_homes(
     """Invent half-hourly readings of homes in a Chinese city, from 1 January 2025.
 
     Four groups are planted: working families, home all day, night charging or storage heating, and
-    large and erratic.
+    large and erratic. A few homes in a hundred also have solar panels, with or without export,
+    or a car that charges in the evening. Over 120 days or more, a few are away for weeks, and a
+    few take on another group's load for good.
 
     Parameters
     ----------
@@ -125,29 +132,85 @@ def demo_homes(
     bounds = np.cumsum([group.share for group in GROUPS])
     planted = rng.permutation(np.searchsorted(bounds, (np.arange(n_homes) + 0.5) / n_homes))
     ids = pl.Series("meter_id", [f"{number:08}" for number in range(350_001, 350_001 + n_homes)])
-    energy_kwh = _energy_kwh(planted, dates, temperature_c, rng)
+    energy_kwh, has_car = _energy_kwh(planted, dates, temperature_c, rng)
+    rare = _add_rare_homes(energy_kwh, planted, has_car, dates, np.random.default_rng([seed, 1]))
     weather, customers = _weather(dates, temperature_c, rng), _customers(ids, planted, lang, rng)
     fault = np.full(n_homes, "", dtype="U6")
     rows = _spoil(energy_kwh, fault, rng) if faults else np.arange(n_homes * n_days)
     truth = pl.DataFrame(
         {"id": ids, "group": [GROUPS[index].name for index in planted], "fault": fault}
-    ).with_columns(pl.col("fault").replace("", None))
+    ).with_columns(pl.col("fault").replace("", None), *rare)
     return DemoHomes(_readings(ids, dates, energy_kwh, rows), weather, customers, truth)
 
 
-def _energy_kwh(planted: Indices, dates: Dates, temperature_c: Floats, rng: Generator) -> Power:
+def _energy_kwh(
+    planted: Indices, dates: Dates, temperature_c: Floats, rng: Generator
+) -> tuple[Power, Mask]:
+    """Return each home's energy by day and slot, and whether it charges a car at night."""
+    has_car = np.zeros(len(planted), bool)
     rest_day = ~Calendar(country=COUNTRY).is_working_day(dates)
     energy_kwh = np.empty((len(planted), len(dates), SLOTS_PER_DAY), np.float32)
     for index, group in enumerate(GROUPS):
         members = np.flatnonzero(planted == index)
         for start in range(0, len(members), _HOMES_AT_ONCE):
             homes = members[start : start + _HOMES_AT_ONCE]
-            energy_kwh[homes] = demo_load.invent_load_kw(
+            energy_kwh[homes], has_car[homes] = demo_load.invent_load_kw(
                 group, len(homes), rest_day, temperature_c, rng
             )
     # What moves a whole city at once and no forecast knows: cloud, humidity, television.
     energy_kwh *= rng.normal(1, 0.015, (len(dates), 1)) * 24 / SLOTS_PER_DAY
-    return energy_kwh.round(3, out=energy_kwh)
+    return energy_kwh.round(3, out=energy_kwh), has_car
+
+
+def _add_rare_homes(
+    energy_kwh: Power, planted: Indices, has_car: Mask, dates: Dates, rng: Generator
+) -> pl.DataFrame:
+    """Give a few homes without a night load a rarer trait, in place. Returns the truth."""
+    n_homes, n_days, _ = energy_kwh.shape
+    at_night = np.array([group.charges_at_night for group in GROUPS])[planted]
+    is_long = n_days >= _DAYS_FOR_CHANGES
+    shares = np.array([*_SHARES_OF_EQUIPMENT, *np.multiply(_SHARES_OF_CHANGES, is_long)])
+    counts = (n_homes * shares).astype(int)
+    drawn = np.split(rng.permutation(np.flatnonzero(~at_night)), counts.cumsum())
+    exporting, unmetered, evening_cars, away, changed, _ = drawn
+    solar, slot_hours = np.r_[exporting, unmetered], 24 / SLOTS_PER_DAY
+    energy_kwh[solar] -= demo_load.invent_solar_kw(len(solar), dates, rng) * slot_hours
+    energy_kwh[unmetered] = energy_kwh[unmetered].clip(0)
+    charging_kw = demo_load.invent_evening_charging_kw(len(evening_cars), n_days, rng)
+    energy_kwh[evening_cars] += charging_kw * slot_hours
+    for home in away:
+        first, length = rng.integers(n_days - 60), rng.integers(28, 60)
+        fridge_kwh = np.quantile(energy_kwh[home], 0.05) * rng.uniform(0.8, 1.2, SLOTS_PER_DAY)
+        energy_kwh[home, first : first + length] = fridge_kwh
+    energy_kwh.round(3, out=energy_kwh)
+    homes = np.arange(n_homes)
+    traits = {
+        "car": has_car | np.isin(homes, evening_cars),
+        "night_storage": at_night & ~has_car,
+        "solar": np.isin(homes, solar),
+        "away": np.isin(homes, away),
+    }
+    is_plain = ~np.any([*traits.values(), np.isin(homes, changed)], axis=0)
+    return pl.DataFrame(traits | _change(energy_kwh, changed, is_plain, planted, dates, rng))
+
+
+def _change(
+    energy_kwh: Power,
+    changed: Indices,
+    is_plain: Mask,
+    planted: Indices,
+    dates: Dates,
+    rng: Generator,
+) -> dict[str, pl.Series]:
+    """From a day after mid-period, give each `changed` home the load of one in another group."""
+    groups: list[str | None] = [None] * len(planted)
+    since = np.full(len(planted), "NaT", dates.dtype)
+    for home in changed:
+        other = rng.choice(np.flatnonzero(is_plain & (planted != planted[home])))
+        first = int(len(dates) * rng.uniform(0.6, 0.72))
+        energy_kwh[home, first:] = energy_kwh[other, first:]
+        groups[home], since[home] = GROUPS[planted[other]].name, dates[first]
+    return {"changed_to": pl.Series(groups, dtype=pl.String), "changed_on": pl.Series(since)}
 
 
 def _spoil(energy_kwh: Power, fault: NDArray[np.str_], rng: Generator) -> Indices:

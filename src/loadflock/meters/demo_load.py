@@ -55,8 +55,8 @@ def invent_load_kw(
     rest_day: NDArray[np.bool_],
     temperature_c: NDArray[np.float64],
     rng: Generator,
-) -> Power:
-    """Half-hourly mean power of `n_homes` homes of one group."""
+) -> tuple[Power, NDArray[np.bool_]]:
+    """Return the half-hourly power of `n_homes` homes of one group, and which have a car."""
     n_days = len(rest_day)
     felt_c = np.convolve(np.r_[temperature_c[0], temperature_c], [0.7, 0.3], "valid")
     present = ~_away(n_homes, n_days, rng)
@@ -67,9 +67,11 @@ def invent_load_kw(
     spikes = 0.45 + 0.55 * rng.standard_exponential(habits.shape, dtype=np.float32)
     base = group.base_kw * _scatter(rng, 0.35, n_homes, 1, 1)
     load = (base * (0.8 + 0.2 * spikes)) + habits * spikes * level[..., None].astype(np.float32)
+    has_car = np.zeros(n_homes, bool)
     if group.charges_at_night:
-        load += _night_load(felt_c, present, rng)
-    return load * _scatter(rng, 0.2, n_homes, 1, 1)
+        has_car = rng.random(n_homes) < 0.65
+        load += _night_load(felt_c, present, has_car[:, None], rng)
+    return load * _scatter(rng, 0.2, n_homes, 1, 1), has_car
 
 
 def _scatter(rng: Generator, spread: float, *shape: int) -> NDArray[np.float32]:
@@ -110,13 +112,35 @@ def _habits(group: Group, n_homes: int, rng: Generator) -> Power:
     return np.stack(days, axis=1).astype(np.float32)
 
 
-def _night_load(felt_c: NDArray[np.float64], present: NDArray[np.bool_], rng: Generator) -> Power:
+def _night_load(
+    felt_c: NDArray[np.float64],
+    present: NDArray[np.bool_],
+    has_car: NDArray[np.bool_],
+    rng: Generator,
+) -> Power:
     """Draw a night timer's load: a car, or a hot-water tank and storage heater."""
     n_homes = len(present)
-    has_car = rng.random((n_homes, 1)) < 0.65
-    car_kwh = 8 * _scatter(rng, 0.3, *present.shape) * (rng.random(present.shape) < 0.85)
+    car_kwh = 8.5 * _scatter(rng, 0.35, *present.shape) * (rng.random(present.shape) < 0.8)
     heat_kwh = (5 + 0.55 * (16 - felt_c).clip(0)) * _scatter(rng, 0.15, *present.shape)
-    power_kw = np.where(has_car, 2.8, 2.0)[..., None]
+    power_kw = np.where(has_car, 3.3, 2.0)[..., None]
     duration_h = (np.where(has_car, car_kwh, heat_kwh) * present)[..., None] / power_kw
     since_start_h = (_HOURS - 0.25 - rng.choice([23, 23.5, 0, 0.5, 1, 2], (n_homes, 1, 1))) % 24
     return (power_kw * (2 * (duration_h - since_start_h)).clip(0, 1)).astype(np.float32)
+
+
+def invent_evening_charging_kw(n_homes: int, n_days: int, rng: Generator) -> Power:
+    """Draw cars that are plugged into a 7 kW charger on coming home, twice a week or so."""
+    shape = n_homes, n_days, 1
+    start_h = rng.normal(19, 1, shape).clip(16, 21)
+    duration_h = 1.7 * _scatter(rng, 0.3, *shape) * (rng.random(shape) < 0.3)
+    started, ended = ((2 * (_HOURS + 0.25 - h)).clip(0, 1) for h in (start_h, start_h + duration_h))
+    return (7 * (started - ended)).astype(np.float32)
+
+
+def invent_solar_kw(n_homes: int, dates: NDArray[np.datetime64], rng: Generator) -> Power:
+    """Draw the output of roofs of about 2 kW under one sky."""
+    day_of_year = (dates - dates.astype("datetime64[Y]")).astype(float)[:, None]
+    daylight_h = 12 - 2 * np.cos(2 * np.pi * (day_of_year + 10) / 365.25)
+    sun = np.cos(np.pi * np.minimum(np.abs(_HOURS - 12) / daylight_h, 0.5))
+    clearness = rng.beta(1.6, 1.1, (len(dates), 1)) * daylight_h / 14
+    return (1.6 * _scatter(rng, 0.3, n_homes, 1, 1) * sun * clearness).astype(np.float32)

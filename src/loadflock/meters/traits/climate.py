@@ -1,0 +1,146 @@
+"""Electric heating and cooling: daily energy that rises with the cold, or with the heat."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from loadflock.arrays import Floats, Indices, Mask, ratio
+from loadflock.meters.days import sum_by_group
+from loadflock.meters.traits.conditions import SOLSTICE, Conditions, yearly_wave
+from loadflock.meters.traits.degree_days import Lines, Terms, fit_lines
+from loadflock.meters.traits.power import THRESHOLD, Estimate, Power, all_of, ramp
+
+MIN_DAYS, MIN_EXTREME_DAYS = 14, 5
+COLD_C, HOT_C = 11.0, 20.0  # daily means
+_MILD_C = 17.0
+_USUAL_HEATING_BASE_C, _USUAL_COOLING_BASE_C = 16.0, 22.0
+# Lights and a boiler's pump also follow the cold, by a few tenths of a kWh a degree.
+_HEATING_KWH_PER_DEGREE = 0.7
+_COOLING_KWH = 2.0  # on the hottest days: a small unit for a few hours
+_DAYS_FOR_SHAPE = 20
+_EVIDENCE = ("kwh_per_degree", "balance_c", "t")
+
+
+@dataclass(frozen=True)
+class Remainder:
+    """The load that other traits do not account for."""
+
+    power: Power
+    at_home: Mask  # (rows,) usable days on which someone was there
+    daily_kwh: Floats
+    load_kw: Callable[[Indices], Floats]
+
+
+def find_heating(rest: Remainder, storage: Estimate) -> Estimate:
+    """Score each home. Storage heaters count towards the score, but their load is not in it."""
+    power, temperature_c = rest.power, rest.power.conditions.temperature_c
+    is_cold = temperature_c <= COLD_C
+    if is_cold.sum() < MIN_EXTREME_DAYS:
+        return power.untold(*_EVIDENCE)
+    terms, picked = _heating_terms(power.conditions), rest.at_home & (temperature_c < 20)[power.day]
+    direct = lines = fit_lines(power, rest.daily_kwh, picked, terms)
+    if storage.is_found.any():
+        rows = picked & storage.is_found[power.meter]
+        whole = fit_lines(power, rest.daily_kwh + storage.daily_kwh, rows, terms)
+        pairs = zip(vars(whole).values(), vars(direct).values(), strict=True)
+        lines = Lines(*(np.where(storage.is_found, *pair) for pair in pairs))
+    # Compared on one cold day, so that the balance temperature does not matter.
+    cold_c = np.clip(np.quantile(temperature_c[is_cold], 0.2), -5, 4)
+    degrees = (terms.bases_c[lines.base] - cold_c) / (_USUAL_HEATING_BASE_C - cold_c)
+    slope, error = lines.slope * degrees, lines.error * degrees
+    added_kwh = slope * (_USUAL_HEATING_BASE_C - cold_c)
+    score = all_of(
+        ramp(slope, 0.25, _HEATING_KWH_PER_DEGREE, 1.3),
+        ramp(ratio(added_kwh, added_kwh + lines.mild_kwh), 0.15, 0.35, 0.6),
+        ramp(lines.t, 1, 3, 6),
+    )
+    is_told = _has_days(power, picked, is_cold) & _is_settled(
+        score, slope, error, _HEATING_KWH_PER_DEGREE
+    )
+    return _estimate(rest, np.where(is_told, score, np.nan), lines, direct, terms)
+
+
+def find_cooling(rest: Remainder) -> Estimate:
+    """Score each home by what it adds on the hottest days."""
+    power, temperature_c = rest.power, rest.power.conditions.temperature_c
+    is_hot = temperature_c >= HOT_C
+    if is_hot.sum() < MIN_EXTREME_DAYS:
+        return power.untold(*_EVIDENCE)
+    terms, picked = _cooling_terms(power.conditions), rest.at_home & (temperature_c > 12)[power.day]
+    lines = fit_lines(power, rest.daily_kwh, picked, terms)
+    hottest = temperature_c >= np.sort(temperature_c[is_hot])[-MIN_EXTREME_DAYS]
+    degrees = terms.degrees[hottest].mean(axis=0)[lines.base]
+    added_kwh, error_kwh = lines.slope * degrees, lines.error * degrees
+    score = all_of(
+        ramp(added_kwh, 0.5, _COOLING_KWH, 4),
+        ramp(ratio(added_kwh, added_kwh + lines.mild_kwh), 0.05, 0.15, 0.35),
+        ramp(lines.t, 1, 3.8, 7),
+    )
+    is_told = _has_days(power, picked, is_hot) & _is_settled(
+        score, added_kwh, error_kwh, 2 * _COOLING_KWH
+    )
+    return _estimate(rest, np.where(is_told, score, np.nan), lines, lines, terms)
+
+
+def _heating_terms(conditions: Conditions) -> Terms:
+    bases_c = np.arange(8.0, 21, 2)
+    degrees = np.column_stack([conditions.degrees_below(base) for base in bases_c])
+    controls = np.column_stack([np.ones(len(degrees)), conditions.is_rest_day])
+    return Terms(bases_c, degrees, ((bases_c - _USUAL_HEATING_BASE_C) / 2) ** 2, controls)
+
+
+def _cooling_terms(conditions: Conditions) -> Terms:
+    bases_c = np.arange(16.0, 31, 2)
+    degrees = np.column_stack([conditions.degrees_above(base) for base in bases_c])
+    controls = [np.ones(len(degrees)), conditions.is_rest_day, conditions.degrees_below(15)]
+    if conditions.has_weather and conditions.spans_seasons:
+        controls.append(yearly_wave(conditions.dates, SOLSTICE))  # long days need less light
+    handicaps = ((bases_c - _USUAL_COOLING_BASE_C) / 4) ** 2
+    return Terms(bases_c, degrees, handicaps, np.column_stack(controls))
+
+
+def _has_days(power: Power, picked: Mask, is_extreme: Mask) -> Mask:
+    n_extreme = power.total(picked & is_extreme[power.day])
+    return (n_extreme >= MIN_EXTREME_DAYS) & (power.total(picked) >= MIN_DAYS)
+
+
+def _is_settled(score: Floats, effect: Floats, error: Floats, least: float) -> Mask:
+    """Pick homes where the effect was found, or would have been had it been twice the `least`."""
+    return (score >= THRESHOLD) | (effect + 2 * error < 2 * least)
+
+
+def _estimate(rest: Remainder, score: Floats, lines: Lines, own: Lines, terms: Terms) -> Estimate:
+    """Give the trait its share of each day. The `own` lines are those of the remainder alone."""
+    power = rest.power
+    rows = np.flatnonzero(((score >= THRESHOLD) & (own.t > 2))[power.meter] & rest.at_home)
+    meter, daily_kwh = power.meter[rows], np.zeros(len(power.meter))
+    fitted_kwh = own.slope[meter] * terms.degrees[power.day[rows], own.base[meter]]
+    share = ratio(fitted_kwh, fitted_kwh + own.mild_kwh[meter])
+    daily_kwh[rows] = np.fmax(rest.daily_kwh[rows] * share, 0)
+    slot_shares = cache(lambda: _slot_shares(rest, rows, terms))
+
+    def load_kw(rows: Indices) -> Floats:
+        kw = rest.load_kw(rows).clip(0)
+        shaped = kw * slot_shares()[power.meter[rows]]
+        return np.fmin(shaped * ratio(daily_kwh[rows], 24 * shaped.mean(axis=1))[:, None], kw)
+
+    figures = lines.slope, terms.bases_c[lines.base] + 0 * lines.slope, lines.t
+    return Estimate(score, daily_kwh, load_kw, dict(zip(_EVIDENCE, figures, strict=True)))
+
+
+def _slot_shares(rest: Remainder, rows: Indices, terms: Terms) -> Floats:
+    """Return (meters, slots): the share of the load on extreme days that mild days lack."""
+    power, temperature_c = rest.power, rest.power.conditions.temperature_c
+    count = min(_DAYS_FOR_SHAPE, len(temperature_c) // 3)
+
+    def mean_kw(rank: Floats) -> Floats:
+        picked = rows[np.isin(power.day[rows], np.argsort(rank, kind="stable")[:count])]
+        sums = np.c_[rest.load_kw(picked), np.ones(len(picked))]
+        sums = sum_by_group(sums, power.meter[picked], power.n_meters, sums[:, -1] > 0)
+        return ratio(sums[:, :-1], sums[:, -1:])
+
+    extreme_kw = mean_kw(-terms.degrees.sum(axis=1))
+    mild_kw = mean_kw(np.abs(temperature_c - _MILD_C))
+    return np.fmax(1 - ratio(mild_kw, extreme_kw), 0.02)
