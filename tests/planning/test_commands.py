@@ -81,9 +81,15 @@ def test_forecast_writes_the_total_the_segments_and_the_areas(run_cli, files, tm
     assert (len(backtest), backtest.columns[:3]) == (20, ["date", "actual_kwh", "forecast_kwh"])
     total = pl.read_csv(tmp_path / "forecast.csv")["forecast_kwh"]
     assert len(total) == 10
-    for name, tolerance in (("segments", 1e-6), ("areas", 0.1)):
+    for name in ("segments", "areas"):
         parts = pl.read_csv(tmp_path / f"forecast_{name}.csv")["forecast_kwh"]
-        assert parts.sum() == pytest.approx(total.sum(), rel=tolerance)
+        assert parts.sum() == pytest.approx(total.sum())
+    for name, n_days in (("forecast", 10), ("backtest", 20)):
+        curve = pl.read_csv(tmp_path / f"{name}_curve.csv")
+        assert (len(curve), curve.columns[:3]) == (
+            48 * n_days,
+            ["start", "actual_kw", "forecast_kw"],
+        )
 
 
 def test_changing_later_readings_in_the_file_changes_no_earlier_forecast(files):

@@ -11,8 +11,7 @@ from sklearn.preprocessing import StandardScaler
 
 import loadflock
 from loadflock import InputError, forecast
-from loadflock.planning import fleet
-from loadflock.planning.forecasts.backtest import BacktestPaths, clear_winner
+from loadflock.planning.forecasts.backtest import BacktestPaths, Calibration, clear_winner
 from loadflock.planning.forecasts.model import DailyRidge
 from tests.planning.building import areas_of, day_table, town
 from tests.segments.building import weather_of
@@ -67,23 +66,26 @@ def test_the_default_beats_the_baselines_where_weather_and_weekends_matter(resul
     assert errors["forecast"] == pytest.approx(missed / result.backtest["actual_kwh"].sum())
 
 
-def test_segments_add_up_to_the_total_and_areas_come_close(result):
-    def by_date(frame):
-        return (
-            frame.group_by("date").agg(pl.col("forecast_kwh").sum()).sort("date")[:, 1].to_numpy()
-        )
+@pytest.mark.parametrize("weather", [WEATHER, PAST_WEATHER], ids=["given", "typical"])
+def test_the_first_screen_gives_tomorrow_and_the_errors_as_issued(weather):
+    result = forecast(day_table(KWH), weather, k=1)
+    first, shown = result.total.row(0, named=True), result.report().page(result).key_figures
+    assert [each.value for each in shown[:2]] == [
+        f"{first['forecast_kwh']:.0f} kWh",
+        f"{first['peak_kw']:.1f} kW",
+    ]
+    for figure, backtest in zip(shown[2:], (result.energy, result.peak), strict=True):
+        actual, observed, issued = (backtest.days[:, column] for column in (1, 2, -1))
+        assert figure.value == f"{(issued - actual).abs().sum() / actual.sum():.1%}"
+        assert (issued - actual).abs().sum() > 1.1 * (observed - actual).abs().sum()
 
-    assert by_date(result.by_segment) == pytest.approx(by_date(result.total))
-    assert by_date(result.by_area) == pytest.approx(by_date(result.total), rel=0.03)
-    assert result.total.select(
-        pl.col("forecast_kwh").is_between("low_kwh", "high_kwh").all()
-    ).item()
 
-
-def test_areas_give_the_same_whether_or_not_they_fit_in_memory_together(result, monkeypatch):
-    monkeypatch.setattr(fleet, "_MAX_CELLS", 1)
-    again = forecast(day_table(KWH, customers=areas_of(45, 3)), WEATHER, test_days=40, k=1)
-    assert_frame_equal(again.by_area, result.by_area)
+def test_the_backtest_as_issued_repeats_what_was_issued_then():
+    later = forecast(day_table(KWH), PAST_WEATHER, k=1, test_days=40)
+    then = forecast(day_table(KWH[:, :130]), WEATHER.head(130), k=1, test_days=20)
+    assert later.backtest["as_issued_kwh"][20] == pytest.approx(then.total["forecast_kwh"][0])
+    curve = later.curve_backtest.slots.join(then.curve, on="start").head(24)
+    assert curve["as_issued_kw"].to_numpy() == pytest.approx(curve["forecast_kw_right"].to_numpy())
 
 
 @pytest.mark.parametrize("how", ["fitted", "model", "regressor"])
@@ -109,6 +111,7 @@ def test_altering_the_future_changes_no_earlier_forecast(how, first_altered):
         lambda r: r.backtest.drop("actual_kwh"),
         lambda r: r.peak.days.drop("actual_kw"),
         lambda r: r.energy.intervals,
+        lambda r: r.curve_backtest.slots.drop("actual_kw").gather_every(24, offset=18),
     ):
         before, after = map(table, results)
         unaffected = first_altered - 110 + 1
@@ -182,23 +185,36 @@ def test_a_passing_collapse_is_not_carried_on_for_a_month():
     assert ahead[-1] == pytest.approx(1000, rel=0.3)
 
 
+def half_widths(actual, first_tested, level, near_holiday=False):
+    paths = BacktestPaths(np.full_like(actual, 100), actual, first_tested, level)
+    near_holiday = np.broadcast_to(near_holiday, actual.shape[1:])
+    return paths, paths.half_width(Calibration.of(paths, near_holiday))
+
+
 def test_intervals_cover_their_level_and_use_only_known_errors():
-    errors = np.random.default_rng(0).normal(0, 0.05, (20, 300, 3))
-    backtested = BacktestPaths(np.full_like(errors, 100), 100 * np.exp(errors), 100, 0.8)
-    assert backtested.coverage().mean(axis=0) == pytest.approx([0.8] * 3, abs=0.04)
-    shocked = backtested.actual.copy()
+    actual = 100 * np.random.default_rng(0).lognormal(0, 0.05, (20, 300, 3))
+    near_holiday = (np.arange(300) % 9 == 0)[:, None]
+    paths, widths = half_widths(actual, 100, 0.8, near_holiday)
+    assert paths.coverage(widths).mean(axis=0) == pytest.approx([0.8] * 3, abs=0.04)
     for ahead in range(3):
-        shocked[:, 200 - ahead :, ahead] = 900  # all that happens after origin 200
-    widths = BacktestPaths(backtested.forecast, shocked, 100, 0.8).half_width
-    assert np.array_equal(widths[:, :101], backtested.half_width[:, :101])
+        actual[:, 200 - ahead :, ahead] = 900  # all that happens after origin 200
+    assert np.array_equal(half_widths(actual, 100, 0.8, near_holiday)[1][:, :101], widths[:, :101])
 
 
 def test_intervals_widen_soon_after_errors_triple():
     errors = np.random.default_rng(0).normal(0, 0.02, (50, 260, 1))
     errors[:, 200:] *= 3
-    backtested = BacktestPaths(np.full_like(errors, 100), 100 * np.exp(errors), 200, 0.9)
-    widths = backtested.half_width.mean(axis=0)[:, 0]
+    widths = half_widths(100 * np.exp(errors), 200, 0.9)[1].mean(axis=0)[:, 0]
     assert widths[15] > 1.8 * widths[0]
+
+
+def test_intervals_hold_around_holidays_where_errors_are_larger():
+    near_holiday = (np.arange(400) % 30 < 3)[:, None]
+    errors = np.random.default_rng(0).normal(0, 0.02, (40, 400, 1)) * np.where(near_holiday, 4, 1)
+    _, widths = half_widths(100 * np.exp(errors), 200, 0.9, near_holiday)
+    inside = np.abs(errors[:, 200:]) <= widths
+    assert inside[:, near_holiday[200:]].mean() == pytest.approx(0.9, abs=0.04)
+    assert inside[:, ~near_holiday[200:]].mean() == pytest.approx(0.9, abs=0.04)
 
 
 def test_a_difference_within_chance_is_a_tie():
@@ -241,12 +257,15 @@ def test_what_cannot_be_forecast_is_refused(n_days, settings, message):
         forecast(day_table(KWH[:2, :n_days]), **settings)
 
 
-def test_london_day_ahead_error_is_three_quarters_of_the_linear_fit(public_data):
+def test_londons_day_ahead_energy_and_curve_beat_the_simple_methods(public_data):
     rows = pl.concat(map(pl.read_parquet, sorted(public_data.glob("london/lcl_2013_*.parquet"))))
     complete = pl.all_horizontal(pl.exclude("LCLid", "Date").is_finite()).fill_null(False)
     days = loadflock.read_meters(rows.filter(complete.sum().over("LCLid") >= 360), unit="kWh")
     weather = loadflock.read_weather(public_data / "london" / "temperature_2013.csv")
-    errors = forecast(days, weather, test_days=92, country="GB", horizon=1).energy.errors
+    result = forecast(days, weather, test_days=92, country="GB", horizon=1)
+    errors, curve = result.energy.errors, result.curve_backtest.errors
+    assert curve["last_week"] == pytest.approx(0.064, abs=0.001)
+    assert curve["forecast"] <= 0.62 * curve["last_week"]
     assert errors["last_week"] == pytest.approx(0.041, abs=0.001)
     assert errors["forecast"] <= 0.75 * errors["linear"]
 

@@ -16,6 +16,7 @@ from loadflock.language import Phrase
 from loadflock.meters.calendar import Dates
 from loadflock.meters.days import DayFlag, Days, DayTable, sum_by_group
 from loadflock.planning.groups import OUTSIDE, Grouping
+from loadflock.planning.sums import GroupSums
 
 # A meter has left once it has been silent for this long.
 SILENT_DAYS = 7
@@ -78,23 +79,47 @@ class Tally:
         )
 
 
+@dataclass(frozen=True)
+class Tallies:
+    """The tally of each of any number of groups, to be taken a few at a time."""
+
+    slot_kwh: GroupSums
+    sums: GroupSums
+
+    def of(self, groups: Indices) -> Tally:
+        """Return the tally of the groups at these positions."""
+        return Tally(self.slot_kwh.of(groups), self.sums.of(groups))
+
+    def whole(self) -> Tally:
+        """Return the tally of all groups."""
+        return self.of(np.arange(self.sums.n_groups))
+
+    def batches(self) -> list[Indices]:
+        """Split the groups into runs that are small enough to work on."""
+        return min(self.slot_kwh.batches(), self.sums.batches(), key=lambda runs: len(runs[0]))
+
+
 def groups_at_once(days: DayTable) -> int:
     """Return how many groups' curves to hold at a time."""
     return max(1, _MAX_CELLS // (len(days.dates) * max(days.slots_per_day, 96)))
 
 
-def tally(days: DayTable, groupings: Sequence[Grouping]) -> list[Tally]:
+def add_up(days: DayTable, groupings: Sequence[Grouping]) -> list[Tallies]:
     """Add up the load of each grouping's groups, in one pass over the day table."""
-    n_dates = len(days.dates)
-    sizes = [(len(grouping.groups), n_dates) for grouping in groupings]
-    totals = [Tally(np.zeros((*n, days.slots_per_day)), np.zeros((*n, _N_TALLIES))) for n in sizes]
+    sizes = [(len(grouping.groups), len(days.dates)) for grouping in groupings]
+    totals = [Tallies(GroupSums(*n, days.slots_per_day), GroupSums(*n, _N_TALLIES)) for n in sizes]
     handed_over = frozenset(days.meters.filter("handed_over")["id"])
     work = partial(_tally_bucket, groupings, handed_over, days.dates)
     for bucket in days.map(work, Phrase("planning.adding_load")):
         for total, (present, part) in zip(totals, bucket, strict=True):
-            total.slot_kwh[present] += part.slot_kwh
-            total.sums[present] += part.sums
+            total.slot_kwh.add(present, part.slot_kwh)
+            total.sums.add(present, part.sums)
     return totals
+
+
+def tally(days: DayTable, groupings: Sequence[Grouping]) -> list[Tally]:
+    """Return what `add_up` finds, for groupings with so few groups that all fit in memory."""
+    return [tallies.whole() for tallies in add_up(days, groupings)]
 
 
 def _tally_bucket(
@@ -111,10 +136,8 @@ def _tally_bucket(
     curves = days.without_repeated_hour(days.import_kwh)
     results = []
     for grouping in groupings:
-        position = grouping.of_meters(days)
-        inside = position != OUTSIDE
-        present = np.unique(position[inside])
-        local, n = np.searchsorted(present, position), len(present)
+        present, local = grouping.present_in(days)
+        inside, n = local != OUTSIDE, len(present)
         cell, rows = local[days.meter] * n_dates + day, usable & inside[days.meter]
         slot_kwh = sum_by_group(curves, cell, n * n_dates, rows)
         sums = np.stack([sum_by_group(values, local, n, inside) for values in tallies], axis=2)

@@ -81,6 +81,19 @@ class Grouping:
         """Return the position of each meter of a bucket."""
         return self.position[np.searchsorted(self.ids, days.ids)]
 
+    def present_in(self, days: Days) -> tuple[Indices, Indices]:
+        """Return the groups that a bucket has meters of, and each meter's place among those."""
+        position = self.of_meters(days)
+        present = np.unique(position[position != OUTSIDE])
+        return present, np.where(position == OUTSIDE, OUTSIDE, np.searchsorted(present, position))
+
+    def with_the_rest(self) -> "Grouping":
+        """Return these groups, then one more of any meters that are outside them."""
+        if not (rest := int((self.position == OUTSIDE).sum())):
+            return self
+        position = np.where(self.position == OUTSIDE, len(self.groups), self.position)
+        return Grouping((*self.groups, Group(Verbatim(""), rest)), self.ids, position)
+
     def batches(self, size: int) -> Iterator["Grouping"]:
         """Yield the same groups a few at a time, for work whose memory grows with their number."""
         for start in range(0, len(self.groups), size):

@@ -1,1 +1,1 @@
-"""Daily energy and peak forecasts, and their backtest."""
+"""Forecasts of daily energy and peak, of the load curve and of the months ahead, and backtests."""

@@ -1,20 +1,13 @@
-"""Forecasts from every origin: their errors, intervals made from earlier errors, and tables."""
+"""Forecasts from every origin: their errors, and intervals made from earlier errors."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
 import numpy as np
-import polars as pl
 from numpy.lib.stride_tricks import sliding_window_view
 
-from loadflock.arrays import Floats, ratio
-from loadflock.meters.calendar import Dates
-from loadflock.planning.fleet import Fleet
-from loadflock.planning.forecasts.model import ForecastContext, forecast_paths, last_week, linear
-from loadflock.planning.forecasts.results import Backtest
-from loadflock.planning.forecasts.series import Series, fill_from_past, smoothed
+from loadflock.arrays import Floats, Mask, ratio
 
 CALIBRATION_DAYS = 180
 
@@ -23,6 +16,64 @@ _ERROR_RATE = 0.1
 _FOLLOWING = 0.7
 _FEWEST_ERRORS = 3
 _NEGLIGIBLE_ERROR = 0.002
+# Errors around holidays are taken to be so many times the usual, with the weight of so many days.
+_HOLIDAY_ERROR, _HOLIDAY_PRIOR_DAYS = 2.0, 5
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """How far forecasts have missed, in units of each series' own errors of the time."""
+
+    misses: Floats  # (series, origins, horizon), upwards or downwards, less the allowance
+    allowance: Floats  # (origins, horizon): 1, or more around holidays
+    quantiles: Floats  # (series or 1, tested origins, horizon) of the size of the earlier misses
+
+    @classmethod
+    def of(cls, paths: "BacktestPaths", near_holiday: Mask, *, pooled: bool = False) -> Self:
+        """Learn from each series' own errors or, if `pooled`, from those of all together."""
+        misses = paths.log_errors / paths.scale[..., None]
+        allowance = _holiday_allowance(np.abs(misses), near_holiday)
+        misses /= allowance
+        quantiles = [
+            _conformal(np.abs(misses[..., lead]), lead + 1, paths.first_tested, paths.level, pooled)
+            for lead in range(misses.shape[2])
+        ]
+        return cls(misses, allowance, np.stack(quantiles, axis=2))
+
+
+def _holiday_allowance(sizes: Floats, near_holiday: Mask) -> Floats:
+    """Return how many times larger the errors known at each origin were around holidays."""
+    allowance = np.ones(near_holiday.shape)
+    by_origin = ratio(np.nansum(sizes, axis=0), (~np.isnan(sizes)).sum(axis=0))
+    for lead, (size, is_near) in enumerate(zip(by_origin.T, near_holiday.T, strict=True)):
+        kinds = np.stack([is_near, ~is_near]) & ~np.isnan(size)
+        sums = np.pad([kinds * np.nan_to_num(size), kinds], ((0, 0), (0, 0), (lead + 1, 0)))
+        (near, other), (n_near, n_other) = sums.cumsum(axis=2)[..., : len(size)]
+        relative = np.nan_to_num(ratio(near * n_other, other))
+        times = (relative + _HOLIDAY_ERROR * _HOLIDAY_PRIOR_DAYS) / (n_near + _HOLIDAY_PRIOR_DAYS)
+        allowance[is_near, lead] = times.clip(1)[is_near]
+    return allowance
+
+
+def _conformal(sizes: Floats, days_ahead: int, first: int, level: float, pooled: bool) -> Floats:
+    """Return the quantile of the errors known at each origin from `first`; NaN if they are few."""
+    margin = ((0, 0), (CALIBRATION_DAYS + days_ahead - 1, 0))
+    padded = np.pad(sizes, margin, constant_values=np.nan)
+    windows = sliding_window_view(padded, CALIBRATION_DAYS, axis=1)[:, first : sizes.shape[1]]
+    if pooled:
+        windows = np.hstack(list(windows))[None]
+    return conformal_quantile(windows, level)
+
+
+def conformal_quantile(values: Floats, level: float) -> Floats:
+    """Return what a new value stays within with chance `level`, along the last axis.
+
+    NaN is passed over, and is the result where too few values are left to tell.
+    """
+    known = np.sort(values, axis=-1)  # NaN goes last
+    counts = (~np.isnan(known)).sum(axis=-1, keepdims=True)
+    rank = np.ceil((counts + 1) * level - 1e-9).astype(int)
+    return np.take_along_axis(known, np.minimum(rank, known.shape[-1]) - 1, axis=-1)[..., 0]
 
 
 @dataclass(frozen=True)
@@ -34,35 +85,28 @@ class BacktestPaths:
     first_tested: int
     level: float  # of the intervals
 
+    @property
+    def log_errors(self) -> Floats:
+        """How far the actual lay above the forecast, in logarithms."""
+        return np.log1p(self.actual) - np.log1p(self.forecast)
+
     @cached_property
-    def half_width(self) -> Floats:
-        """Half of each interval's width in logarithms, from the first tested origin on.
+    def scale(self) -> Floats:
+        """The size of the day-ahead errors before each origin, recent ones above all.
 
-        It is a conformal quantile of the errors that were known by then, each in proportion to
-        the recent errors of its time. NaN where those are too few.
+        It is (series, origins), and NaN while those are few.
         """
-        errors = np.abs(np.log1p(self.actual) - np.log1p(self.forecast))
-        scale = _recent_errors(errors[..., 0])[..., None] ** _FOLLOWING
-        errors /= scale
-        n_origins = errors.shape[1]
-        widths = []
-        for ahead in range(1, errors.shape[2] + 1):
-            margin = ((0, 0), (CALIBRATION_DAYS + ahead - 1, 0))
-            padded = np.pad(errors[..., ahead - 1], margin, constant_values=np.nan)
-            windows = sliding_window_view(padded, CALIBRATION_DAYS, axis=1)
-            known = np.sort(windows[:, self.first_tested : n_origins], axis=2)  # NaN goes last
-            counts = (~np.isnan(known)).sum(axis=2, keepdims=True)
-            rank = np.ceil((counts + 1) * self.level - 1e-9).astype(int)
-            width = np.take_along_axis(known, np.minimum(rank, CALIBRATION_DAYS) - 1, axis=2)
-            widths.append(width[..., 0])
-        return np.stack(widths, axis=2) * self.tested(scale)
+        errors = np.abs(self.log_errors[..., 0])
+        recent, usual = (_earlier_mean(errors, n) for n in (1 / _ERROR_RATE, CALIBRATION_DAYS))
+        return recent**_FOLLOWING * usual ** (1 - _FOLLOWING)
 
-    def interval(self, around: Floats) -> tuple[Floats, Floats]:
-        """Return the low and high ends. `around` broadcasts against `half_width`."""
-        centre = np.log1p(around)
-        return np.expm1(centre - self.half_width).clip(0), np.expm1(centre + self.half_width)
+    def half_width(self, calibration: Calibration) -> Floats:
+        """Return half of each interval's width in logarithms, from the first tested origin on."""
+        allowance = calibration.allowance[self.first_tested :]
+        return self.tested(self.scale)[..., None] * allowance * calibration.quantiles
 
     def tested(self, values: Floats) -> Floats:
+        """Return the origins of the test period, and today."""
         return values[:, self.first_tested :]
 
     def error(self, forecast: Floats | None = None) -> Floats:
@@ -71,22 +115,28 @@ class BacktestPaths:
         missed = np.abs(self.tested(self.forecast if forecast is None else forecast) - actual)
         return ratio(np.nansum(missed, axis=1), np.nansum(actual, axis=1))
 
-    def coverage(self) -> Floats:
+    def coverage(self, half_width: Floats) -> Floats:
         """Return the share of tested days inside their interval, as (series, horizon)."""
-        actual, (low, high) = self.tested(self.actual), self.interval(self.tested(self.forecast))
-        inside = (actual >= low - 1e-9) & (actual <= high + 1e-9)
-        return ratio(inside.sum(axis=1), (~np.isnan(actual + low)).sum(axis=1))
+        errors = self.tested(self.log_errors)
+        margin = half_width[..., : errors.shape[2]] + 1e-9 - np.abs(errors)
+        return ratio((margin >= 0).sum(axis=1), (~np.isnan(margin)).sum(axis=1))
 
 
-def _recent_errors(errors: Floats) -> Floats:
+def interval(around: Floats, half_width: Floats) -> tuple[Floats, Floats]:
+    """Return the low and high ends of intervals whose half widths are in logarithms."""
+    centre = np.log1p(around)
+    return np.expm1(centre - half_width).clip(0), np.expm1(centre + half_width)
+
+
+def _earlier_mean(errors: Floats, n_days: float) -> Floats:
     """Return a running mean of the earlier origins' errors; NaN while those are few."""
-    recent = np.empty_like(errors)
-    mean, seen = np.zeros((2, len(errors)))
-    for origin, error in enumerate(errors.T):
-        recent[:, origin] = np.where(seen >= _FEWEST_ERRORS, mean + _NEGLIGIBLE_ERROR, np.nan)
-        seen += ~np.isnan(error)
-        mean += np.nan_to_num(error - mean) / seen.clip(1, 1 / _ERROR_RATE)
-    return recent
+    known = ~np.isnan(errors)
+    seen, errors = known.cumsum(axis=1), np.nan_to_num(errors)
+    rate, mean = known / seen.clip(1, n_days), np.zeros_like(errors)
+    for origin in range(errors.shape[1] - 1):
+        last = mean[:, origin]
+        mean[:, origin + 1] = last + rate[:, origin] * (errors[:, origin] - last)
+    return np.where(seen - known >= _FEWEST_ERRORS, mean + _NEGLIGIBLE_ERROR, np.nan)
 
 
 def clear_winner(actual: Floats, first: Floats, second: Floats) -> int:
@@ -95,111 +145,3 @@ def clear_winner(actual: Floats, first: Floats, second: Floats) -> int:
     noticeable = abs(gain.sum()) > 0.01 * np.abs(second - actual).sum()
     beyond_chance = abs(gain.mean()) > 2 * gain.std() / np.sqrt(len(gain))
     return int(np.sign(gain.mean())) if noticeable and beyond_chance and len(gain) > 5 else 0
-
-
-ENERGY_COLUMNS = ("forecast_kwh", "low_kwh", "high_kwh")
-PEAK_COLUMNS = ("peak_kw", "peak_low_kw", "peak_high_kw")
-
-_GROWN_DAYS = 90
-_SHARE_RATE = 0.3
-
-
-@dataclass(frozen=True)
-class SeriesForecast:
-    """One quantity of some series, forecast from every origin."""
-
-    series: Series
-    paths: Sequence[Floats]  # for each of the context's weather_scenarios
-    context: ForecastContext
-    level: float
-    is_peak: bool
-
-    @classmethod
-    def of(cls, fleet: Fleet, context: ForecastContext, level: float, *, peak: bool) -> Self:
-        """Forecast a fleet's daily energy, or its daily peak."""
-        series = Series.of(fleet, context.origins.days[-1] + 1, peak=peak)
-        return cls(series, forecast_paths(series, context), context, level, peak)
-
-    def of_parts(self, fleet: Fleet) -> Self:
-        """Forecast this total's segments or areas. One that is much younger leans on the total."""
-        total, origins = self.series, self.context.origins
-        if np.array_equal(fleet.homes[:, : total.homes.shape[1]], total.homes):
-            return self  # the one part is the whole
-        parts = self.of(fleet, self.context, self.level, peak=self.is_peak)
-        learnt, most = (each.trainable.cumsum(axis=1) for each in (parts.series, total))
-        trust = np.minimum(learnt / (0.8 * most).clip(1, _GROWN_DAYS), 1)[:, origins.days, None]
-        share = smoothed(fill_from_past(parts.series.values - total.values), _SHARE_RATE)
-        offset = (share - total.growth)[:, origins.days, None]
-        paths = [
-            trust * own + (1 - trust) * parts.series.in_units(np.log1p(whole) + offset, origins)
-            for own, whole in zip(parts.paths, self.paths, strict=True)
-        ]
-        return replace(parts, paths=paths)
-
-    @cached_property
-    def observed(self) -> BacktestPaths:
-        """The backtest with the weather that came to pass."""
-        return self._backtested(self.paths[0])
-
-    @cached_property
-    def as_issued(self) -> BacktestPaths:
-        """The backtest with no more knowledge of the weather than today's forecast has."""
-        return self._backtested(self.paths[1]) if len(self.paths) > 1 else self.observed
-
-    def _backtested(self, paths: Floats) -> BacktestPaths:
-        origins = self.context.origins
-        return BacktestPaths(paths, self.series.outcomes(origins), origins.first_tested, self.level)
-
-    def ahead(self, forecast: Floats | None = None) -> dict[str, Floats]:
-        """Return columns of today's forecast, its low and its high, series after series."""
-        today = (self.paths[-1] if forecast is None else forecast)[:, -1:]
-        names = PEAK_COLUMNS if self.is_peak else ENERGY_COLUMNS
-        columns = (today, *self.as_issued.interval(today))
-        return {name: part[:, -1].ravel() for name, part in zip(names, columns, strict=True)}
-
-    def backtest(self, dates: Dates, others: Mapping[str, Floats]) -> Backtest:
-        """Return the first series' backtest, beside last week, `others` and a linear fit."""
-        observed, unit = self.observed, "kw" if self.is_peak else "kwh"
-        simple = last_week(self.series, self.context.origins), linear(self.series, self.context)
-        methods = {"forecast": self.paths[0], "last_week": simple[0], **others, "linear": simple[1]}
-        tested = dates[self.context.origins.targets[observed.first_tested :, 0]]
-        columns = {"actual": observed.actual, **methods}
-        days = {f"{name}_{unit}": observed.tested(part)[0, :, 0] for name, part in columns.items()}
-        low, high = observed.interval(observed.tested(observed.forecast))
-        ends = {"low": low[0, :, 0], "high": high[0, :, 0]}
-        known = ~np.isnan(days[f"actual_{unit}"])
-        errors = {name: observed.error(part)[0] for name, part in methods.items()}
-        accuracy = errors | {
-            "coverage": observed.coverage()[0],
-            "error_as_issued": self.as_issued.error()[0],
-            "coverage_as_issued": self.as_issued.coverage()[0],
-        }
-        return Backtest(
-            days=rounded_frame({"date": tested, **days}).filter(known),
-            intervals=rounded_frame({"date": tested, **ends}).filter(known),
-            accuracy=rounded_frame(
-                {"days_ahead": np.arange(len(errors["forecast"])) + 1, **accuracy}
-            ),
-            errors={name: float(error[0]) for name, error in errors.items()},
-            coverage=float(accuracy["coverage"][0]),
-        )
-
-
-def group_table(keys: pl.DataFrame, dates: Dates, runs: list[SeriesForecast]) -> pl.DataFrame:
-    """Return a row per group and day ahead. `runs` holds the energy, then any peak."""
-    group, energy = np.repeat(np.arange(len(keys)), len(dates)), runs[0]
-    columns = {
-        "date": np.tile(dates, len(keys)),
-        **{name: column for run in runs for name, column in run.ahead().items()},
-        "homes": energy.series.homes[group, -1].round().astype(np.int64),
-        "backtest_error": energy.observed.error()[group, 0],
-        "backtest_coverage": energy.observed.coverage()[group, 0],
-    }
-    for peak in runs[1:]:
-        columns["backtest_peak_error"] = peak.observed.error()[group, 0]
-    return keys[group].hstack(rounded_frame(columns))
-
-
-def rounded_frame(columns: Mapping[str, np.ndarray]) -> pl.DataFrame:
-    """Return a frame with nulls for NaN, and without the last bits that sums leave to chance."""
-    return pl.DataFrame(columns, nan_to_null=True).with_columns(pl.col(pl.Float64).round(5))

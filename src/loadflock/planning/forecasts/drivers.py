@@ -5,14 +5,16 @@ is the same for all, so a light term needs more evidence before it is believed.
 """
 
 from dataclasses import dataclass
+from importlib.resources import files
 from typing import Self
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from loadflock.arrays import Floats, Indices
+from loadflock.arrays import Floats, Indices, Mask
 from loadflock.meters.calendar import Calendar, Dates, DayType, month_of_year, weekday
+from loadflock.meters.reading.assemble.timezones import offsets_in
 from loadflock.planning.forecasts.series import Origins
 
 _LONG_BREAK_DAYS = 4
@@ -26,6 +28,14 @@ N_LINGERING = 7
 class Drivers:
     """The calendar's terms for each date."""
 
+    dates: Dates
+    rest: Mask
+    before_rest: Mask
+    holiday: Mask
+    long_break: Mask
+    year_end: Mask  # its working days
+    near_holiday: Mask  # on or beside any of those three, when forecasts miss by more
+    clock_hours: Floats  # how far the country's clocks are ahead of UTC
     rhythm: Floats  # (dates, terms) that repeat, and so need no comparison with recent days
     days_off: Floats  # (dates, terms); the first two linger
     midwinter: Floats  # (dates,) 1 at the turn of the year, -1 half a year on
@@ -43,41 +53,49 @@ class Drivers:
             0.3 * np.sin(angle),
             0.3 * np.cos(angle),
         ]
-        days_off = [
-            2.0 * rest,
-            holiday,
-            _in_long_break(rest, holiday),
-            0.2 * holiday * np.convolve(holiday, np.ones(7), "same"),
-            _at_year_end(wider) & ~rest,
-        ]
-        own = slice(_MARGIN_DAYS, -_MARGIN_DAYS)
-        return cls(np.column_stack(rhythm)[own], np.column_stack(days_off)[own], np.cos(angle)[own])
+        long_break, year_end = _in_long_break(rest, holiday), _at_year_end(wider) & ~rest
+        crowding = 0.2 * holiday * np.convolve(holiday, np.ones(7), "same")
+        by_date = {
+            "dates": wider,
+            "rest": rest,
+            "before_rest": np.roll(rest, -1),
+            "holiday": holiday,
+            "long_break": long_break,
+            "year_end": year_end,
+            "near_holiday": np.convolve(holiday | long_break | year_end, np.ones(3), "same") > 0,
+            "clock_hours": _clock_hours(wider, calendar.country),
+            "rhythm": np.column_stack(rhythm),
+            "days_off": np.column_stack([2.0 * rest, holiday, long_break, crowding, year_end]),
+            "midwinter": np.cos(angle),
+        }
+        return cls(**{name: part[_MARGIN_DAYS:-_MARGIN_DAYS] for name, part in by_date.items()})
 
     def conditions(self, days: Indices, temperature_c: Floats) -> Floats:
         """Return (*days.shape, terms) to compare with recent days'. The lingering come first."""
         mean, lowest, highest = np.moveaxis(temperature_c, -1, 0) / 10
         days_off = list(np.moveaxis(self.days_off[days], -1, 0))
-        cold_afternoon = _above(1.8, highest)
+        cold_afternoon = above(1.8, highest)
         terms = [
             *days_off[:2],
             mean,
-            1.5 * _above(1.5, mean),  # heating degree days
-            1.5 * _above(mean, 2.2),  # cooling degree days
+            1.5 * above(1.5, mean),  # heating degree days
+            1.5 * above(mean, 2.2),  # cooling degree days
             1.5 * cold_afternoon,
-            1.5 * _above(highest, 2.6),
+            1.5 * above(highest, 2.6),
             *days_off[2:],
-            _above(0.8, mean),
-            _above(mean, 1.8),
-            _above(mean, 2.7),
+            above(0.8, mean),
+            above(mean, 1.8),
+            above(mean, 2.7),
             highest - lowest,  # a wide range means a clear sky, and so less lighting
             cold_afternoon * self.midwinter[days],
-            *(_flattening(_above(mean, base)) for base in (2.0, 2.2, 2.4, 2.6)),
-            *(_flattening(_above(base, mean)) for base in (1.5, 1.2)),
+            *(_flattening(above(mean, base)) for base in (2.0, 2.2, 2.4, 2.6)),
+            *(_flattening(above(base, mean)) for base in (1.5, 1.2)),
         ]
         return np.stack(terms, axis=-1)
 
 
-def _above(value: Floats | float, base: Floats | float) -> Floats:
+def above(value: Floats | float, base: Floats | float) -> Floats:
+    """Return how far `value` lies above `base`, or zero."""
     return np.maximum(np.subtract(value, base), 0)
 
 
@@ -98,12 +116,23 @@ def _at_year_end(dates: Dates) -> np.ndarray:
     return (month_of_year(dates + 8) == 1) & (month_of_year(dates - 1) == 12)
 
 
+def _clock_hours(dates: Dates, country: str | None) -> Floats:
+    """Return the offset from UTC at noon, in the first zone that tzdata lists for a country."""
+    table = (files("tzdata.zoneinfo") / "zone.tab").read_text(encoding="utf-8")
+    rows = (line.split("\t") for line in table.splitlines())
+    zone = next((row[2] for row in rows if row[0] == (country or "")[:2]), "UTC")
+    return offsets_in(zone, dates.astype("M8[s]").astype(np.int64) + 12 * 3600) / 3600
+
+
 _MILD_C = 18.0
 _RECENT_DAYS = 14
 _SEASON_HALF_WIDTH_DAYS = 10
 _YEARS_BACK = 30
 # How much of an unusual day's warmth is left the day after.
 _PERSISTENCE = 0.7
+# A weather forecast is assumed to miss by this share of what typical weather misses by: the first
+# figure a day ahead (about 1 C), and the second more with each further day.
+_FORECAST_MISS, _FORECAST_MISS_A_DAY = 0.4, 0.06
 
 
 @dataclass(frozen=True)
@@ -151,6 +180,17 @@ class Temperatures:
         last_given = np.maximum.accumulate(np.arange(1, origins.horizon + 1) * given)
         typical = self.typical(origins.days[:, None] + last_given, origins.targets)
         return np.where(given[:, None], self.observed[origins.targets], typical)
+
+    def as_issued(self, origins: Origins) -> Floats:
+        """Return what each origin would have known, had it the weather forecast that today has.
+
+        Past weather forecasts are not at hand, so each is made to miss as real ones do.
+        """
+        given = self.known[origins.targets[-1]]
+        known, typical = (self.ahead(origins, days) for days in (given, np.zeros_like(given)))
+        miss = np.minimum(_FORECAST_MISS + _FORECAST_MISS_A_DAY * np.arange(origins.horizon), 1)
+        known[:-1] += (miss[:, None] * (typical - known))[:-1]
+        return known
 
 
 def _as_arrays(weather: pl.DataFrame) -> tuple[Dates, Floats]:

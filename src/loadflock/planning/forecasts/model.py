@@ -11,14 +11,15 @@ The simple methods that it has to beat are at the end.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
 from loadflock import progress
-from loadflock.arrays import Floats, Indices
+from loadflock.arrays import Floats, Indices, Mask
 from loadflock.language import Phrase
+from loadflock.planning.forecasts.backtest import BacktestPaths
 from loadflock.planning.forecasts.drivers import N_LINGERING, Drivers
 from loadflock.planning.forecasts.series import WEEK, Origins, Series, fill_from_past, smoothed
 
@@ -161,10 +162,21 @@ class ForecastContext:
     drivers: Drivers
     temperature_c: Floats  # (dates, 3)
     weather_known: np.ndarray  # (dates,)
-    # Each is (origins, horizon, 3): first as observed, then as known today where that is less.
+    # Each is (origins, horizon, 3): as observed and then, if there is weather, as it was known.
     weather_scenarios: tuple[Floats, ...]
-    learner: Learner
-    rates: tuple[float, ...]
+    learner: Learner = RIDGE
+    rates: tuple[float, ...] = RIDGE_RATES
+    level: float = 0.9  # of the intervals
+
+    @property
+    def near_holiday(self) -> Mask:
+        """Which of the days that are forecast lie around a holiday, as (origins, horizon)."""
+        return self.drivers.near_holiday[self.origins.targets]
+
+    def backtested(self, forecast: Floats, series: Series) -> BacktestPaths:
+        """Set forecasts from every origin, for any number of days, beside what came to pass."""
+        origins = replace(self.origins, horizon=forecast.shape[2])
+        return BacktestPaths(forecast, series.outcomes(origins), origins.first_tested, self.level)
 
 
 def learner_for(regressor: Any, refit_days: int, seed: int) -> tuple[Learner, tuple[float, ...]]:
@@ -238,8 +250,8 @@ def last_week(series: Series, origins: Origins) -> Floats:
     return series.in_units(series.filled[:, origins.targets - WEEK * weeks_back], origins)
 
 
-def linear(series: Series, context: ForecastContext) -> Floats:
-    """Forecast by least squares on the past week and the day's temperature, refitted daily."""
+def linear(series: Series, context: ForecastContext) -> list[Floats]:
+    """Forecast each scenario by least squares on the past week and the day's temperature."""
     origins, first = context.origins, series.filled[:, :1]
     load, days = np.exp(series.filled - first), np.arange(series.values.shape[1])
     weeks = load[:, (days[:, None] - np.arange(WEEK)).clip(0)]  # the latest day first
@@ -251,11 +263,16 @@ def linear(series: Series, context: ForecastContext) -> Floats:
         series.trainable & context.weather_known[days],
         origins.days,
     )
-    week, paths = weeks[:, origins.days], []
-    for temperature_c in np.moveaxis(context.weather_scenarios[0], 1, 0):
-        paths.append((week[..., 0] + predict(_features(week, temperature_c))).clip(1e-9))
-        week = np.concatenate([paths[-1][..., None], week[..., :-1]], axis=2)
-    return series.in_units(np.log(np.stack(paths, axis=2)) + first[..., None], origins)
+    paths = (_carried_on(weeks[:, origins.days], predict, s) for s in context.weather_scenarios)
+    return [series.in_units(np.log(path) + first[..., None], origins) for path in paths]
+
+
+def _carried_on(week: Floats, predict: Predict, scenario: Floats) -> Floats:
+    path = []
+    for temperature_c in np.moveaxis(scenario, 1, 0):
+        path.append((week[..., 0] + predict(_features(week, temperature_c))).clip(1e-9))
+        week = np.concatenate([path[-1][..., None], week[..., :-1]], axis=2)
+    return np.stack(path, axis=2)
 
 
 def _features(week: Floats, temperature_c: Floats) -> Floats:

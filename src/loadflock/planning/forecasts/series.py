@@ -1,12 +1,13 @@
 """Daily series as the models see them: logarithms, with changes of fleet taken out."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
 
-from loadflock.arrays import Floats, Indices
+from loadflock.arrays import Floats, Indices, Mask
 from loadflock.meters.calendar import window_weights
 from loadflock.planning.fleet import Fleet
 
@@ -24,6 +25,14 @@ class Origins:
     horizon: int
     first_tested: int  # position in `days`; earlier origins only calibrate the intervals
 
+    def day_ahead(self) -> Self:
+        """Return the same origins, each for the next day alone."""
+        return replace(self, horizon=1)
+
+    def today(self) -> Self:
+        """Return the last origin alone."""
+        return replace(self, days=self.days[-1:], first_tested=0)
+
     @property
     def targets(self) -> Indices:
         """The days that are forecast, as (origins, horizon)."""
@@ -37,17 +46,26 @@ class Series:
     values: Floats  # log(1 + value) - growth; NaN where unknown
     growth: Floats
     homes: Floats
-    day_parts: Floats  # (series, dates, parts): log shares of the telling hours
+    shape: Floats = field(repr=False)  # (series, dates, slots): each slot's share of the day
 
     @classmethod
     def of(cls, fleet: Fleet, n_dates: int, *, peak: bool = False) -> Self:
         """Take a fleet's daily kWh, or the daily peak in kW."""
         kwh, shape, growth = (part[:, :n_dates] for part in (fleet.kwh, fleet.shape, fleet.growth))
-        slots = shape.shape[2]
-        value = kwh * shape.max(axis=2) * slots / 24 if peak else kwh
+        value = kwh * shape.max(axis=2) * shape.shape[2] / 24 if peak else kwh
+        return cls(np.log1p(value) - growth, growth, fleet.homes[:, :n_dates], shape)
+
+    @cached_property
+    def has_shape(self) -> Mask:
+        """Days that are known, and on which anything was used."""
+        return self.values + self.growth > 1e-9
+
+    @cached_property
+    def day_parts(self) -> Floats:
+        """The log shares of the telling hours, as (series, dates, parts)."""
+        slots = self.shape.shape[2]
         windows = np.column_stack([window_weights(hours, slots) for hours in _TELLING_HOURS])
-        parts = np.where(kwh[..., None] > 0, np.log(shape @ windows + 0.01), np.nan)
-        return cls(np.log1p(value) - growth, growth, fleet.homes[:, :n_dates], parts)
+        return np.where(self.has_shape[..., None], np.log(self.shape @ windows + 0.01), np.nan)
 
     @cached_property
     def filled(self) -> Floats:
@@ -84,7 +102,8 @@ def fill_from_past(values: Floats) -> Floats:
 
 def smoothed(values: Floats, rate: float) -> Floats:
     """Return the exponentially weighted mean along axis 1. scipy.signal is slow to import."""
-    smooth = values.copy()
-    for day in range(1, values.shape[1]):
-        smooth[:, day] += (1 - rate) * (smooth[:, day - 1] - smooth[:, day])
-    return smooth
+    smooth = values.swapaxes(0, 1).copy()
+    smooth[1:] *= rate
+    for before, day in pairwise(smooth):
+        day += (1 - rate) * before
+    return smooth.swapaxes(0, 1)

@@ -1,0 +1,83 @@
+"""Forecasts drawn beside what came to pass, and listed with their intervals."""
+
+import math
+from typing import Any
+
+import polars as pl
+
+from loadflock.language import phrases_of
+from loadflock.language.numbers import prefix_for
+from loadflock.planning.forecasts.results import ENERGY_COLUMNS, PEAK_COLUMNS
+from loadflock.report import charts
+from loadflock.report.charts import Chart, Trace, axis, line
+from loadflock.report.page import Blocks
+from loadflock.report.theme import INK, colour
+
+make, phrase = Blocks("forecast"), phrases_of("forecast")
+COLUMNS = {"kwh": ENERGY_COLUMNS, "kw": PEAK_COLUMNS}
+
+_DAY_MS = 86_400_000
+
+
+def unit_for(values: pl.Series, quantity: str) -> tuple[str, float]:
+    """Return the name and size of the unit in which to show values in "kwh" or "kw"."""
+    prefix, size = prefix_for(values[0])
+    return prefix + {"kwh": "Wh", "kw": "W"}[quantity], size
+
+
+def spec_for(values: pl.Series) -> str:
+    """Return a format that gives a column about three significant digits."""
+    return ",.0f" if (values >= 200).any() else ",.1f" if (values >= 10).any() else ",.2f"
+
+
+def day_axis(n_days: int) -> dict[str, Any]:
+    """Make an axis with ticks on whole days. Left alone, it would repeat each date at noon."""
+    return charts.date_axis(dtick=_DAY_MS * math.ceil(n_days / 8))
+
+
+def time_axis() -> dict[str, Any]:
+    """Make an axis of dates that shows times of day once it is zoomed in."""
+    formats = [
+        {"dtickrange": [None, _DAY_MS - 1], "value": "%m-%d %H:%M"},
+        {"dtickrange": [_DAY_MS, None], "value": "%m-%d"},
+    ]
+    return axis(type="date", hoverformat="%Y-%m-%d %H:%M", tickformatstops=formats)
+
+
+def against_actual(
+    name: str,
+    ahead: pl.DataFrame,
+    past: pl.DataFrame | None,
+    x: dict[str, Any],
+    level: float,
+    others: tuple[tuple[pl.DataFrame, Any, str], ...] = (),
+    **style: Any,
+) -> Chart:
+    """Draw `ahead` (time, forecast, low, high) with its interval, and `past` (time, actual).
+
+    `name` ends in the quantity. `others` are further lines: each a frame, a name and a colour.
+    """
+    unit, size = unit_for(ahead[:, 1], name.rpartition("_")[2])
+    hover = f"%{{x}}<br>%{{y:,.4~r}} {unit}"
+
+    def drawn(frame: pl.DataFrame, label: Any, shade: str, **more: Any) -> Trace:
+        return line(frame[:, 0], frame[:, 1] / size, label, shade, hovertemplate=hover, **more)
+
+    times, _, low, high = ahead.drop_nulls(ahead.columns[2])
+    interval = phrase("interval", level=level)
+    traces = charts.band(times, low / size, high / size, interval, colour(1)) if len(times) else []
+    traces += [drawn(*other, width=1.5, dash="dash") for other in others]
+    traces.append(drawn(ahead, phrase("forecast"), colour(1), **style))
+    if past is not None:
+        traces.append(drawn(past, phrase("actual"), INK, width=1.5))
+    return make.chart(name, traces, x, axis(unit, ","))
+
+
+def with_intervals(frame: pl.DataFrame, quantity: str, level: float) -> list[Any]:
+    """Return two columns of a table: the forecasts of a quantity, and their intervals."""
+    unit, size = unit_for(frame[COLUMNS[quantity][0]], quantity)
+    middle, low, high = frame[COLUMNS[quantity]] / size
+    spec, ends = spec_for(middle), zip(low, high, strict=True)
+    ranges = [None if a is None else f"{a:{spec}} – {b:{spec}}" for a, b in ends]
+    heading = phrase(f"{quantity}_column", unit=unit)
+    return [(heading, middle, spec), (phrase("interval", level=level), ranges, "")]
