@@ -169,14 +169,14 @@ class _Ridge:
 
     def __init__(self, n_terms: int) -> None:
         self._products, self._targets = np.eye(n_terms), np.zeros(n_terms)
-        self.weights: Floats = np.zeros(n_terms)
+        self.weights = np.zeros(n_terms)
 
     def add(self, terms: Floats, target: Floats) -> None:
         self._products += terms.T @ terms / len(terms)
         self._targets += target @ terms / len(terms)
 
     def refit(self) -> None:
-        self.weights = np.linalg.solve(self._products, self._targets)
+        self.weights[:] = np.linalg.solve(self._products, self._targets)
 
 
 def total_shapes(total: SeriesForecast) -> list[Shapes]:

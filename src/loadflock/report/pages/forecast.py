@@ -140,9 +140,9 @@ def _outlook(result: Forecast) -> Iterator[Phrase]:
 def _findings(result: Forecast) -> Iterator[Phrase]:
     errors, coverage = result.energy.errors_as_issued, result.energy.coverage_as_issued
     yield from _outlook(result)
+    yield _weather(result)
     if result.monthly:
         yield in_a_row(list(months.findings(result.monthly)))
-    yield _weather(result)
     tested = [phrase("found_error", days=len(result.backtest), **errors)]
     if result.peak and (curve := result.curve_backtest):
         peak, simple = result.peak.errors_as_issued["forecast"], curve.errors["last_week"]
@@ -201,7 +201,7 @@ def _day_table(result: Forecast) -> Table:
         )
     if result.has_weather:
         columns.append(("temperature", total["temperature_c"], "z.1f"))
-        columns.append(("weather", map(phrase, total["weather"])))
+        columns.append(("weather", map(phrase, total["weather"]), ""))
     return make.table("days", columns)
 
 

@@ -32,6 +32,8 @@ def findings(monthly: MonthlyForecast) -> Iterator[Phrase]:
         if worst["peak_kw"] > 1.005 * usual["peak_kw"]:
             month = f"{worst['month']:%Y-%m}"
             yield phrase(f"found_{worst['weather']}_month", kw=worst["peak_kw"], month=month)
+    if not monthly.scores():
+        yield phrase("found_months_untested")
 
 
 def _chart(monthly: MonthlyForecast, quantity: str, level: float) -> Chart:
