@@ -17,8 +17,10 @@ from loadflock.customers.classify.inputs import Metric, Vote
 from loadflock.customers.columns import Role
 from loadflock.customers.compare import methods as compare
 from loadflock.households import naming
+from loadflock.households.settling import CAUSES
 from loadflock.language.status import Status, status_phrase
 from loadflock.meters.features.catalogue import CATALOGUE
+from loadflock.meters.traits.api import TRAITS
 from loadflock.planning.forecasts.api import REGRESSORS
 from loadflock.planning.forecasts.results import Verdict
 from loadflock.planning.targets.results import REASONS
@@ -138,6 +140,10 @@ def built_at_run_time():
     yield from (f"forecast.found_{name}" for name in get_args(Verdict) if name != "untested")
     yield from (f"tariff.days_{days}" for days in get_args(DayChoice) if days != "all")
     yield from (f"tariff.part_{part}" for part in PARTS)
+    for trait in TRAITS:
+        yield from (f"traits.{trait}", f"traits.load_{trait}", f"traits.action_{trait}")
+    for cause in CAUSES:
+        yield from (f"memory.because_{cause}", f"segment_report.cause_{cause}")
     yield from (reason.key for reason in REASONS.values())
 
 

@@ -46,6 +46,7 @@ from .segments.model import SegmentModel as SegmentModel
 from .segments.model import load_model as load_model
 from .segments.results import Segment as Segment
 from .segments.results import Segmentation as Segmentation
+from .segments.rewording import rename_segment as rename_segment
 
 __version__: str
 from .cluster.variants.gath_geva import GathGeva as GathGeva

@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+import loadflock
 from tests.segments.building import homes_kwh
 
 
@@ -27,7 +28,8 @@ def test_segment_then_assign_then_refit_in_place(run_cli, readings, tmp_path):
     assert run_cli("segment", readings, "--out", first).exit_code == 0
     model, earlier = first / "model.json", ["--previous-assignments", first]
     assert run_cli("assign", readings, "--model", model, *earlier, "--out", later).exit_code == 0
-    assert (later / "assignments.csv").read_bytes() == (first / "assignments.csv").read_bytes()
+    homes = pl.read_csv(later / "assignments.csv").drop("previous_segment", "period_segment")
+    assert homes.equals(pl.read_csv(first / "assignments.csv"))
     matrix = pl.read_csv(later / "migration.csv").select("to_1", "to_2", "to_3", "left")
     np.testing.assert_array_equal(matrix, np.diag([12, 10, 8, 0]))
     assert (
@@ -81,3 +83,51 @@ def test_files_like_the_model_s_own_are_read_as_those_were(run_cli, readings, tm
     assert (later / "assignments.csv").read_bytes() == (first / "assignments.csv").read_bytes()
     told = run_cli("assign", readings, "--model", first, "--stamps", "start", "--out", fresh)
     assert "stamped at the start" in told.stdout
+
+
+def names_in(folder):
+    return pl.read_csv(folder / "segments.csv").select("segment_name", "advice").rows()
+
+
+def test_a_renamed_segment_lasts_through_assign_and_a_refit_in_place(run_cli, readings, tmp_path):
+    first, later = tmp_path / "first", tmp_path / "later"
+    run_cli("segment", readings, "--k", 3, "--out", first)
+    run = run_cli("rename", first, "night HEAVY", "--name", "Owls {x}", "--name-zh", "夜猫子")
+    assert run.exit_code == 0 and "Segment 3 is “Owls {x}”" in run.stdout
+    assert run_cli("rename", first / "model.json", 3, "--advice", "Call them.").exit_code == 0
+    run_cli("assign", readings, "--model", first, "--out", later, "--lang", "zh")
+    assert names_in(later)[2] == ("夜猫子", "Call them.")
+    advice = pl.read_csv(later / "assignments.csv").filter(segment=3)["advice"]
+    assert advice.str.ends_with("Call them.").all()
+    assert run_cli("segment", readings, "--previous", first, "--out", first).exit_code == 0
+    assert names_in(first)[2] == ("Owls {x}", "Call them.")
+    fresh = run_cli("segment", readings, "--out", first)
+    assert "model_before.json" in fresh.stderr
+    assert loadflock.load_model(first / "model_before.json").segments[2].name.zh == "夜猫子"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ([9, "--name", "x"], "no segment “9”. It has 1 “"),
+        ([1], "nothing to change"),
+        ([1, "--name", " "], "cannot be empty"),
+        ([1, "--name", "Night heavy"], "two segments have"),
+    ],
+)
+def test_a_bad_renaming_changes_nothing(run_cli, result, tmp_path, arguments, message):
+    (path := tmp_path / "mine.json").write_text(result.model.to_json(), encoding="utf-8")
+    run = run_cli("rename", path, *arguments)
+    assert run.exit_code == 2 and message in run.stderr.lower().replace("it has", "It has")
+    assert loadflock.load_model(path) == result.model
+
+
+def test_a_model_edited_by_hand_can_be_renamed_and_stays_guarded(result, tmp_path):
+    loadflock.save(result, tmp_path)
+    path = tmp_path / "model.json"
+    path.write_text(path.read_text("utf-8").replace("Night heavy", "Owls"), "utf-8")
+    loadflock.rename_segment(tmp_path, 1, name_zh="小户")
+    names = [each.name for each in loadflock.load_model(tmp_path).segments]
+    assert (names[0].en, names[0].zh, names[2].en) == ("Low and regular", "小户", "Owls")
+    with pytest.raises(loadflock.InputError, match="has been changed"):
+        loadflock.save(result, tmp_path)

@@ -34,13 +34,13 @@ def edit(path, change):
 
 def test_assign_reproduces_the_fit_exactly(result, planted, saved):
     again = loadflock.assign(day_table(planted[0]), saved, previous_assignments=result)
-    assert again.assignments.equals(result.assignments)
+    assert again.assignments.drop("previous_segment", "period_segment").equals(result.assignments)
     assert again.migration.moved_share == 0 and not again.drift.refit
 
 
 def test_one_home_alone_scores_as_it_did_among_all(result, planted):
     alone = loadflock.assign(day_table(planted[0][75:76], ids=["H0000075"]), result.model)
-    assert alone.assignments.equals(result.assignments[75])
+    assert alone.assignments[:, :"far"].equals(result.assignments[75, :"far"])
     assert [segment.size for segment in alone.segments] == [0, 0, 1, 0]
     assert "too few" in str(alone.drift.sentence) and json.dumps(alone.summary(), allow_nan=False)
 
@@ -102,7 +102,8 @@ def test_migration_counts_movers_joiners_and_leavers(result, planted):
         (None, 0, 0, 0, 2, 0),
     ]
     assert "15 of 98 homes" in str(later.migration.sentence)
-    assert "more than" in str(later.migration.sentence)
+    refit = loadflock.segment(day_table(kwh, ids=ids), previous=result, k=4)
+    assert "in line with" in str(refit.migration.sentence)
 
 
 def test_drift_is_called_only_when_there_is_some(result):
@@ -159,8 +160,23 @@ def test_a_model_of_a_year_scores_single_months(seasonal, features):
             month.assignments["mean_daily_kwh"], days.sum(axis=2).mean(axis=1)
         )
         assert any("Winter ratio" in str(note) for note in month.notes) == (features == "extended")
-    drift = loadflock.assign(day_table(days * 2, start), year.model, weather=weather).drift
-    assert drift.refit and "weather of so short a period" in str(drift.sentence)
+
+
+def test_only_a_second_odd_month_calls_for_a_refit(seasonal):
+    kwh = seasonal[0]
+    year = loadflock.segment(day_table(kwh), k=4)
+
+    def month(start, first_day, factor, earlier):
+        days = day_table(kwh[:, first_day : first_day + 31] * factor, start)
+        return loadflock.assign(days, year, previous_assignments=earlier)
+
+    july = month("2024-07-01", 182, 2, year)
+    assert july.drift.has_signs and not july.drift.refit and "weather" in july.drift.sentence
+    assert not month("2024-07-01", 182, 2, july).drift.refit
+    assert month("2024-08-01", 213, 2, july).drift.refit
+    august = month("2024-08-01", 213, 1, july)
+    assert staying(year, august) == 1
+    assert not month("2024-09-01", 244, 2, august).drift.refit
 
 
 def test_a_home_that_came_in_winter_is_not_taken_for_a_larger_one(seasonal):

@@ -15,6 +15,7 @@ from tests.segments.building import day_table, feature_table, homes_kwh, segment
 AWKWARD_IDS = ["002", "350102199001011234", "=1+1", "<img src=x>", "用户甲"]
 MARKUP = "=1+1<img src=x onerror=alert(1)>"
 COMMON = {"assignments.csv", "segments.csv", "summary.json", "results.xlsx", "report.html"}
+COMMON |= {"traits.csv", "memory.json", "memory.csv"}
 N_DAYS = 84
 
 
@@ -53,7 +54,12 @@ def test_each_run_leaves_its_own_files_and_assign_keeps_the_model(fitted, scored
     loadflock.save(fitted, tmp_path)
     assert names_in(tmp_path) == COMMON | {"model.json"}
     loadflock.save(scored, tmp_path)
-    assert names_in(tmp_path) == COMMON | {"model.json", "migration.csv"}
+    assert names_in(tmp_path) == COMMON | {
+        "model.json",
+        "migration.csv",
+        "movers.csv",
+        "history.csv",
+    }
     assert loadflock.load_model(tmp_path / "model.json") == fitted.model
     loadflock.save(fitted, tmp_path)
     assert names_in(tmp_path) == COMMON | {"model.json"}
@@ -81,7 +87,7 @@ def test_figures_show_the_numbers_of_the_result(fitted):
     figures = loadflock.figures(fitted)
     stacked = np.sum([trace.y for trace in figures["peak_day"].data], axis=0)
     assert stacked == pytest.approx(fitted.load.peak.load_kw.sum(axis=0), rel=1e-3)
-    medians = [box.median[0] for box in figures["distribution_mean_daily_kwh"].data]
+    medians = [box.median[0] for box in figures["distribution_mean_daily_kwh"].data[:-1]]
     by_segment = fitted.assignments.group_by("segment").agg(pl.median("mean_daily_kwh"))
     assert medians[:-1] == pytest.approx(
         by_segment.sort("segment")["mean_daily_kwh"].to_list(), rel=1e-3
@@ -101,6 +107,10 @@ def test_the_page_draws_offline_in_one_language_and_names_nobody(
         assert report.english() == set()
     else:
         assert set(re.findall("[\u4e00-\u9fff]+", report.text)) == {"类型", "甲", "乙"}
+    boxes = report.page.locator("[data-name=distribution_volatility]")
+    boxes.locator(".scatterlayer .point").nth(4).hover(force=True)
+    top = fitted.assignments.filter(segment=1)["volatility"].quantile(0.95, "linear")
+    assert re.match(rf"\D*95\D+{top:.3f}", boxes.locator(".hovertext").text_content())
     source = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert not [name for name in ids[1:] if name in source]
     assert len(source.encode()) < 6_000_000
@@ -145,3 +155,34 @@ def test_a_plain_table_of_one_feature_gets_the_page_without_load(tmp_path, open_
     text = open_report(tmp_path / "report.html").text
     assert "How it differs from the average" in text
     assert not re.search("kW|home", text)
+
+
+def test_the_centres_are_tinted_against_the_average_that_is_printed():
+    """Skewed values, where a segment can lie above the mean of logs and below the mean."""
+    values = np.random.default_rng(0).lognormal([0, 2.9, 4] * 40, 0.1)[:, None]
+    result = segment_table(feature_table(values, ["amount"]), k=3)
+    [profile], [matrix] = result.profiles, loadflock.figures(result)["centres"].data
+    assert ((profile.effect > 0) != (profile.centres > profile.mean)).any()
+    printed = np.array(matrix.text[0], float)
+    assert np.sign(matrix.z[0]).tolist() == np.sign(printed - printed[-1]).tolist()
+    for segment, centre in zip(result.segments, profile.centres, strict=True):
+        assert not segment.name.startswith("High") or centre > profile.mean
+
+
+def test_an_average_says_that_it_leaves_outliers_out(tmp_path):
+    spend = np.r_[np.random.default_rng(0).normal([10, 30] * 100), 5000]
+    loadflock.save(loadflock.cluster_table(pl.DataFrame({"spend": spend}), k=2), tmp_path)
+    assert "average of all but one outlier: 20.0" in (tmp_path / "report.html").read_text("utf-8")
+
+
+def test_the_first_screen_speaks_of_homes_kw_and_money(kwh):
+    result = loadflock.segment(day_table(kwh), k=3, tariff={"price": 0.5, "currency": "£"})
+    said = " ".join(result.findings)
+    assert f"£{0.5 * kwh.sum():,.0f}" in said and "kW" in said and "silhouette" not in said
+    table = result.segment_table
+    assert table["revenue"].to_numpy() == pytest.approx(0.5 * table["energy_kwh"].to_numpy())
+
+
+def test_the_first_screen_says_so_when_no_segment_stands_out(kwh):
+    alike = np.tile(kwh[:1], (40, 1, 1)) * np.linspace(0.97, 1.03, 40)[:, None, None]
+    assert "No segment stands out" in loadflock.segment(day_table(alike), k=2).findings[1]

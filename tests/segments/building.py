@@ -68,9 +68,14 @@ def day_table(
         )
         loaders.append(partial(same, days))
     status = np.where(present.any(axis=1), "ok", "no_readings") if status is None else status
-    meters = pl.DataFrame({"id": list(ids), "status": list(status), "handed_over": False}).sort(
-        "id"
-    )
+    meters = pl.DataFrame(
+        {
+            "id": list(ids),
+            "status": list(status),
+            "handed_over": False,
+            "interval_minutes": 1440 // slots,
+        }
+    ).sort("id")
     total = float(np.nansum(kwh))
     books = EnergyBooks(total, total, 0.0, 0.0, 0.0 if export is None else float(export.sum()))
     return DayTable(meters, slots, dates[0], dates[-1], books, (), loaders, customers)

@@ -1,8 +1,10 @@
 """Files as a release wrote them must keep their meaning. Add fixtures, and never change these."""
 
 import json
+from datetime import timedelta
 from pathlib import Path
 
+import polars as pl
 import pytest
 
 import loadflock
@@ -47,3 +49,24 @@ def test_a_model_that_names_an_unknown_setting_is_refused(key, tmp_path):
         loadflock.InputError, match=f"is damaged: fitted_with: {key} = 'x': must be"
     ):
         loadflock.load_model(tmp_path)
+
+
+def later(days):
+    """The released readings, so many days on."""
+    readings = pl.read_csv(RELEASED / "readings.csv", schema_overrides={"meter_id": pl.String})
+    return loadflock.read_meters(
+        readings.with_columns(pl.col("date").str.to_date() + timedelta(days))
+    )
+
+
+@pytest.mark.parametrize(
+    ("folder", "periods"),
+    [("run-0.1.0", ["2025-07"]), ("memory-1", ["2025-07", "2025-08"])],
+)
+def test_a_released_run_folder_can_be_followed(folder, periods):
+    model, earlier = RELEASED / "homes-model-1.json", RELEASED / folder
+    result = loadflock.assign(later(62), model, previous_assignments=earlier)
+    assert result.history.columns == ["id", *periods, "2025-09"]
+    for column in (*result.history[:, 1:], result.assignments["previous_segment"]):
+        assert column.to_list() == SCORES["homes"]["segment"]
+    assert result.memory.homes["known_days"].to_list() == [14 * (len(periods) + 1)] * 8

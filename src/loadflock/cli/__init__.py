@@ -18,6 +18,7 @@ COMMANDS = {
     "inspect": ("inspect", ""),
     "segment": ("households", "out"),
     "assign": ("households", "out/assign"),
+    "rename": ("households", ""),
     "tariff": ("planning", "out/tariff"),
     "target": ("planning", "out/target"),
     "forecast": ("planning", "out/forecast"),

@@ -138,6 +138,8 @@ def result_columns(table: Table) -> set[str]:
     made = {"status", "segment", "segment_name", "second_segment", "margin", "distance", "far"}
     if not made <= set(table.columns):
         return set()
+    if "likely_car" in table.columns:  # of homes: traits and labels follow the features
+        made |= set(table.columns[table.columns.index("far") :])
     return made | {name for name in table.columns if re.fullmatch(r"membership_\w+|outlier", name)}
 
 

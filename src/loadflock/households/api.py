@@ -1,19 +1,27 @@
 """`segment` and `assign`."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import polars as pl
 
 from loadflock.cluster.swarm.settings import Swarm
+from loadflock.errors import InputError, warn
 from loadflock.households.features import Source, measure_to_fit, measure_to_score
+from loadflock.households.memory import load_earlier_run
+from loadflock.households.population import Homes
 from loadflock.households.recipe import recipe_of
 from loadflock.households.results import HouseholdSegmentation
+from loadflock.households.revenue import bill_segments
+from loadflock.households.weather_comparison import compare_with_weather
+from loadflock.language import Phrase
 from loadflock.meters.days import DayTable
 from loadflock.meters.features.periods import FeatureSettings
 from loadflock.meters.features.support import expand
+from loadflock.planning.tariffs.tariff import Tariff, TariffSource, load_tariff
 from loadflock.segments.api import build_model, fit_segments, score_segments
-from loadflock.segments.changes import AssignmentsSource, as_scored_by, load_assignments
+from loadflock.segments.changes import AssignmentsSource, as_scored_by
 from loadflock.segments.model import ModelSource, SegmentModel, load_model
 from loadflock.segments.settings import ClusterSettings
 
@@ -29,6 +37,11 @@ class SegmentSettings(FeatureSettings, ClusterSettings):
         expand(settings.features or ())  # refuses an unknown name
         return settings
 
+    @property
+    def names_tiers(self) -> bool:
+        """Whether features of tiers are asked for."""
+        return any(name.startswith("tier") for name in self.features or ())
+
 
 def segment(
     days: DayTable,
@@ -36,6 +49,7 @@ def segment(
     weather: Any = None,
     previous: ModelSource | None = None,
     previous_assignments: AssignmentsSource | None = None,
+    tariff: TariffSource | None = None,
     features: str | Sequence[str] | None = None,
     country: str | None = None,
     hemisphere: str | None = None,
@@ -76,10 +90,13 @@ def segment(
     previous : result, SegmentModel or path, optional
         An earlier model. Segments that carry on keep their numbers, names and colours.
     previous_assignments : result, path or DataFrame, optional
-        An earlier result, its folder or its assignments.csv, to count who has moved since.
+        An earlier result, its folder or its assignments.csv. Each home then keeps its segment
+        until there is clear and lasting evidence for another.
+    tariff : path, str, dict or Tariff, optional
+        The tariff in force, as `load_tariff` takes it, to show what each segment pays.
     features : str or list of str, optional
-        Sets ("basic", "daily", "tiers", "extended", "shape") and single features. By default
-        "basic", or "daily" for daily totals.
+        Sets ("basic", "weather", "daily", "tiers", "extended", "shape") and single features. By
+        default "basic", or "daily" for daily totals.
     country : str, optional
         Whose holidays and seasons to use, such as "CN", "GB" or "AU-NSW".
     hemisphere : {"north", "south"}, optional
@@ -89,7 +106,7 @@ def segment(
     valley_window : str, default "23:00-07:00"
         The hours of `valley_share`.
     tier_limits_kwh : list of float, default (200, 400)
-        The monthly kWh above which tiers 2 and 3 begin.
+        The monthly kWh above which tiers 2 and 3 begin. A `tariff` with tiers brings its own.
     hot_above_c : float, default 22
         The daily mean temperature at which cooling begins.
     cold_below_c : float, default 15
@@ -140,10 +157,16 @@ def segment(
     """
     given = SegmentSettings.among(locals())
     model = None if previous is None else load_model(previous)
+    plan = None if tariff is None else load_tariff(tariff)
     settings = SegmentSettings.following(model, given)
-    earlier = load_assignments(previous_assignments)
-    homes = measure_to_fit(Source.of(days, weather), FeatureSettings.picked_from(settings))
-    return fit_segments(homes, settings, model, earlier)
+    if plan and tier_limits_kwh is None and (plan.tiers or settings.names_tiers):
+        limits = {"tier_limits_kwh": plan.monthly_tier_limits_kwh()}
+        settings = SegmentSettings.following(model, given | limits)
+    earlier = load_earlier_run(previous_assignments)
+    measured = measure_to_fit(Source.of(days, weather), FeatureSettings.picked_from(settings))
+    result = fit_segments(Homes.of(measured, earlier), settings, model, earlier)
+    result = replace(result, weather_comparison=compare_with_weather(measured, result.model))
+    return _with_revenue(result, days, plan)
 
 
 def assign(
@@ -152,6 +175,7 @@ def assign(
     *,
     weather: Any = None,
     previous_assignments: AssignmentsSource | None = None,
+    tariff: TariffSource | None = None,
 ) -> HouseholdSegmentation:
     """Place homes in the segments of a frozen model, and say whether it still fits them.
 
@@ -165,12 +189,15 @@ def assign(
         Temperatures, as `read_weather` takes or returns them. A model with features of the weather
         needs them.
     previous_assignments : result, path or DataFrame, optional
-        An earlier result, its folder or its assignments.csv, to count who has moved since.
+        An earlier result, its folder or its assignments.csv. Each home then keeps its segment
+        until there is clear and lasting evidence for another.
+    tariff : path, str, dict or Tariff, optional
+        The tariff in force, as `load_tariff` takes it, to show what each segment pays.
 
     Returns
     -------
     HouseholdSegmentation
-        With `drift`, and any `migration`.
+        With `drift`, and any `migration` and `movers`.
 
     Examples
     --------
@@ -181,14 +208,31 @@ def assign(
     >>> month.drift.refit, float(month.migration.moved_share)
     (False, 0.0)
     """
-    model, earlier = load_model(model), load_assignments(previous_assignments)
-    homes = measure_to_score(Source.of(days, weather), recipe_of(model), repeats=True)
-    return score_segments(homes, model, earlier)
+    model, earlier = load_model(model), load_earlier_run(previous_assignments)
+    plan = None if tariff is None else load_tariff(tariff)
+    measured = measure_to_score(Source.of(days, weather), recipe_of(model), repeats=True)
+    return _with_revenue(score_segments(Homes.of(measured, earlier), model, earlier), days, plan)
+
+
+def _with_revenue(
+    result: HouseholdSegmentation, days: DayTable, tariff: Tariff | None
+) -> HouseholdSegmentation:
+    """Add the bills. Data that a tariff cannot be applied to still has its segments."""
+    if tariff is None:
+        return result
+    homes = days.meters.select("id").join(result.assignments, "id", "left", maintain_order="left")
+    country, numbers = recipe_of(result.model).settings.country, result.model.numbers
+    try:
+        revenue = bill_segments(days, tariff, country, homes["segment"], numbers)
+    except InputError as error:
+        warn(remark := Phrase("homes.not_billed", cause=error.message))
+        return replace(result, remarks=(*result.remarks, remark))
+    return replace(result, revenue=revenue)
 
 
 def fit_homes(source: Source, settings: SegmentSettings) -> tuple[SegmentModel, pl.DataFrame]:
     """Fit a model, without a report's figures. Return it with each home's `id` and `segment`."""
-    homes = measure_to_fit(source, FeatureSettings.picked_from(settings))
+    homes = Homes.of(measure_to_fit(source, FeatureSettings.picked_from(settings)))
     fitted = homes.fit(settings, None)
     model, _ = build_model(homes, fitted, settings, None)
     return model, as_scored_by(model, homes.table, fitted.scores.labels).segments

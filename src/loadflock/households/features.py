@@ -8,33 +8,27 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from loadflock.arrays import Floats, Indices, Mask
+from loadflock.arrays import Floats, Mask
 from loadflock.errors import TooLittleData, warn
-from loadflock.households.naming import name_homes
-from loadflock.households.recipe import Recipe, Seasons, columns_of, learn_months, recipe_of
-from loadflock.households.results import HouseholdSegmentation, measure_load
+from loadflock.households.recipe import Recipe, Seasons, columns_of, learn_months
 from loadflock.language import Phrase, phrases_of
 from loadflock.language.status import Status, count_statuses
 from loadflock.meters.calendar import Calendar, Dates
 from loadflock.meters.days import DayTable
-from loadflock.meters.features.catalogue import DAY_PARTS
+from loadflock.meters.features.catalogue import DAY_PARTS, WEATHER_SLOPES
 from loadflock.meters.features.measuring import HomeFeatures, Request, Values, compute_features
 from loadflock.meters.features.periods import DateFeatures, FeatureSettings
 from loadflock.meters.features.support import Support, checked_weather, expand, temperatures_on
-from loadflock.meters.reading.pipeline import MeterData
-from loadflock.segments.api import Population, Profiles
+from loadflock.meters.traits.api import measure_traits
+from loadflock.meters.traits.conditions import Conditions
 from loadflock.segments.features import FeatureTable
-from loadflock.segments.fitting import Fitted
-from loadflock.segments.model import SegmentModel
-from loadflock.segments.naming import SegmentLabel
-from loadflock.segments.scoring import Baseline, Scores
 
 phrase = phrases_of("homes")
 # Measured in any case: the first to describe segments, and all to name them.
 DESCRIBING = ("mean_daily_kwh", "peak_share", "valley_share", "volatility", "export_share")
 PART_SHARES = tuple(f"{part}_share" for part in DAY_PARTS)  # these describe a shape
 _RESPONSES = ("rest_day_ratio", "cooling_slope", "heating_slope", "summer_ratio", "winter_ratio")
-TRAITS = (*DESCRIBING, *PART_SHARES, "peak_hour", *_RESPONSES)
+HABITS = (*DESCRIBING, *PART_SHARES, "peak_hour", *_RESPONSES)
 # With no --features, export counts once this share of homes exports a tenth of what it meters.
 MIN_SHARE_EXPORTING = 0.02
 MAX_SHAPE_SLOTS = 96
@@ -98,9 +92,10 @@ class Source:
 
 
 @dataclass(frozen=True)
-class Homes(Population[HouseholdSegmentation]):
+class Measured:
     """Measured homes. `table` has the rows of `found` that `known` picks."""
 
+    table: FeatureTable
     source: Source
     found: HomeFeatures
     known: Mask
@@ -112,57 +107,16 @@ class Homes(Population[HouseholdSegmentation]):
         """Each home's complete days in each month of the year."""
         return self.found.days_by_month[self.known]
 
-    def values_for(self, model: SegmentModel) -> Floats:
-        recipe, found = recipe_of(model), self.found
-        if recipe.settings != self.recipe.settings or not set(recipe.features) <= set(found.values):
-            found = measure_to_score(self.source, recipe).found
-        values = stacked(found.values, recipe.features)
-        return Seasons.of(recipe).adjust(values, found.days_by_month)[self.known]
+    @cached_property
+    def conditions(self) -> Conditions:
+        """What the traits need to know of all homes."""
+        source = self.source
+        return Conditions.of(source.dates, self.recipe.settings, source.weather, self.found.totals)
 
-    def name_segments(self, profiles: Profiles, labels: Indices, k: int) -> list[SegmentLabel]:
-        traits = {name: values[self.known] for name, values in self.found.values.items()}
-        return name_homes(traits, labels, k)
-
-    def origin(self, fitted: Fitted) -> dict[str, Any]:
-        found, recipe = self.found, self.recipe
-        known = self.known[found.sample]
-        months = Seasons.of(recipe).with_baselines(
-            fitted,
-            stacked(found.months, recipe.features)[known],
-            found.days_by_month[found.sample[known]],
-            fitted.scores.labels[(np.cumsum(self.known) - 1)[found.sample[known]]],
-        )
-        return {
-            "source": "meters",
-            "recipe": recipe.model_copy(update={"months": months}).model_dump(mode="json"),
-            "layouts": _layouts(self.source.days),
-            "fitted_from": self.source.dates[0].item(),
-            "fitted_until": self.source.dates[-1].item(),
-        }
-
-    def allow_for_period(self, scores: Scores, model: SegmentModel) -> Scores:
-        return Seasons.of(recipe_of(model)).widen_far_threshold(scores, model, self.day_counts)
-
-    def expected(self, model: SegmentModel) -> tuple[Baseline, Phrase | None]:
-        """Return the baseline for these seasons, and a caution if drift may be only weather."""
-        baseline = Seasons.of(self.recipe).expected(model.baseline, self.day_counts)
-        days = self.found.days_by_month.sum(axis=0)
-        seen = np.isin(np.arange(1, 13), self.recipe.months_seen)
-        if days[seen].sum() <= days.sum() / 2:
-            return baseline, phrase("other_season")
-        is_short = np.count_nonzero(days) <= 3 and seen.all()
-        return baseline, phrase("short_period") if is_short else None
-
-    def result(self, labels: Indices, **shared: Any) -> HouseholdSegmentation:
-        days, settings = self.source.days, self.recipe.settings
-        every_label = np.full(len(self.known), -1)
-        every_label[self.known] = labels
-        dates = self.source.date_features(settings)
-        load = measure_load(days, dates, self.found, every_label, len(shared["segments"]))
-        shared["settings"] = settings.model_dump(mode="json") | shared["settings"]
-        return HouseholdSegmentation(
-            **shared, load=load, books=days.books, remarks=self.remarks, quality=days.findings
-        )
+    @cached_property
+    def traits(self) -> pl.DataFrame:
+        """The traits of every meter, in the order of the roster. This takes another pass."""
+        return measure_traits(self.source.days, conditions=self.conditions).sort("id")
 
 
 def stacked(values: Values, names: Names) -> Floats:
@@ -171,7 +125,7 @@ def stacked(values: Values, names: Names) -> Floats:
     return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=-1)
 
 
-def measure_to_fit(source: Source, settings: FeatureSettings) -> Homes:
+def measure_to_fit(source: Source, settings: FeatureSettings) -> Measured:
     """Measure homes for a new model. A named feature must be supported; a set does without."""
     settings = source.completed(settings)
     support = Support(source.days, settings, source.weather is not None)
@@ -182,8 +136,11 @@ def measure_to_fit(source: Source, settings: FeatureSettings) -> Homes:
     support.refuse(needed, "use_any_data_sets")
     optional = () if settings.features or support.lacks("export_share") else ("export_share",)
     names = (*(name for name in wanted if name not in lacking), *optional)
-    traits = tuple(name for name in TRAITS if not support.lacks(name))
-    found = source.measure(settings, names + traits, repeated=names, by_month=True)
+    habits = tuple(name for name in HABITS if not support.lacks(name))
+    # The default is compared with what the weather would make of it, which needs repeats too.
+    compared = () if settings.features else tuple(n for n in WEATHER_SLOPES if n in habits)
+    repeated = tuple(dict.fromkeys(names + compared))
+    found = source.measure(settings, names + habits, repeated=repeated, by_month=True)
     gaps = support.gaps(wanted, found.values)
     named = {name: need for name, need in gaps.items() if name in entries}
     support.refuse(named, "choose_others", TooLittleData)
@@ -196,13 +153,7 @@ def measure_to_fit(source: Source, settings: FeatureSettings) -> Homes:
         for sentence in support.explain(gaps, "left_out", by_label=False):
             warn(sentence)
     recipe = _recipe(settings, used, found)
-    return _homes(source, found, recipe, support.explain(gaps, "left_out"))
-
-
-def _layouts(days: DayTable) -> dict[str, dict[str, Any]]:
-    """Return the reading choices that hold for later files too. Their first day is another."""
-    layouts = days.plan.layouts if isinstance(days, MeterData) else {}
-    return {key: {n: v for n, v in kept.items() if n != "day_one"} for key, kept in layouts.items()}
+    return _measured(source, found, recipe, support.explain(gaps, "left_out"))
 
 
 def _recipe(settings: FeatureSettings, used: Names, found: HomeFeatures) -> Recipe:
@@ -217,7 +168,7 @@ def _recipe(settings: FeatureSettings, used: Names, found: HomeFeatures) -> Reci
     )
 
 
-def measure_to_score(source: Source, recipe: Recipe, *, repeats: bool = False) -> Homes:
+def measure_to_score(source: Source, recipe: Recipe, *, repeats: bool = False) -> Measured:
     """Measure homes for a saved model, without features that take a longer period or season."""
     support = Support(source.days, recipe.settings, source.weather is not None)
     names = recipe.features
@@ -228,7 +179,7 @@ def measure_to_score(source: Source, recipe: Recipe, *, repeats: bool = False) -
     gaps = support.gaps(names, found.values)
     if len(gaps) == len(names):
         support.refuse(gaps, "model_has_no_others")
-    return _homes(source, found, recipe, support.explain(gaps, "scored_without"))
+    return _measured(source, found, recipe, support.explain(gaps, "scored_without"))
 
 
 def _describing(recipe: Recipe) -> list[str]:
@@ -236,7 +187,8 @@ def _describing(recipe: Recipe) -> list[str]:
     return [name for name in names if name not in recipe.features]
 
 
-def _homes(source: Source, found: HomeFeatures, recipe: Recipe, notes: list[Phrase]) -> Homes:
+def _measured(source: Source, found: HomeFeatures, recipe: Recipe, notes: list[Phrase]) -> Measured:
+    """Gather what was measured into the table of a recipe's features."""
     columns = columns_of(recipe.features, recipe.settings)
     extra = tuple(name for name in _describing(recipe) if name in found.values)
     describing = [replace(c, describes_only=True) for c in columns_of(extra, recipe.settings)]
@@ -263,7 +215,7 @@ def _homes(source: Source, found: HomeFeatures, recipe: Recipe, notes: list[Phra
     )
     if n_adjusted := int(seasons.applies_to(day_counts).sum()):
         notes.append(phrase("adjusted", n=n_adjusted))
-    return Homes(table, source, found, known, recipe, tuple(notes))
+    return Measured(table, source, found, known, recipe, tuple(notes))
 
 
 def _roster(source: Source, found: HomeFeatures, known: Mask) -> pl.DataFrame:

@@ -6,11 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from loadflock.arrays import Indices, quantiles, sample_by_segment, sample_rows
-from loadflock.language import Phrase, phrases_of
+from loadflock.language import Phrase, in_a_row, phrases_of
 from loadflock.language.numbers import clock_text
 from loadflock.meters.calendar import window_minutes
 from loadflock.meters.features.catalogue import DAY_PARTS
 from loadflock.meters.features.measuring import Values
+from loadflock.meters.traits.api import TRAITS
+from loadflock.meters.traits.power import THRESHOLD
 from loadflock.segments.naming import SegmentLabel
 
 phrase = phrases_of("homes")
@@ -21,11 +23,44 @@ _SIZES = {"low_regular": -1, "low_irregular": -1, "low": -1, "large_volatile": 1
 _PEAK_HOURS = {"morning": (5, 11), "daytime": (8, 17), "peak": (8, 20), "evening": (17, 24)}
 _PEAK_HOURS |= {"night": (22, 31), "typical": (0, 24)}
 _HABITS = ("daytime", "evening", "peak", "morning", "winter", "summer", "late")
+MANY, MOST = 0.2, 0.6  # shares of a segment's homes
+_LOADS = {"car", "night_storage", "heating", "solar"}
+# The traits that a name's usual advice would be wrong for, where many of its homes have them.
+_CONTRADICTED_BY = {
+    "low_irregular": _LOADS,
+    "low_regular": _LOADS,
+    "low": _LOADS,
+    "large": _LOADS,
+    "typical": _LOADS,
+    "flat": _LOADS,
+    "steady": {"car", "night_storage", "heating"},
+    "evening": {"solar"},
+    "morning": {"solar"},
+    "late": {"solar"},
+    "night": {"solar"},
+    "winter": {"solar"},
+    "working_days": {"car"},
+    "rest_days": {"car"},
+    "daytime": {"car", "night_storage"},
+}
+# The traits that a name's usual advice already speaks of.
+_SPOKEN_OF = {
+    "solar": {"solar"},
+    "solar_unmetered": {"solar"},
+    "night": {"car", "night_storage"},
+    "car": {"car"},
+    "weather": {"heating", "cooling"},
+    "cooling": {"cooling"},
+    "summer": {"cooling"},
+    "heating": {"heating"},
+    "winter": {"heating"},
+    "low_irregular": {"away"},
+}
 
 
 @dataclass(frozen=True)
 class Typical:
-    """The median home of a group. A trait that was not measured is NaN, and fails every test."""
+    """The median home of a group. A habit that was not measured is NaN, and fails every test."""
 
     kwh: float
     volatility: float
@@ -43,17 +78,22 @@ class Typical:
     summer_ratio: float
     winter_ratio: float
     peak_hour: float  # NaN where the homes have no such hour in common
+    shares: dict[str, float]  # of the homes that have each trait
 
     @classmethod
-    def of(cls, traits: Values, rows: Indices) -> "Typical":
-        kwh = traits["mean_daily_kwh"][rows]
+    def of(cls, habits: Values, rows: Indices) -> "Typical":
+        kwh = habits["mean_daily_kwh"][rows]
 
         def median(name: str, per: float | np.ndarray = 1.0) -> float:
-            return float(quantiles(traits[name][rows] / per, 0.5)) if name in traits else np.nan
+            return float(quantiles(habits[name][rows] / per, 0.5)) if name in habits else np.nan
 
         same = ("volatility", "export_share", "peak_share", "rest_day_ratio")
         return cls(
-            peak_hour=_peak_hour(traits, rows),
+            shares={
+                trait: float(np.mean(habits[f"likely_{trait}"][rows] >= THRESHOLD))
+                for trait in TRAITS
+            },
+            peak_hour=_peak_hour(habits, rows),
             kwh=median("mean_daily_kwh"),
             cooling=median("cooling_slope", kwh),
             heating=median("heating_slope", kwh),
@@ -62,14 +102,14 @@ class Typical:
         )
 
 
-def _peak_hour(traits: Values, rows: Indices) -> float:
+def _peak_hour(habits: Values, rows: Indices) -> float:
     """Return the top of the mean shape, or else the hour near which most of the homes peak."""
-    if "shape" in traits:
-        shape = np.nansum(traits["shape"][rows], axis=0)
+    if "shape" in habits:
+        shape = np.nansum(habits["shape"][rows], axis=0)
         return float(shape.argmax() * 24 / len(shape))
-    if "peak_hour" not in traits:
+    if "peak_hour" not in habits:
         return np.nan
-    apart = np.abs((traits["peak_hour"][rows, None] - np.arange(24) + 12) % 24 - 12)
+    apart = np.abs((habits["peak_hour"][rows, None] - np.arange(24) + 12) % 24 - 12)
     hour = np.fmax(2 - apart, 0).sum(axis=0).argmax()
     return float(hour) if (apart[:, hour] <= 1.5).sum() > len(rows) / 2 else np.nan
 
@@ -83,7 +123,9 @@ def _fitting_names(own: Typical, usual: Typical) -> Iterator[str]:
     cold = _stands_out(own.heating, usual.heating, least=0.04, ratio=1.6, always=0.15)
     fits = {
         "solar": own.export_share >= 0.1,
+        "solar_unmetered": own.shares["solar"] >= MOST,
         "night": _stands_out(own.night, usual.night, least=1.2, ratio=1.1, always=1.4),
+        "car": own.shares["car"] >= MOST,
         "weather": hot and cold,
         "cooling": hot,
         "heating": cold,
@@ -110,7 +152,7 @@ def _fitting_names(own: Typical, usual: Typical) -> Iterator[str]:
 
 
 def _stands_out(own: float, usual: float, *, least: float, ratio: float, always: float) -> bool:
-    """Tell whether a trait is notable. From `always` it is, even where most homes share it."""
+    """Tell whether a habit is notable. From `always` it is, even where most homes share it."""
     return own >= always or own >= max(least, ratio * usual)
 
 
@@ -119,7 +161,7 @@ def _qualifiers(
 ) -> tuple[Phrase, ...]:
     """Say how a segment differs from the others of its name, the clearest difference first."""
     gaps = {}
-    for trait, notable in {
+    for habit, notable in {
         "kwh": 1.0 if by_shape else 0.2,  # what the fit ignored says least about a segment
         "volatility": 1.0 if by_shape else 0.25,
         "night": 0.2,
@@ -128,13 +170,13 @@ def _qualifiers(
         "morning": 0.2,
         "rest_day_ratio": 0.15,
     }.items():
-        values = np.log(np.array([getattr(each, trait) for each in (own, *namesakes)]) + 1e-3)
+        values = np.log(np.array([getattr(each, habit) for each in (own, *namesakes)]) + 1e-3)
         # "More at night" would mislead where the night is still the quietest time, and so on.
-        busy = values[0] > 0 if trait in DAY_PARTS else None
+        busy = values[0] > 0 if habit in DAY_PARTS else None
         if values[0] > values[1:].max() + notable / 4 and busy in (True, None):
-            gaps[f"more_{trait}"] = (values[0] - values[1:].max()) / notable
+            gaps[f"more_{habit}"] = (values[0] - values[1:].max()) / notable
         elif values[0] < values[1:].min() - notable / 4 and busy in (False, None):
-            gaps[f"less_{trait}"] = (values[1:].min() - values[0]) / notable
+            gaps[f"less_{habit}"] = (values[1:].min() - values[0]) / notable
     gaps.pop(f"more_{name.removesuffix('time')}", None)  # the name says it already
     clearest = sorted(gaps, key=lambda key: -gaps[key])
     if name in _SIZES and (belying := "more_kwh" if _SIZES[name] < 0 else "less_kwh") in gaps:
@@ -160,14 +202,37 @@ def _chosen_names(typical: list[Typical], usual: Typical) -> list[str]:
     return chosen
 
 
-def name_homes(traits: Values, labels: Indices, k: int) -> list[SegmentLabel]:
-    """Name each segment for the first habit that its median home bears out."""
-    typical = [Typical.of(traits, rows) for rows in sample_by_segment(labels, k, _SAMPLE_SIZE)]
-    usual = Typical.of(traits, sample_rows(len(labels), _SAMPLE_SIZE))
+def _advice(name: str, own: Typical, usual: Typical) -> Phrase:
+    """Return a name's usual advice, unless the traits of many of the segment's homes belie it."""
+    shared = sorted((t for t in TRAITS if own.shares[t] >= MANY), key=lambda t: -own.shares[t])
+    belying = [trait for trait in shared if trait in _CONTRADICTED_BY.get(name, ())]
+    sentences = [phrase(f"advice_{name}")]
+    if belying:
+        sentences, shared = [], belying
+    elif name == "night" and len(causes := _SPOKEN_OF[name] & {*shared}) == 1:
+        sentences = []  # the traits tell which of the two it is
+        shared = [*causes]
+    else:
+        shared = [trait for trait in shared if trait not in _SPOKEN_OF.get(name, ())]
+        shared = [trait for trait in shared if own.shares[trait] >= 1.5 * usual.shares[trait]][:1]
+    for trait in shared[:2]:
+        how_many = "most" if own.shares[trait] > 0.5 else "many"
+        facts = {"load": Phrase(f"traits.load_{trait}"), "action": Phrase(f"traits.action_{trait}")}
+        sentences.append(Phrase(f"traits.{how_many}_have", **facts))
+    return in_a_row(sentences)
+
+
+def name_homes(habits: Values, labels: Indices, k: int) -> list[SegmentLabel]:
+    """Name each segment for the first habit that its median home bears out.
+
+    `habits` holds features by name, and the traits' scores.
+    """
+    typical = [Typical.of(habits, rows) for rows in sample_by_segment(labels, k, _SAMPLE_SIZE)]
+    usual = Typical.of(habits, sample_rows(len(labels), _SAMPLE_SIZE))
     chosen = _chosen_names(typical, usual)
     named = []
     for index, (own, name) in enumerate(zip(typical, chosen, strict=True)):
         namesakes = [typical[i] for i in range(k) if i != index and chosen[i] == name]
-        qualifiers = _qualifiers(own, namesakes or [usual], name, "shape" in traits)
-        named.append(SegmentLabel(phrase(f"name_{name}"), phrase(f"advice_{name}"), qualifiers))
+        qualifiers = _qualifiers(own, namesakes or [usual], name, "shape" in habits)
+        named.append(SegmentLabel(phrase(f"name_{name}"), _advice(name, own, usual), qualifiers))
     return named

@@ -1,85 +1,58 @@
-"""What a segmentation of homes adds: their load, from a second pass over the day table."""
+"""What `segment` and `assign` return."""
 
-from dataclasses import dataclass
-from functools import partial
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
-import numpy as np
-from numpy.typing import NDArray
+import polars as pl
 
-from loadflock.arrays import Floats, Indices, Mask, ratio, sample_by_segment
-from loadflock.language import Phrase
-from loadflock.meters.calendar import SEASONS, DayType, weekday
-from loadflock.meters.days import Days, DayTable, EnergyBooks, MeterResult, sum_by_group
-from loadflock.meters.features.measuring import HomeFeatures
-from loadflock.meters.features.periods import DateFeatures
-from loadflock.segments.privacy import BySegment, is_reportable
+from loadflock.households.advice import home_advice, reasons, trait_list
+from loadflock.households.groups import TraitTotals
+from loadflock.households.load import Load
+from loadflock.households.memory import Memory
+from loadflock.households.revenue import Revenue
+from loadflock.households.weather_comparison import WeatherComparison
+from loadflock.language import Language, Phrase
+from loadflock.language.plain import with_words
+from loadflock.meters.customers import with_customer_columns
+from loadflock.meters.days import EnergyBooks, MeterResult
+from loadflock.meters.traits.api import TRAITS
 from loadflock.segments.results import Segmentation
 
-
-@dataclass(frozen=True)
-class Curves:
-    """Each segment's day in kW per home, for one season and type of day. NaN where it has none."""
-
-    season: str  # "all", or one of `SEASONS`
-    day_type: str  # "all", "working" or "rest"
-    mean_kw: BySegment  # (segments, slots)
-    band_kw: BySegment  # (segments, 3, slots): 10th, 50th and 90th percentile of homes' mean days
-
-
-@dataclass(frozen=True)
-class PeakDay:
-    """The day of the system peak: the highest load of all homes, with a segment or not."""
-
-    date: np.datetime64
-    slot: int  # with daily-only data 0, and power is the day's mean
-    kw: float
-    load_kw: BySegment  # (segments, slots), to be stacked
-    others_kw: Floats | None  # (slots,) of the homes without a segment, unless they are few
-
-
-@dataclass(frozen=True)
-class TemperatureResponse:
-    """Each segment's daily use against the day's temperature."""
-
-    temperature_c: Floats  # (bins,) the mean of the days in each bin
-    daily_kwh: BySegment  # (segments, bins) per home
-
-
-@dataclass(frozen=True)
-class Load:
-    """The segmented homes' energy and load."""
-
-    slots_per_day: int
-    total_kwh: float
-    energy_kwh: BySegment  # (segments,)
-    energy_share: BySegment  # (segments,)
-    peak_share: BySegment  # (segments,) of the segmented homes' load at `peak`
-    peak: PeakDay
-    dates: NDArray[np.datetime64]  # every day from the first to the last
-    daily_kwh: BySegment  # (segments, dates) per home; NaN on a day without data
-    weekday_kwh: BySegment  # (segments, 7) per home, from Monday
-    # Empty for daily-only data. ("all", "all") comes first; seasons without data are absent.
-    curves: tuple[Curves, ...]
-    # Per segment (up to 12 homes, slots): mean days of real homes, drawn at random. No ids.
-    example_kw: tuple[Floats, ...]
-    temperature: TemperatureResponse | None  # None without weather
-
-    @property
-    def peak_hour(self) -> float:
-        """The hour of the day at which the peak's slot starts."""
-        return self.peak.slot * 24 / self.slots_per_day
+TRAIT_COLUMNS = (
+    *(f"likely_{trait}" for trait in TRAITS),
+    *(f"{trait}_{figure}" for trait in TRAITS for figure in ("kwh", "peak_kw")),
+)
 
 
 @dataclass(frozen=True, repr=False)
 class HouseholdSegmentation(Segmentation, MeterResult):
-    """What `segment` and `assign` return: a `Segmentation` of homes, with their load.
+    """What `segment` and `assign` return: a `Segmentation` of homes, with their load and traits.
+
+    After `far`, `assignments` goes on with `previous_segment` and `period_segment` where there is
+    an earlier run; each trait's `likely_TRAIT`, `TRAIT_kwh` and `TRAIT_peak_kw`; the home's
+    `advice`; and the customer table's columns.
 
     Attributes
     ----------
     load : Load
         Each segment's `energy_kwh`, `energy_share` and `peak_share`; the system `peak` with its
         `date` and `kw`; and `daily_kwh` and `curves` per home.
+    traits : polars.DataFrame
+        A row per input id: each trait's score, kWh and kW, and the evidence as numbers.
+    trait_list : polars.DataFrame
+        A row per home and trait that it has, with the `evidence` in words.
+    trait_totals : tuple
+        For each `trait`, its `homes`, `kwh` and `peak_kw`, and each segment's share and kW.
+    areas : polars.DataFrame or None
+        A row per transformer area: its homes and load, by segment and by trait.
+    movers : polars.DataFrame
+        The homes whose change of segment was confirmed in this period, each with its `reason`.
+    history : polars.DataFrame
+        Each home's settled segment in each of the last twelve periods.
+    revenue : Revenue or None
+        With a tariff, the `total` of the bills, and that `by_segment`.
+    weather_comparison : WeatherComparison or None
+        What the default segments explain `without` the weather's features and `with_weather`.
     books : EnergyBooks
         Where the measured energy went, as in the day table.
     quality : tuple of Finding
@@ -89,15 +62,80 @@ class HouseholdSegmentation(Segmentation, MeterResult):
     --------
     >>> import loadflock
     >>> days = loadflock.read_meters(loadflock.demo_homes(40, 28).readings)
-    >>> float(loadflock.segment(days, k=2).load.peak_share.sum().round(6))
+    >>> result = loadflock.segment(days, k=2)
+    >>> float(result.load.peak_share.sum().round(6))
     1.0
+    >>> result.trait_list.filter(trait="car")["evidence"][0][:28]
+    'Consistent with charging a c'
     """
 
     kind, main_table = "segment", "assignments"
 
     load: Load
+    traits: pl.DataFrame
+    trait_totals: tuple[TraitTotals, ...]
+    areas: pl.DataFrame | None
+    coded_movers: pl.DataFrame
+    memory: Memory
+    customers: pl.DataFrame | None
+    has_weather: bool
     books: EnergyBooks
     remarks: tuple[Phrase, ...]
+    revenue: Revenue | None = None
+    weather_comparison: WeatherComparison | None = None
+
+    def with_traits(self) -> Self:
+        """Return a copy whose `assignments` go on with traits, advice and customers' columns."""
+        homes = self.assignments.hstack(self.traits.select(TRAIT_COLUMNS))
+        homes = homes.with_columns(home_advice(homes, self.model, "en"))
+        return replace(self, assignments=with_customer_columns(homes, self.customers))
+
+    def assignments_in(self, lang: Language) -> pl.DataFrame:
+        """Return `assignments` with the names and advice in `lang`."""
+        homes = super().assignments_in(lang)
+        return homes.with_columns(home_advice(homes, self.model, lang))
+
+    @property
+    def trait_list(self) -> pl.DataFrame:
+        """A row per home and trait."""
+        return self.trait_list_in("en")
+
+    def trait_list_in(self, lang: Language) -> pl.DataFrame:
+        """Return `trait_list` with its words in `lang`."""
+        listed = trait_list(self.traits, lang, self.has_weather)
+        segments = self.assignments.select("id", "segment")
+        listed = listed.join(segments, on="id", maintain_order="left")
+        return with_customer_columns(listed, self.customers)
+
+    @property
+    def movers(self) -> pl.DataFrame:
+        """The confirmed movers."""
+        return self.movers_in("en")
+
+    def movers_in(self, lang: Language) -> pl.DataFrame:
+        """Return `movers` with its words in `lang`."""
+        coded, moves = self.coded_movers, self.migration
+        names = {
+            n: Phrase("segments.unnamed", number=n) for n in coded["previous_segment"].unique()
+        }
+        names |= dict(zip(moves.from_numbers, moves.from_names, strict=True)) if moves else {}
+        names |= {each.number: each.name for each in self.segments}
+        listed = coded.select(
+            "id",
+            "previous_segment",
+            pl.col("previous_segment").alias("previous_segment_name"),
+            "segment",
+            pl.col("segment").alias("segment_name"),
+            reasons(coded, self.features, lang),
+            pl.exclude("id", "previous_segment", "segment"),
+        )
+        listed = with_words(listed, lang, previous_segment_name=names, segment_name=names)
+        return with_customer_columns(listed, self.customers)
+
+    @property
+    def history(self) -> pl.DataFrame:
+        """Each home's settled segment, period by period."""
+        return with_customer_columns(self.memory.history, self.customers)
 
     def _shares(self) -> dict[str, Any]:
         return super()._shares() | {
@@ -106,150 +144,12 @@ class HouseholdSegmentation(Segmentation, MeterResult):
             "system_peak_share": self.load.peak_share,
         }
 
-
-HOMES_FOR_BANDS = 500
-EXAMPLE_HOMES = 12
-MIN_DAYS_A_BIN = 3
-# A day falls in one cell: its season, and whether it is a rest day.
-_CELLS = 2 * len(SEASONS)
-
-
-@dataclass(frozen=True)
-class _Job:
-    calendar: DateFeatures
-    k: int
-    peak_date: np.datetime64
-    # Per bucket and meter: the segment, and the place among the sampled homes; -1 for none.
-    segments: dict[str, NDArray[np.int8]]
-    places: dict[str, NDArray[np.int32]]
-
-
-@dataclass(frozen=True)
-class _Sums:
-    """Energy, with a last column that counts the days."""
-
-    by_date: Floats  # (segments, dates, 2)
-    by_cell: Floats  # (segments, cells, slots + 1)
-    peak_day: Floats  # (segments and then all other homes, slots + 1)
-    places: NDArray[np.int32]
-    by_home: Floats  # (places, cells, slots + 1)
-
-
-def measure_load(
-    days: DayTable, calendar: DateFeatures, found: HomeFeatures, labels: Indices, k: int
-) -> Load:
-    """Add up each segment's load. `labels` has the segment of each home in `found`, or -1."""
-    samples = sample_by_segment(labels, k, HOMES_FOR_BANDS)
-    sampled = np.concatenate(samples)
-    # One entry longer, so that row -1 finds -1.
-    segment_of = np.append(labels, -1).astype(np.int8)
-    place_of = np.full(len(labels) + 1, -1, np.int32)
-    place_of[sampled] = np.arange(len(sampled))
-    peak_day, peak_slot = np.unravel_index(found.load_kwh.round(6).argmax(), found.load_kwh.shape)
-    job = _Job(
-        calendar,
-        k,
-        calendar.dates[peak_day],
-        segments={key: segment_of[rows] for key, rows in found.rows_by_bucket.items()},
-        places={key: place_of[rows] for key, rows in found.rows_by_bucket.items()},
-    )
-    by_date = by_cell = on_peak_day = np.zeros(1)
-    by_place = np.zeros((len(sampled), _CELLS, days.slots_per_day + 1))
-    for part in filter(None, days.map(partial(_sum_bucket, job), Phrase("homes.adding_load"))):
-        by_date, by_cell = by_date + part.by_date, by_cell + part.by_cell
-        on_peak_day = on_peak_day + part.peak_day
-        by_place[part.places] = part.by_home
-    by_home = np.split(by_place, np.cumsum([len(rows) for rows in samples])[:-1])
-    energy_kwh = by_date[..., 0].sum(axis=1)
-    all_kw = on_peak_day[:, :-1] * days.slots_per_day / 24
-    peak_kw, others_kw = all_kw[:k], all_kw[k] if is_reportable(on_peak_day[k, -1]) else None
-    system_kw = float(all_kw[:, peak_slot].sum())
-    has_curves = days.slots_per_day > 1
-    return Load(
-        slots_per_day=days.slots_per_day,
-        total_kwh=float(energy_kwh.sum()),
-        energy_kwh=energy_kwh,
-        energy_share=ratio(energy_kwh, energy_kwh.sum()),
-        peak_share=ratio(peak_kw[:, peak_slot], peak_kw[:, peak_slot].sum()),
-        peak=PeakDay(job.peak_date, int(peak_slot), system_kw, peak_kw, others_kw),
-        dates=calendar.dates,
-        daily_kwh=ratio(by_date[..., 0], by_date[..., 1]),
-        weekday_kwh=_mean_over(by_date, weekday(calendar.dates) == np.arange(7)[:, None]),
-        curves=_all_curves(by_cell, by_home) if has_curves else (),
-        example_kw=tuple(_examples(homes) for homes in by_home) if has_curves else (),
-        temperature=_temperature_response(by_date, calendar.temperature_c),
-    )
-
-
-def _sum_bucket(job: _Job, days: Days) -> _Sums | None:
-    if not len(days.ids):
-        return None
-    calendar, k = job.calendar, job.k
-    segments, places = job.segments[days.ids[0]], job.places[days.ids[0]]
-    segment, day = segments.astype(np.intp)[days.meter], calendar.positions(days.date)
-    cell = (calendar.season * 2 + (calendar.day_type != DayType.WORKING))[day]
-    used = days.usable & (segment >= 0)
-    sampled = places >= 0
-    home_cell = (np.cumsum(sampled) - 1)[days.meter] * _CELLS + cell
-
-    def sums(kwh: Floats, group: Indices, shape: tuple[int, ...], where: Mask) -> Floats:
-        n_groups = int(np.prod(shape))
-        counts = np.bincount(group[where], minlength=n_groups)
-        totals = np.column_stack([sum_by_group(kwh, group, n_groups, where), counts])
-        return totals.reshape(*shape, totals.shape[1])
-
-    on_peak_day = (days.date == job.peak_date) & (days.daily_kwh != 0)
-    n_dates, kwh = len(calendar.dates), days.without_repeated_hour(days.known_kwh)
-    return _Sums(
-        by_date=sums(days.daily_kwh, segment * n_dates + day, (k, n_dates), used),
-        by_cell=sums(kwh, segment * _CELLS + cell, (k, _CELLS), used),
-        peak_day=sums(kwh, segment % (k + 1), (k + 1,), on_peak_day),
-        places=places[sampled],
-        by_home=sums(kwh, home_cell, (sampled.sum(), _CELLS), used & sampled[days.meter]),
-    )
-
-
-def _mean_kw(sums: Floats) -> Floats:
-    """Turn (groups, cells, slots + 1) sums into each group's mean day."""
-    totals = sums.sum(axis=1)
-    return ratio(totals[:, :-1], totals[:, -1:]) * (totals.shape[1] - 1) / 24
-
-
-def _all_curves(by_cell: Floats, by_home: list[Floats]) -> tuple[Curves, ...]:
-    season_of, rest = np.repeat(SEASONS, 2), np.arange(_CELLS) % 2 == 1
-    curves = []
-    for season in ("all", *SEASONS):
-        for day_type, of_type in {"all": rest | ~rest, "working": ~rest, "rest": rest}.items():
-            cells = of_type & ((season_of == season) | (season == "all"))
-            if by_cell[:, cells, -1].any():
-                bands = np.array([_band(_mean_kw(homes[:, cells])) for homes in by_home])
-                curves.append(Curves(season, day_type, _mean_kw(by_cell[:, cells]), bands))
-    return tuple(curves)
-
-
-def _band(homes_kw: Floats) -> Floats:
-    known = homes_kw[~np.isnan(homes_kw[:, 0])]
-    if not len(known):
-        return np.full((3, homes_kw.shape[1]), np.nan)
-    return np.quantile(known, [0.1, 0.5, 0.9], axis=0)
-
-
-def _examples(homes: Floats) -> Floats:
-    return _mean_kw(homes[np.random.default_rng(0).permutation(len(homes))[:EXAMPLE_HOMES]])
-
-
-def _temperature_response(by_date: Floats, temperature_c: Floats) -> TemperatureResponse | None:
-    known = ~np.isnan(temperature_c) & by_date[..., 1].any(axis=0)
-    degrees, by_date = temperature_c[known], by_date[:, known]
-    if not len(degrees):
-        return None
-    bin_of = np.floor(degrees / (2 if np.ptp(degrees) > 12 else 1))
-    bins, n_days = np.unique(bin_of, return_counts=True)
-    # A bin of a day or two is mostly chance, but in a short period that is all there is.
-    member = bin_of == (bins[n_days >= MIN_DAYS_A_BIN] if len(degrees) > 90 else bins)[:, None]
-    return TemperatureResponse(member @ degrees / member.sum(axis=1), _mean_over(by_date, member))
-
-
-def _mean_over(by_date: Floats, member: Mask) -> Floats:
-    """Return (segments, sets) kWh per home and day, over each set of dates."""
-    return ratio(by_date[..., 0] @ member.T, by_date[..., 1] @ member.T)
+    def _further(self) -> dict[str, Any]:
+        columns = {"system_peak_kw": self.load.peak.load_kw[:, self.load.peak.slot]}
+        if self.revenue:
+            columns |= {"revenue": self.revenue.by_segment}
+            columns |= {"monthly_bill": self.revenue.per_home_month}
+        for each in self.trait_totals:
+            columns[f"{each.trait}_share"] = each.segment_share
+            columns[f"{each.trait}_peak_kw"] = each.segment_peak_kw
+        return columns

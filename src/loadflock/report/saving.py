@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from jinja2 import Environment, StrictUndefined, Template
 
 from loadflock import progress
-from loadflock.errors import InputError
+from loadflock.errors import InputError, warn
 from loadflock.language import LANGUAGES, Language, Phrase, Text, phrases_of, say
 from loadflock.language.numbers import number
 from loadflock.language.plain import as_json
@@ -18,6 +18,8 @@ from loadflock.language.results import Result
 from loadflock.report.charts import as_chart_text
 from loadflock.report.page import MODEL, REPORT_FILE, Column, Page, Report, cautions
 from loadflock.report.theme import FONT, TEMPLATE, asset
+from loadflock.segments.model import HasModel
+from loadflock.segments.rewording import REPLACED_MODEL, would_lose_words
 from loadflock.tables.writing.output import write_outputs
 
 if TYPE_CHECKING:
@@ -83,9 +85,14 @@ def save(
     with progress.stage(phrase("writing")):
         stale = {name: None for name in report.file_names if name != MODEL}
         contents = as_json(stale | report.files(result, lang), lang)
+        new = result.model if contents.get(MODEL) and isinstance(result, HasModel) else None
+        if old := new and would_lose_words(Path(out), new):
+            contents[REPLACED_MODEL] = old.to_json()
         if report.page:
             contents[REPORT_FILE] = _render(report.page(result.for_management()), result, lang)
         paths = write_outputs(Path(out), contents, [Path(path) for path in inputs])
+    if old:
+        warn(phrase("segments.words_kept", path=Path(out, REPLACED_MODEL)))
     return Saved(paths, [finding.render(lang) for finding in report.all_findings(result)])
 
 

@@ -9,17 +9,17 @@ import numpy as np
 import polars as pl
 
 from loadflock.arrays import Floats, Indices
-from loadflock.language import Phrase, Verbatim
+from loadflock.language import Verbatim
 from loadflock.language.status import Status, count_statuses
 from loadflock.segments import profiling
-from loadflock.segments.changes import Earlier, as_scored_by, measure_drift, migrate
+from loadflock.segments.changes import Earlier, Expectation, as_scored_by, measure_drift, migrate
 from loadflock.segments.composition import make_up
 from loadflock.segments.features import FeatureTable
 from loadflock.segments.fitting import Fitted, Predecessor, fit_centres
 from loadflock.segments.model import SavedSegment, SegmentModel
 from loadflock.segments.naming import SegmentLabel, description, distinct_names
 from loadflock.segments.results import FeatureProfile, Segment, Segmentation, around_features
-from loadflock.segments.scoring import Baseline, Scores
+from loadflock.segments.scoring import Scores
 from loadflock.segments.settings import INHERITED, ClusterSettings, own_setting
 
 R = TypeVar("R", bound=Segmentation)
@@ -56,9 +56,18 @@ class Population(ABC, Generic[R]):
         """Return the scores, with any allowance for a period unlike the model's."""
         return scores
 
-    def expected(self, model: SegmentModel) -> tuple[Baseline, Phrase | None]:
-        """Return what to judge drift against, and any doubt to raise if some is found."""
-        return model.baseline, None
+    def expected(self, model: SegmentModel) -> Expectation:
+        """Return what to judge drift against."""
+        return Expectation(model.baseline)
+
+    def settle(self, model: SegmentModel, scores: Scores) -> tuple[Indices, dict[str, Any]]:
+        """Return each customer's segment in the light of any past, and more for `result`."""
+        return scores.labels, {}
+
+    @property
+    def remembers(self) -> bool:
+        """Whether `settle` has a past to go by."""
+        return False
 
 
 def fit_segments(
@@ -78,12 +87,16 @@ def fit_segments(
     used: dict[str, Any] = {"seed": settings.seed, "device": settings.device}
     if settings.swarm:
         used["swarm"] = repr(replace(settings.swarm, callback=None))
-    floor = model.baseline.moved_share
+    labels, own = population.settle(model, scores)
+    if population.remembers:
+        profiles = profiling.profile_features(table, model.scales, labels, len(model.segments))
+    floor, alone = model.baseline.moved_share, scores.labels if population.remembers else None
     return population.result(
-        scores.labels,
-        **_describe(table, model, scores, profiles, previous, used),
+        labels,
+        **_describe(table, model, scores, labels, profiles, previous, used),
+        **own,
         fit=fitted.fit,
-        migration=earlier and migrate(earlier, table, model, scores.labels, floor),
+        migration=earlier and migrate(earlier, table, model, labels, floor, alone),
         drift=None,
     )
 
@@ -92,19 +105,21 @@ def score_segments(population: Population[R], model: SegmentModel, earlier: Earl
     """Place customers in a frozen model's segments, and measure drift and any migration."""
     table = population.table
     scores = population.allow_for_period(model.scorer.score_table(table), model)
-    expected, doubt = population.expected(model)
+    expected, (labels, own) = population.expected(model), population.settle(model, scores)
     migration = None
     if earlier:
-        floors = (expected.moved_share, model.scorer.noise_floor(table))
+        floors = (expected.baseline.moved_share, model.scorer.noise_floor(table))
         floor = max((each for each in floors if each is not None), default=None)
-        migration = migrate(earlier, table, model, scores.labels, floor)
-    profiles = profiling.profile_features(table, model.scales, scores.labels, len(model.segments))
+        alone = scores.labels if population.remembers else None
+        migration = migrate(earlier, table, model, labels, floor, alone)
+    profiles = profiling.profile_features(table, model.scales, labels, len(model.segments))
     return population.result(
-        scores.labels,
-        **_describe(table, model, scores, profiles, None, {}),
+        labels,
+        **_describe(table, model, scores, labels, profiles, None, {}),
+        **own,
         fit=None,
         migration=migration,
-        drift=measure_drift(table, model, scores, expected, doubt),
+        drift=measure_drift(table, model, scores, expected),
     )
 
 
@@ -154,18 +169,19 @@ def _describe(
     table: FeatureTable,
     model: SegmentModel,
     scores: Scores,
+    labels: Indices,
     profiles: Profiles,
     previous: SegmentModel | None,
     used: dict[str, Any],
 ) -> dict[str, Any]:
     """Return the fields of `Segmentation` that fitting and scoring fill in alike."""
-    labels, k = scores.labels, len(model.segments)
+    k = len(model.segments)
     unknown = np.isnan(table.pick(table.values, model.feature_names))
     method = {"k": k, "method": model.method, "m": model.m} | own_setting(model.geometry)
     return {
         "model": model,
-        "segments": _segments(model, scores, profiles, previous),
-        "assignments": _assignments(table, model, scores),
+        "segments": _segments(model, labels, profiles, previous),
+        "assignments": _assignments(table, model, scores, labels),
         "status_counts": count_statuses(table.roster["status"]),
         "noun": table.noun,
         "features": table.features,
@@ -184,9 +200,9 @@ def _describe(
 
 
 def _segments(
-    model: SegmentModel, scores: Scores, profiles: Profiles, previous: SegmentModel | None
+    model: SegmentModel, labels: Indices, profiles: Profiles, previous: SegmentModel | None
 ) -> tuple[Segment, ...]:
-    sizes = scores.sizes.tolist()
+    sizes = np.bincount(labels, minlength=len(model.segments)).tolist()
     return tuple(
         Segment(
             number=saved.number,
@@ -195,7 +211,7 @@ def _segments(
             description=Verbatim.of(description(profiles, index, sizes[index])),
             colour=saved.colour,
             size=sizes[index],
-            share=sizes[index] / len(scores.labels),
+            share=sizes[index] / len(labels),
             defining=tuple(profile.feature.name for profile in profiling.defining(profiles, index)),
             is_new=previous is not None and saved.number not in previous.numbers,
         )
@@ -203,11 +219,13 @@ def _segments(
     )
 
 
-def _assignments(table: FeatureTable, model: SegmentModel, scores: Scores) -> pl.DataFrame:
+def _assignments(
+    table: FeatureTable, model: SegmentModel, scores: Scores, labels: Indices
+) -> pl.DataFrame:
     numbers = np.array(model.numbers, np.int32)
     first = {
-        "segment": numbers[scores.labels],
-        "segment_name": pl.Series([each.name.en for each in model.segments]).gather(scores.labels),
+        "segment": numbers[labels],
+        "segment_name": pl.Series([each.name.en for each in model.segments]).gather(labels),
         **{f"membership_{n}": x for n, x in zip(numbers, scores.memberships.T, strict=True)},
     }
     last = {

@@ -18,6 +18,7 @@ from loadflock.segments.results import Drift, Migration, Segmentation
 from loadflock.segments.scaling import feature_of_column
 from loadflock.segments.scoring import Baseline, Scores
 from loadflock.segments.settings import MAX_SEGMENTS
+from loadflock.tables.table import Table
 
 phrase = phrases_of("segments")
 # An earlier result, its assignments.csv or folder, or a frame with `id` and `segment`.
@@ -32,6 +33,15 @@ class Earlier:
     names: dict[int, Phrase]
 
 
+def open_assignments(source: AssignmentsSource) -> Table:
+    """Open an assignments.csv, given as itself, as its folder or as a frame."""
+    from loadflock.tables import read_table
+
+    if isinstance(source, str | PathLike) and Path(source).is_dir():
+        source = Path(source, "assignments.csv")
+    return read_table(source)
+
+
 def load_assignments(
     source: AssignmentsSource | None, keys: Callable[[pl.Series], pl.Series] = lambda ids: ids
 ) -> Earlier | None:
@@ -42,10 +52,7 @@ def load_assignments(
         names: dict[int, Phrase] = {segment.number: segment.name for segment in source.segments}
         rows = source.assignments
         return Earlier(rows.select(id=keys(rows["id"]), segment="segment").drop_nulls(), names)
-    from loadflock.tables import read_table
-
-    is_folder = isinstance(source, str | PathLike) and Path(source).is_dir()
-    table = read_table(Path(source, "assignments.csv") if is_folder else source)
+    table = source if isinstance(source, Table) else open_assignments(source)
     ids, segments = keys(table.ids(table.column("id"))), table.numbers(table.column("segment"))
     frame = pl.DataFrame({"id": ids, "segment": segments})
     named = table.text("segment_name") if "segment_name" in table.columns else None
@@ -73,9 +80,14 @@ def migrate(
     model: SegmentModel,
     labels: Indices,
     noise_floor: float | None,
+    alone: Indices | None = None,
 ) -> Migration:
-    """Count who moved from each earlier segment to each of today's."""
+    """Count who moved from each earlier segment to each of today's.
+
+    Where `labels` are settled, `alone` has those that this period would give by itself.
+    """
     now = pl.DataFrame({"id": table.ids, "label": labels})
+    period_share = None if alone is None else migrate(earlier, table, model, alone, 0).moved_share
     both = earlier.segments.join(now, on="id", how="full", coalesce=True)
     before = np.array(sorted({*earlier.segments["segment"].unique(), *earlier.names}), np.int64)
     k = len(model.segments)
@@ -95,7 +107,8 @@ def migrate(
         leavers=leavers,
         moved_share=moved / matrix.sum() if matrix.any() else float("nan"),
         noise_floor=noise_floor,
-        sentence=Verbatim.of(_sentence(moved, counts, noise_floor, table.noun)),
+        period_share=period_share,
+        sentence=Verbatim.of(_sentence(moved, counts, noise_floor, period_share, table.noun)),
     )
 
 
@@ -107,13 +120,17 @@ def _name(number: int, earlier: Earlier, model: SegmentModel) -> Phrase:
     return earlier.names.get(number) or phrase("unnamed", number=number)
 
 
-def _sentence(moved: int, counts: Indices, floor: float | None, noun: Phrase) -> Phrase:
+def _sentence(
+    moved: int, counts: Indices, floor: float | None, period_share: float | None, noun: Phrase
+) -> Phrase:
     common = int(counts[:-1, :-1].sum())
     if not common:
         return phrase("nobody_in_both", noun=noun)
     share = moved / common
     parts = [phrase("moved", moved=moved, common=common, share=share, noun=noun)]
-    if floor is not None:
+    if period_share is not None:
+        parts.append(phrase("settled", share=period_share))
+    elif floor is not None:
         chance = floor + 0.02 + 2 * np.sqrt(floor * (1 - floor) / common)
         parts.append(phrase("above_noise" if share > chance else "within_noise", floor=floor))
     joined, left = int(counts[-1].sum()), int(counts[:, -1].sum())
@@ -130,15 +147,20 @@ MAX_SHARE_CHANGE = 0.1
 MIN_CUSTOMERS = 10
 
 
+@dataclass(frozen=True)
+class Expectation:
+    """What to judge drift against."""
+
+    baseline: Baseline
+    doubt: Phrase | None = None  # is said after any call to refit
+    may_be_weather: bool = False  # signs of drift would be too brief to call for a refit
+
+
 def measure_drift(
-    table: FeatureTable,
-    model: SegmentModel,
-    scores: Scores,
-    expected: Baseline,
-    doubt: Phrase | None,
+    table: FeatureTable, model: SegmentModel, scores: Scores, expectation: Expectation
 ) -> Drift:
-    """Compare scored customers with the `expected`. `doubt` is said after any call to refit."""
-    now, n = scores.baseline(), len(scores.labels)
+    """Compare scored customers with what the model expects of them."""
+    now, n, expected = scores.baseline(), len(scores.labels), expectation.baseline
     chance = 1 / np.sqrt(min(n, model.n_fitted))
     ratio = (now.distance + 1e-6) / (expected.distance + 1e-6)
     shifts = _shifts(model, now, expected)
@@ -159,10 +181,15 @@ def measure_drift(
     sentences = [phrase("no_drift")]
     if n < MIN_CUSTOMERS:
         sentences = [phrase("drift_unknown", noun=table.noun)]
+    elif signs and expectation.may_be_weather:
+        sentences = [phrase("drift_brief", signs=with_semicolons(signs))]
     elif signs:
-        sentences = [phrase("drifted", signs=with_semicolons(signs)), *filter(None, [doubt])]
+        sentences = [phrase("drifted", signs=with_semicolons(signs))]
+        sentences += filter(None, [expectation.doubt])
+    has_signs = bool(signs) and n >= MIN_CUSTOMERS
     return Drift(
-        refit=bool(signs) and n >= MIN_CUSTOMERS,
+        refit=has_signs and not expectation.may_be_weather,
+        has_signs=has_signs,
         sentence=Verbatim.of(in_a_row(sentences)),
         distance_ratio=ratio,
         expected_shares=np.array(expected.shares),

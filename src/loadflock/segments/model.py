@@ -57,6 +57,7 @@ class SavedSegment(Settings):
     colour: int = Field(ge=0, le=1_000_000)
     centre: tuple[Annotated[float, Field(ge=-1e100, le=1e100)], ...]  # in scaled space
     reach: float = Field(ge=0)  # a customer farther than this from the centre is not like it
+    is_reworded: bool = False  # `rename_segment` gave it its name or advice
 
 
 class SegmentModel(Settings):
@@ -199,6 +200,11 @@ class HasModel(Protocol):
 ModelSource = SegmentModel | HasModel | str | PathLike[str]
 
 
+def model_path(source: str | PathLike[str]) -> Path:
+    """Return the path of a model that is given as a file or as a run's folder."""
+    return Path(source, "model.json") if Path(source).is_dir() else Path(source)
+
+
 def load_model(source: ModelSource) -> SegmentModel:
     """Read a saved model.
 
@@ -226,7 +232,7 @@ def load_model(source: ModelSource) -> SegmentModel:
         return source
     if not isinstance(source, str | PathLike):
         raise InputError(phrase("holds_no_model", kind=type(source).__name__))
-    path = Path(source) / "model.json" if Path(source).is_dir() else Path(source)
+    path = model_path(source)
     if not path.exists():
         raise InputError(phrase("no_model", path=path))
     try:

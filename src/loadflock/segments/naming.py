@@ -77,4 +77,5 @@ def description(profiles: Sequence[FeatureProfile], segment: int, size: int) -> 
         contrasts.append(phrase("contrast", feature=label, value=own, overall=overall))
     if not size or not contrasts:
         return phrase("middling" if size else "empty")
-    return phrase("contrasts", parts=with_semicolons(contrasts))
+    key = "contrasts_without_outliers" if profiles[0].outliers else "contrasts"
+    return phrase(key, parts=with_semicolons(contrasts))

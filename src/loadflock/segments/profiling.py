@@ -26,6 +26,7 @@ def profile_features(
     """Describe each feature by segment, in real units. The slots of a curve get no profile."""
     fitted = {scale.name: scale for scale in scales}
     counted = _counted(table, labels, k)
+    outliers = len(labels) - len(labels[counted])
     labels = labels[counted]
     members, everyone = (
         arrays.sample_by_segment(labels, k, SAMPLE_SIZE),
@@ -39,14 +40,17 @@ def profile_features(
         scale = fitted.get(feature.name) or fit_scale(feature, values[everyone], ClusterSettings())
         centres, mean = means_in_real_units(feature, values, labels, k)
         effect, explained = _effects(scale, values, labels, k)
+        contrast = effect if feature.kind == "clock" else _contrasts(scale, values, centres, mean)
         profiles.append(
             FeatureProfile(
                 feature=feature,
                 centres=centres,
                 mean=mean,
+                outliers=outliers,
                 quantiles=np.array([_spread(feature, values[rows]) for rows in members]),
                 overall=_spread(feature, values[everyone]),
                 effect=effect,
+                contrast=contrast,
                 explained=explained,
                 weight=scale.weight if feature.name in fitted else 0.0,
                 logarithmic=scale.asinh_scale is not None,
@@ -101,9 +105,26 @@ def _effects(scale: Scale, values: Floats, labels: Indices, k: int) -> tuple[Flo
     return np.copysign(size, direction), float(explained)
 
 
+def explained_share(scale: Scale, values: Floats, labels: Indices, k: int) -> float:
+    """Return the share of a feature's variance that lies between segments."""
+    return _effects(scale, values, labels, k)[1]
+
+
+def _contrasts(scale: Scale, values: Floats, centres: Floats, mean: float) -> Floats:
+    """Return how far each printed centre lies from the printed mean, in standard deviations.
+
+    For a skewed feature this can differ in sign from the effect, which compares means of logs.
+    """
+    known = scale.transform(values[~np.isnan(values)])
+    gaps = (scale.transform(centres) - scale.transform(np.array([mean])))[:, 0]
+    return gaps / known.std() if len(known) and np.ptp(known) > 1e-9 * scale.scale else gaps * 0
+
+
 def defining(profiles: Sequence[FeatureProfile], segment: int) -> list[FeatureProfile]:
     """Return the features on which a segment stands out, the most distinctive first."""
     clear = [profile for profile in profiles if abs(profile.effect[segment]) >= MIN_EFFECT]
+    # "High" must not stand beside a figure that is below the average.
+    clear = [each for each in clear if each.effect[segment] * each.contrast[segment] > 0]
     return sorted(clear, key=lambda profile: -abs(profile.effect[segment]))[:MAX_DEFINING]
 
 

@@ -69,10 +69,12 @@ class FeatureProfile:
 
     feature: Feature
     centres: BySegment  # (segments,) the members' mean
-    mean: float  # of all customers
+    mean: float  # of all customers but the `outliers`
+    outliers: int  # how many are left out of these figures
     quantiles: BySegment  # (segments, 5): the 5th, 25th, 50th, 75th and 95th percentiles
     overall: Floats  # (5,) the same for all customers
     effect: BySegment  # (segments,) distance from the overall mean, in standard deviations, signed
+    contrast: BySegment  # (segments,) the same, but from `mean` to `centres`, as a reader compares
     explained: float  # the share of its variance that lies between segments
     weight: float  # in the fit: below 1 where other features say the same, 0 where unused
     logarithmic: bool  # skewed, so best drawn on a log axis if its values are positive
@@ -153,6 +155,7 @@ class Migration:
     leavers: Indices  # (from,) have none now
     moved_share: float  # NaN where nobody is in both runs
     noise_floor: float | None  # the share that moves although nothing has changed
+    period_share: float | None  # where segments are settled: would move on this period alone
     sentence: Verbatim
 
 
@@ -161,6 +164,7 @@ class Drift:
     """How far new data lies from what a model was fitted on."""
 
     refit: bool
+    has_signs: bool  # without `refit`, they have not lasted long enough to rule out the weather
     sentence: Verbatim
     distance_ratio: float  # typical distance to the nearest centre, over that expected
     expected_shares: Floats  # (segments,)
@@ -245,10 +249,14 @@ class Segmentation(Result):
         for profile in self.profiles:
             figures[f"{profile.feature.name}_p25"] = profile.quantiles[:, 1]
             figures[f"{profile.feature.name}_p75"] = profile.quantiles[:, 3]
-        return around_features(first, figures | self.curve_means, last)
+        return around_features(first, figures | self.curve_means, last | self._further())
 
     def _shares(self) -> dict[str, Any]:
         return {"share": [each.share for each in self.segments]}
+
+    def _further(self) -> dict[str, Any]:
+        """Return the columns that end `segment_table`."""
+        return {}
 
     def assignments_in(self, lang: Language) -> pl.DataFrame:
         """Return `assignments` with the names in `lang`."""

@@ -71,6 +71,18 @@ def scale_rows(scales: Sequence[Scale], values: Floats) -> Floats:
     return rows
 
 
+def unweighted(scales: Sequence[Scale]) -> tuple[Scale, ...]:
+    """Return the scales with a weight of 1, under which scaling can be undone."""
+    return tuple(scale.model_copy(update={"weight": 1.0}) for scale in scales)
+
+
+def unscale_rows(scales: Sequence[Scale], rows: Floats) -> Floats:
+    """Undo `scale_rows`, for scales without weights."""
+    parts = np.split(rows, np.cumsum([scale.width for scale in scales])[:-1], axis=1)
+    pairs = zip(scales, parts, strict=True)
+    return np.column_stack([s.real_units(part * s.scale + s.offset) for s, part in pairs])
+
+
 def feature_of_column(scales: Sequence[Scale]) -> list[int]:
     """Return the position in `scales` of each scaled column's feature."""
     return [index for index, scale in enumerate(scales) for _ in range(scale.width)]

@@ -65,7 +65,7 @@ def _jobs(
 
     days = loadflock.read_meters(readings, customers=customers)
     weather = loadflock.read_weather(weather_file)
-    segments = loadflock.segment(days, weather=weather, country=COUNTRY)
+    segments = loadflock.segment(days, weather=weather, country=COUNTRY, tariff="fujian-tiers")
     yield "segment", segments
     shared: dict[str, Any] = {"model": segments, "weather": weather}
     month = loadflock.read_meters(last_month, customers=customers)

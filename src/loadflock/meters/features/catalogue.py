@@ -220,8 +220,10 @@ def shape(homes: Periods) -> Floats:
 
 
 _BASIC = ("mean_daily_kwh", "peak_share", "valley_share", "volatility")
+WEATHER_SLOPES = ("cooling_slope", "heating_slope")
 SETS = {
     "basic": _BASIC,
+    "weather": _BASIC + WEATHER_SLOPES,
     "daily": ("mean_daily_kwh", "volatility", "rest_day_ratio", "cooling_slope", "heating_slope"),
     "tiers": ("mean_daily_kwh", "tier2_share", "tier3_share", "cooling_slope"),
     "extended": tuple(name for name in CATALOGUE if name != "shape"),

@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 
 from loadflock.arrays import Floats, Mask
 from loadflock.language import Phrase
-from loadflock.meters.days import Days, DayTable, sum_by_group
+from loadflock.meters.days import Days, DayTable
 from loadflock.meters.features.catalogue import CATALOGUE
 from loadflock.meters.features.periods import DateFeatures, FeatureSettings, Periods
+from loadflock.meters.traits.conditions import Totals
 
 Values = dict[str, Floats]
 
@@ -44,7 +45,7 @@ class HomeFeatures:
     sample: NDArray[np.intp]  # rows
     halves: Values  # (sample, 2, ...) on alternate weeks
     months: Values  # (sample, 12, ...) on each month of the year
-    load_kwh: Floats  # (dates, slots) of the system: all meters, left out or not
+    totals: Totals  # of the system: all meters, left out or not
     # Per bucket: the row here of each of its meters, or -1. Keyed by the bucket's first id.
     rows_by_bucket: dict[str, NDArray[np.int32]]
 
@@ -58,19 +59,17 @@ class _Part:
     draw: Floats  # below 1 for the homes in `halves` and `months`
     halves: Values
     months: Values
-    load_kwh: Floats
 
 
 def compute_features(days: DayTable, request: Request) -> HomeFeatures:
     """Measure the requested features of every home, in one pass over the day table."""
     # Twice the share needed, so that the sample does not depend on how many meters are left out.
     sampled_share = 2 * request.sample_size / len(days.meters)
-    parts = []
-    load_kwh = np.zeros((len(request.date_features.dates), days.slots_per_day))
+    parts, totals = [], Totals.zero(request.date_features.dates, days.slots_per_day)
     work = partial(_measure_bucket, request, sampled_share)
-    for part in days.map(work, Phrase("features.measuring")):
-        load_kwh += part.load_kwh
-        parts.append(replace(part, load_kwh=load_kwh))
+    for part, own_totals in days.map(work, Phrase("features.measuring")):
+        parts.append(part)
+        totals += own_totals
     ids = pl.Series("id", [id_ for part in parts for id_ in part.ids[part.kept]], dtype=pl.String)
     order = ids.arg_sort().to_numpy()
     row_of = np.argsort(order)
@@ -84,7 +83,7 @@ def compute_features(days: DayTable, request: Request) -> HomeFeatures:
         sample=row_of[drawn[best]],
         halves=_joined([part.halves for part in parts], best),
         months=_joined([part.months for part in parts], best),
-        load_kwh=load_kwh,
+        totals=totals,
         rows_by_bucket=_rows_by_bucket(parts, row_of),
     )
 
@@ -103,7 +102,7 @@ def _rows_by_bucket(parts: list[_Part], row_of: NDArray[np.intp]) -> dict[str, N
     return rows_by_bucket
 
 
-def _measure_bucket(request: Request, sampled_share: float, days: Days) -> _Part:
+def _measure_bucket(request: Request, sampled_share: float, days: Days) -> tuple[_Part, Totals]:
     date_features, n_meters = request.date_features, len(days.ids)
     wanted = np.array([id_ not in request.left_out for id_ in days.ids], dtype=bool)
     in_time = days.date <= date_features.dates[-1]
@@ -114,11 +113,10 @@ def _measure_bucket(request: Request, sampled_share: float, days: Days) -> _Part
     days_by_month = np.bincount(month, minlength=n_meters * MONTHS).reshape(-1, MONTHS)
     draw = _draws(days.ids) / sampled_share if request.repeated else np.ones(n_meters)
     sampled = kept & (draw < 1)
-    day, curves = date_features.positions(days.date), days.without_repeated_hour(days.known_kwh)
     thinned = replace(homes, thinned=True)
     halves = _on_parts(thinned, sampled, _alternate_weeks(homes), 2, request.repeated)
     monthly = request.repeated if request.by_month else ()
-    return _Part(
+    part = _Part(
         ids=days.ids,
         kept=kept,
         values={name: CATALOGUE[name].measure(homes)[kept] for name in request.names},
@@ -126,8 +124,8 @@ def _measure_bucket(request: Request, sampled_share: float, days: Days) -> _Part
         draw=draw[kept],
         halves=halves,
         months=_on_parts(homes, sampled, month % MONTHS, MONTHS, monthly),
-        load_kwh=sum_by_group(curves, day, len(date_features.dates), in_time),
     )
+    return part, Totals.of(date_features.dates, days)
 
 
 def _draws(ids: NDArray[np.object_]) -> Floats:

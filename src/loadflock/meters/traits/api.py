@@ -20,10 +20,15 @@ from loadflock.meters.traits.car import find_car
 from loadflock.meters.traits.climate import Remainder, find_cooling, find_heating
 from loadflock.meters.traits.conditions import Conditions, Totals
 from loadflock.meters.traits.night_storage import find_night_storage
-from loadflock.meters.traits.power import Estimate, Power
+from loadflock.meters.traits.power import THRESHOLD, Estimate, Power
 from loadflock.meters.traits.solar import find_solar
 
 TRAITS = ("car", "night_storage", "heating", "cooling", "solar", "away")
+
+
+def has_trait(trait: str) -> pl.Expr:
+    """Return whether a row of a frame with the scores has a trait; null where it is not known."""
+    return pl.col(f"likely_{trait}") >= THRESHOLD
 
 
 def survey(
@@ -68,13 +73,27 @@ class BucketTraits:
         """A row for each meter, as in `measure_traits`."""
         scores = {f"likely_{trait}": _two_decimals(self.estimates[trait].score) for trait in TRAITS}
         columns = {"id": pl.Series(self.power.days.ids, dtype=pl.String), **scores}
+        power, slot = self.power, self.power.conditions.peak_slot
+        days, peak_kw = power.days, np.zeros(power.n_meters)
+        rows = np.flatnonzero(days.date == power.conditions.peak_date)
         for trait in TRAITS:
-            columns |= self._figures(trait)
+            columns |= self._figures(trait, rows)
+        peak_day = Days(
+            days.ids,
+            days.meter[rows],
+            days.date[rows],
+            days.import_kwh[rows],
+            None,
+            days.flags[rows],
+        )
+        kwh = peak_day.without_repeated_hour(peak_day.known_kwh)
+        peak_kw[peak_day.meter] = kwh[:, slot] * kwh.shape[1] / 24
+        columns |= {"complete_days": power.n_days.astype(np.int32), "system_peak_kw": peak_kw}
         return pl.DataFrame(columns, nan_to_null=True)
 
-    def _figures(self, trait: str) -> dict[str, Floats]:
+    def _figures(self, trait: str, rows: Indices) -> dict[str, Floats]:
+        """Return a trait's columns. `rows` are those of the day of the system peak."""
         power, estimate, conditions = self.power, self.estimates[trait], self.power.conditions
-        rows = np.flatnonzero(power.days.date == conditions.peak_date)
         peak_kw, unknown = np.zeros(power.n_meters), estimate.score * 0
         peak_kw[power.meter[rows]] = self.load_kw(trait, rows)[:, conditions.peak_slot]
         figures = {
@@ -118,8 +137,9 @@ def measure_traits(
     """Return a row for each meter of the day table, in the order of `days.meters`.
 
     The columns are `id`; `likely_TRAIT` for each of `TRAITS`; then for each trait `TRAIT_kwh` over
-    the home's complete days, `TRAIT_peak_kw` at the system peak, and the evidence. kWh are sizes,
-    and kW have a sign. A score that the data cannot give is null, and so are its kWh and kW.
+    the home's complete days, `TRAIT_peak_kw` at the system peak, and the evidence; then
+    `complete_days` and the home's whole `system_peak_kw`. kWh are sizes, and kW have a sign.
+    A score that the data cannot give is null, and so are its kWh and kW.
     `conditions` come from `survey`, which takes a calendar too.
     """
     conditions = conditions or survey(days, weather)

@@ -32,6 +32,11 @@ class Totals:
     by_date: Floats
 
     @classmethod
+    def zero(cls, dates: Dates, slots: int) -> Self:
+        """Return the totals of no homes."""
+        return cls(np.zeros((len(dates), slots)), np.zeros((len(dates), 3)))
+
+    @classmethod
     def of(cls, dates: Dates, days: Days) -> Self:
         """Add up one bucket. Days outside `dates` are ignored."""
         day = (days.date - dates[0]).view(np.int64)
@@ -47,6 +52,11 @@ class Totals:
 
     def __add__(self, other: Self) -> Self:
         return type(self)(self.load_kwh + other.load_kwh, self.by_date + other.by_date)
+
+    @property
+    def is_well_read(self) -> Mask:
+        """The dates with a complete day for at least half as many homes as the best has."""
+        return self.by_date[:, 2] >= self.by_date[:, 2].max() / 2
 
     @property
     def peak(self) -> tuple[int, int]:
@@ -114,7 +124,7 @@ def _inferred_c(dates: Dates, is_rest_day: Mask, southern: bool, totals: Totals)
     usual_c = _MEAN_C + _SEASONAL_C * yearly_wave(dates, _COLDEST_DAY) * (1 if southern else -1)
     used_kwh, own_mean_kwh, homes = totals.by_date.T
     level = ratio(used_kwh, own_mean_kwh)
-    known = (homes >= max(_MIN_HOMES_FOR_SWINGS, homes.max() / 2)) & (level > 0)
+    known = totals.is_well_read & (homes >= _MIN_HOMES_FOR_SWINGS) & (level > 0)
     if known.sum() < 14:
         return usual_c
     is_long = len(dates) > _DAYS_FOR_SEASONS

@@ -6,13 +6,26 @@ from typing import Any
 
 import numpy as np
 
+from loadflock.arrays import Floats, Mask
+from loadflock.households.load import Load
+from loadflock.households.memory import HEADER_FILE, HOMES_FILE
 from loadflock.households.recipe import recipe_of
-from loadflock.households.results import HouseholdSegmentation, Load
+from loadflock.households.results import HouseholdSegmentation
+from loadflock.households.revenue import Revenue
 from loadflock.language import Language, Phrase, Text, Verbatim, phrases_of
 from loadflock.language.numbers import clock_text, number, percent
 from loadflock.meters.features import support
 from loadflock.report.page import Block, Cells, KeyFigure, Page, Report, Table
-from loadflock.report.pages.segmentation import cards, changes, features, findings, load, method
+from loadflock.report.pages.segmentation import (
+    cards,
+    changes,
+    features,
+    findings,
+    load,
+    method,
+    movers,
+    traits,
+)
 from loadflock.report.pages.segmentation.cards import colour, counts, label, make, phrase
 from loadflock.report.pages.segmentation.files import FILES, files
 from loadflock.segments.privacy import is_reportable
@@ -20,6 +33,16 @@ from loadflock.segments.privacy import is_reportable
 of_homes = phrases_of("homes")
 _NOTABLE_EXCESS = 1.15
 _MIN_DEGREES_APART = 8
+_NOTABLE_GAIN = 0.05
+_LISTS = ("traits", "segment_areas", "movers", "history")
+_COLUMNS = (
+    "previous_segment",
+    "period_segment",
+    "likely_TRAIT",
+    "TRAIT_kwh",
+    "TRAIT_peak_kw",
+    "advice",
+)
 
 
 def _files(result: HouseholdSegmentation, lang: Language) -> dict[str, Any]:
@@ -30,8 +53,16 @@ def _files(result: HouseholdSegmentation, lang: Language) -> dict[str, Any]:
         "energy": asdict(result.books),
         "system_peak": {"date": str(peak.date), "hour": result.load.peak_hour, "kw": peak.kw},
         "data_quality": [{"code": each.code, "sentence": each.sentence} for each in result.quality],
+        "traits": {
+            each.trait: {name: getattr(each, name) for name in ("homes", "told", "kwh", "peak_kw")}
+            for each in result.trait_totals
+        },
+        "revenue": result.revenue and result.revenue.total,
     }
-    return files(result, lang, summary)
+    has_past = bool(result.migration and result.migration.period_share is not None)
+    changed = (result.movers_in(lang), result.history) if has_past else (None, None)
+    lists = dict(zip(_LISTS, (result.trait_list_in(lang), result.areas, *changed), strict=True))
+    return files(result, lang, summary, lists, _COLUMNS) | result.memory.files()
 
 
 def _findings(result: HouseholdSegmentation) -> Iterator[Phrase]:
@@ -39,34 +70,65 @@ def _findings(result: HouseholdSegmentation) -> Iterator[Phrase]:
     yield from findings.on_changes(result)
     yield from _on_shares(result, result.load)
     yield _on_peak(result.load)
+    yield from traits.on_traits(result)
+    if result.revenue:
+        yield from _on_revenue(result, result.revenue)
     yield from _on_weather(result, result.load)
-    yield from findings.on_separation(result)
+    if findings.grade_of_separation(result) == "weak":
+        yield of_homes("weak")
     if result.mixing.far_count:
         yield phrase("segments.far", count=result.mixing.far_count, noun=result.noun)
 
 
 def _on_shares(result: HouseholdSegmentation, load: Load) -> Iterator[Phrase]:
-    """Say at most one sentence a segment, first on the one that weighs most on the peak."""
+    """Name the segment to start with, or say that there is none. Then one that uses much."""
     homes = np.array([segment.share for segment in result.segments])
-    shares_of_load = load.energy_share, load.peak_share
-    of_energy, of_peak = (int(np.nan_to_num(x - homes, nan=-1).argmax()) for x in shares_of_load)
-    about = {int(homes.argmax()): findings.on_largest(result)}
-    for index, key, shares in (
-        (of_energy, "energy", load.energy_share),
-        # The bulk of the homes is no place to start.
-        (of_peak, "start_with" if homes[of_peak] <= 0.5 else "energy", load.peak_share),
-    ):
-        if shares[index] >= _NOTABLE_EXCESS * homes[index] > 0:
-            about[index] = of_homes(
-                key,
-                name=result.segments[index].name,
-                advice=result.segments[index].advice,
-                homes=homes[index],
-                energy=load.energy_share[index],
-                peak=load.peak_share[index],
-                of=of_homes("of_peak" if load.curves else "of_highest_day"),
-            )
-    return (about[index] for index in sorted(about, key=lambda index: index != of_peak))
+    of = of_homes("of_peak" if load.curves else "of_highest_day")
+
+    def heaviest(shares: Floats, among: Mask) -> int | None:
+        excess = np.where(among & (shares >= _NOTABLE_EXCESS * homes), shares - homes, 0)
+        return int(excess.argmax()) if excess.any() else None
+
+    def about(index: int, key: str) -> Phrase:
+        segment, kw = result.segments[index], load.peak.load_kw[index, load.peak.slot]
+        size = number(kw, "kW") if load.curves else number(24 * kw, "kWh")
+        shares = {"energy": load.energy_share[index], "peak": load.peak_share[index]}
+        words = {"name": segment.name, "advice": segment.advice, "of": of, "size": size}
+        return of_homes(key, count=segment.size, homes=homes[index], **shares, **words)
+
+    # The bulk of the homes is no place to start.
+    first, by_energy = (
+        heaviest(load.peak_share, homes <= 0.5),
+        heaviest(load.energy_share, homes > 0),
+    )
+    if first is not None:
+        yield about(first, "start_with")
+    elif cards.shown(result):
+        yield of_homes("no_priority", of=of)
+    if by_energy is not None and by_energy != first:
+        yield about(by_energy, "energy")
+    if homes.argmax() not in (first, by_energy):
+        yield findings.on_largest(result)
+
+
+def _money(revenue: Revenue, amount: float) -> Phrase:
+    digits = number(amount, ",.0f" if abs(amount) >= 1000 else ",.2f")
+    if revenue.currency[-1:] in ("", *"£$¥￥€"):
+        return Verbatim(revenue.currency + digits)
+    return of_homes("money", amount=digits, currency=revenue.currency)
+
+
+def _on_revenue(result: HouseholdSegmentation, revenue: Revenue) -> Iterator[Phrase]:
+    if np.isfinite(revenue.per_home_month).any() and revenue.total > 0:
+        most = int(np.nanargmax(revenue.per_home_month))
+        yield of_homes(
+            "revenue",
+            tariff=revenue.tariff,
+            total=_money(revenue, revenue.total),
+            name=result.segments[most].name,
+            bill=_money(revenue, revenue.per_home_month[most]),
+            share=revenue.by_segment[most] / np.nansum(revenue.by_segment),
+        )
 
 
 def _on_peak(load: Load) -> Phrase:
@@ -118,19 +180,25 @@ def _page(result: HouseholdSegmentation) -> Page:
     return Page(
         phrase("household_title" if result.fit else "household_assign_title"),
         phrase("period", first=dates[0], last=dates[-1], days=len(dates), step=step),
-        [*counts(result, phrase("homes_placed")), *_load_figures(result.load)],
+        [
+            *counts(result, phrase("homes_placed")),
+            *_load_figures(result.load),
+            *_money_figures(result.revenue),
+        ],
         [_shares(result), load.typical_days(result) if has_figures else None],
         make.sections(
             # What changed is the point of a repeat run, so it comes first.
-            changes=changes.change_blocks(result),
+            changes=[*changes.change_blocks(result), *movers.mover_blocks(result)],
             segments=[_card(result, index) for index in range(len(result.segments))],
+            traits=traits.trait_blocks(result),
+            areas=traits.area_blocks(result),
             system=[load.peak_day(result), load.daily_energy(result)] if has_load else [],
             features=features.feature_blocks(result),
             separation=features.separation_blocks(result),
             make_up=features.make_up_blocks(result),
             quality=method.quality_blocks(result, _books(result)),
             choice=method.choice_blocks(result),
-            method=method.fit_blocks(result, _feature_settings(result)),
+            method=[*method.fit_blocks(result, _feature_settings(result)), _with_weather(result)],
         ),
     )
 
@@ -144,10 +212,16 @@ def _load_figures(load: Load) -> list[KeyFigure]:
     return [energy, KeyFigure(number(kw, "kW"), phrase("system_peak"), moment)]
 
 
+def _money_figures(revenue: Revenue | None) -> list[KeyFigure]:
+    if not revenue:
+        return []
+    return [make.figure("revenue", _money(revenue, revenue.total), tariff=revenue.tariff)]
+
+
 def _shares(result: HouseholdSegmentation) -> Table:
     segments, load = result.segments, result.load
     daily_kwh = next(p.centres for p in result.profiles if p.feature.name == "mean_daily_kwh")
-    columns = [
+    columns: list[Any] = [
         ("segment", map(label, segments)),
         ("homes", [each.size for each in segments], ""),
         ("kwh_a_day", daily_kwh, ""),
@@ -155,6 +229,12 @@ def _shares(result: HouseholdSegmentation) -> Table:
         ("share_of_energy", load.energy_share, "bar"),
         ("share_of_peak" if load.curves else "share_of_highest_day", load.peak_share, "bar"),
     ]
+    if load.curves:
+        columns.append(("trait_report.peak_kw", load.peak.load_kw[:, load.peak.slot], ""))
+    if revenue := result.revenue:
+        columns.append(
+            ("monthly_bill", [_money(revenue, each) for each in revenue.per_home_month], "")
+        )
     return make.table("shares", columns, colours=[*map(colour, segments)])
 
 
@@ -162,8 +242,28 @@ def _card(result: HouseholdSegmentation, index: int) -> Block:
     segment = result.segments[index]
     energy, peak = percent(result.load.energy_share[index]), percent(result.load.peak_share[index])
     shares = {"homes": percent(segment.share), "energy": energy, "peak": peak}
-    subtitle = phrase("household_card", count=segment.size, **shares)
-    return cards.card(result, index, subtitle, load.card_charts)
+    of = of_homes("of_peak" if result.load.curves else "of_highest_day")
+    subtitle = phrase("household_card", count=segment.size, of=of, **shares)
+    return cards.card(result, index, subtitle, _card_blocks)
+
+
+def _card_blocks(result: HouseholdSegmentation, index: int) -> list[Block]:
+    return [traits.in_segment(result, index), *load.card_charts(result, index)]
+
+
+def _with_weather(result: HouseholdSegmentation) -> Table | None:
+    """Compare the default features with the set that adds the response to weather."""
+    if not (compared := result.weather_comparison):
+        return None
+    columns = [
+        ("feature", [*(each.label for each in compared.features), phrase("on_average")]),
+        ("these_segments", [*compared.without, np.mean(compared.without)], "bar"),
+        ("with_weather", [*compared.with_weather, np.mean(compared.with_weather)], "bar"),
+    ]
+    verdict = phrase(
+        "weather_says_more" if compared.gain >= _NOTABLE_GAIN else "weather_says_other"
+    )
+    return make.table("weather", columns, highlight=len(compared.features), verdict=verdict)
 
 
 def _books(result: HouseholdSegmentation) -> Table:
@@ -188,4 +288,10 @@ def _feature_settings(result: HouseholdSegmentation) -> list[Cells]:
     return [(of_homes(f"setting_{name}"), value) for name, value in values.items()]
 
 
-REPORT = Report(FILES, _files, _findings, _notes, _page)
+REPORT = Report(
+    (*FILES, *(f"{name}.csv" for name in _LISTS), HEADER_FILE, HOMES_FILE),
+    _files,
+    _findings,
+    _notes,
+    _page,
+)

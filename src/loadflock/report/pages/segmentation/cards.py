@@ -60,6 +60,12 @@ def shown(result: Segmentation) -> list[tuple[int, Segment]]:
     return [(index, each) for index, each in enumerate(result.segments) if is_reportable(each.size)]
 
 
+def overall_mean(profile: FeatureProfile) -> Phrase:
+    """Return a feature's average, and say so if outliers are no part of it."""
+    key = "overall_mean_without" if profile.outliers else "overall_mean"
+    return phrase(key, value=profile.feature.format(profile.mean), count=profile.outliers)
+
+
 def card(result: R, index: int, subtitle: Text, drawn: Callable[[R, int], list[Block]]) -> Card:
     """Return a segment's card: its most telling numbers, its advice, and what is `drawn`."""
     segment = result.segments[index]
@@ -68,8 +74,8 @@ def card(result: R, index: int, subtitle: Text, drawn: Callable[[R, int], list[B
         return Card(title, colour(segment), [sets_apart(segment)])
     figures = []
     for profile in _most_telling(result, index)[:_KEY_FIGURES]:
-        own, overall = map(profile.feature.format, (profile.centres[index], profile.mean))
-        figures.append(KeyFigure(own, profile.feature.label, phrase("overall_mean", value=overall)))
+        own = profile.feature.format(profile.centres[index])
+        figures.append(KeyFigure(own, profile.feature.label, overall_mean(profile)))
     numbers = KeyFigures(figures) if figures else segment.description
     blocks = [numbers, Note(segment.advice, phrase("advice")), *drawn(result, index)]
     return Card(title, colour(segment), blocks, subtitle)
@@ -96,7 +102,7 @@ def differences(result: Segmentation, index: int) -> list[Block]:
     segment, telling = result.segments[index], _most_telling(result, index)[:_MAX_BARS]
     if not telling:
         return []
-    effects = np.array([profile.effect[index] for profile in telling])
+    effects = np.array([profile.contrast[index] for profile in telling])
     reach = max(1, 1.1 * np.abs(effects).max())
     trace = bars(effects, range(len(telling)), "", colour(segment), orientation="h", hoverinfo="x")
     x = axis(phrase("standard_deviations"), range=[-reach, reach], showgrid=True)

@@ -62,6 +62,8 @@ def _shifts(result: Segmentation, drift: Drift) -> Chart | None:
 def _movers(migration: Migration) -> KeyFigures:
     moved = make.figure("moved", percent(migration.moved_share), count=migration.counts.sum())
     floor = make.figure("noise_floor", percent(migration.noise_floor))
+    if migration.period_share is not None:
+        floor = make.figure("period_alone", percent(migration.period_share))
     joined = make.figure("joined", number(migration.joiners.sum()))
     return KeyFigures([moved, floor, joined, make.figure("left", number(migration.leavers.sum()))])
 

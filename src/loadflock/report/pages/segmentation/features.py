@@ -12,6 +12,7 @@ from loadflock.report.charts import Axis, Chart, Trace, Wrapped, axis, bars, row
 from loadflock.report.page import Block, Row
 from loadflock.report.pages.segmentation import cards
 from loadflock.report.pages.segmentation.cards import colour, label, make, phrase
+from loadflock.report.pages.segmentation.findings import on_separation
 from loadflock.report.theme import DIVERGING, GREY, faded
 from loadflock.segments.results import FeatureProfile, MakeUp, Segmentation
 from loadflock.segments.scaling import feature_of_column
@@ -22,7 +23,8 @@ _STRONG_EFFECT = 2  # standard deviations, at which a cell's colour is full
 _ASSOCIATIONS = ((0.3, "strong_link"), (0.1, "some_link"), (-np.inf, "no_link"))  # Cramér's V
 
 
-def _share_matrix(shares: Floats) -> Trace:
+def share_matrix(shares: Floats) -> Trace:
+    """Draw a matrix of shares."""
     return charts.matrix(shares, [[percent(share) for share in row] for row in shares])
 
 
@@ -42,10 +44,11 @@ def feature_blocks(result: Segmentation) -> list[Block]:
 
 
 def _centres(result: Segmentation, profiles: list[FeatureProfile]) -> Chart:
-    effects = np.nan_to_num([profile.effect for profile in profiles])
-    cells = [[profile.feature.format(value) for value in profile.centres] for profile in profiles]
+    effects = np.nan_to_num([[*each.contrast, 0] for each in profiles])
+    cells = [[*map(each.feature.format, (*each.centres, each.mean))] for each in profiles]
+    everyone = phrase("all_but_outliers" if profiles[0].outliers else "everyone")
     scale = {"colorscale": DIVERGING, "zmin": -_STRONG_EFFECT, "zmax": _STRONG_EFFECT}
-    x = charts.column_axis([label(segment) for segment in result.segments])
+    x = charts.column_axis([*map(label, result.segments), everyone])
     y = row_axis([profile.feature.label for profile in profiles], width=44)
     trace = charts.matrix(effects, cells, **scale)
     return make.chart("centres", [trace], x, y, height=65 + 30 * len(profiles))
@@ -56,6 +59,7 @@ def _distribution(result: Segmentation, profile: FeatureProfile) -> Chart:
     colours = [*map(colour, result.segments), GREY]
     quantiles = np.vstack([profile.quantiles, profile.overall])
     boxes = [_box(row, *each) for row, each in enumerate(zip(quantiles, colours, strict=True))]
+    boxes.append(_percentiles(profile, quantiles))
     feature, axes = profile.feature, (_feature_axis(profile, quantiles), row_axis(names))
     name, caption = f"distribution_{feature.name}", feature.meaning or ""
     return Chart(name, feature.label, boxes, *axes, caption=caption, height=40 + 28 * len(names))
@@ -71,9 +75,21 @@ def _box(row: int, quantiles: Floats, own_colour: str) -> Trace:
         "line": {"color": own_colour, "width": 1.5},
         "fillcolor": faded(own_colour, 0.35),
         "showlegend": False,
-        "hoverinfo": "x",
+        "hoverinfo": "skip",  # Plotly would call the whiskers' ends the minimum and maximum
         "width": 0.55,
     }
+
+
+def _percentiles(profile: FeatureProfile, quantiles: Floats) -> Trace:
+    """Lay unseen points on the boxes, whose hover names the five percentiles that are drawn."""
+    names = ("p5", "p25", "p50", "p75", "p95")
+    texts = [
+        phrase("percentiles", **dict(zip(names, map(profile.feature.format, row), strict=True)))
+        for row in quantiles
+    ]
+    rows = np.arange(len(quantiles)).repeat(len(names))
+    hover = {"text": [texts[row] for row in rows], "hoverinfo": "text"}
+    return charts.points(quantiles.ravel(), rows, "", GREY, size=14, opacity=0, **hover)
 
 
 def _feature_axis(profile: FeatureProfile, quantiles: Floats) -> Axis:
@@ -98,6 +114,7 @@ def separation_blocks(result: Segmentation) -> list[Block]:
     shares = {"borderline": percent(mixing.borderline_share), "far": percent(mixing.far_share)}
     deep = result.scatter.points.shape[1] >= 3
     return [
+        *on_separation(result),
         phrase("separation_text", **shares),
         Row([_scatter_2d(result), _scatter_3d(result)]) if deep else _scatter_2d(result),
         _memberships(result),
@@ -163,8 +180,10 @@ def _scatter_2d(result: Segmentation) -> Chart:
     x = axis(Wrapped(x_title, 70), zeroline=False, range=_view(result, 0))
     y = axis(Wrapped(y_title, 52), zeroline=False, showgrid=False, showline=True)
     y["range"] = _view(result, 1)
-    count = len(result.scatter.points)
-    return make.chart("scatter_2d", _clouds(result, 2), x, y, height=460, count=count)
+    shares = result.scatter.explained
+    which = phrase("widest_axes" if shares[:2].min() >= shares[2:].sum() else "clearest_axes")
+    facts: Any = {"height": 460, "count": len(result.scatter.points), "axes": which}
+    return make.chart("scatter_2d", _clouds(result, 2), x, y, **facts)
 
 
 def _scatter_3d(result: Segmentation) -> Chart:
@@ -188,7 +207,7 @@ def _memberships(result: Segmentation) -> Row:
     certainty = make.chart("memberships", traces, x, y, layout, height=height, legend_nearby=True)
     x = charts.column_axis([str(segment.number) for segment in segments]) | {"tickangle": 0}
     y = row_axis([*map(label, segments)], width=24)
-    overlap = make.chart("overlap", [_share_matrix(mixing.mean_membership)], x, y, height=height)
+    overlap = make.chart("overlap", [share_matrix(mixing.mean_membership)], x, y, height=height)
     return Row([certainty, overlap])
 
 
@@ -203,7 +222,7 @@ def _make_up(result: Segmentation, make_up: MakeUp) -> Chart:
     strength = np.nan_to_num(make_up.association)
     link = next(name for least, name in _ASSOCIATIONS if strength >= least)
     facts = {"attribute": make_up.attribute, "link": phrase(link), "association": strength}
-    trace = _share_matrix(shares) | {"zmax": np.nanmax(shares, initial=0.1)}
+    trace = share_matrix(shares) | {"zmax": np.nanmax(shares, initial=0.1)}
     axes = charts.column_axis(make_up.categories), row_axis(names)
     key = f"make_up_{make_up.attribute}"
     return make.chart("make_up", [trace], *axes, key=key, height=50 + 30 * len(names), **facts)

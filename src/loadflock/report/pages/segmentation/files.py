@@ -1,5 +1,6 @@
 """The files of any segmentation."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import polars as pl
@@ -17,15 +18,22 @@ _FIRST_COLUMNS = ("id", "status", "segment", "membership_N")
 _LAST_COLUMNS = ("second_segment", "margin", "distance", "far")
 
 
-def files(result: Segmentation, lang: Language, summary: dict[str, Any]) -> dict[str, Any]:
-    """Return the files' contents. `summary` holds what this kind adds to summary.json."""
+def files(
+    result: Segmentation,
+    lang: Language,
+    summary: dict[str, Any],
+    more_lists: Mapping[str, pl.DataFrame | None] = {},
+    more_columns: Sequence[str] = (),
+) -> dict[str, Any]:
+    """Return the files' contents, with what this kind adds to summary.json, lists and glossary."""
     lists = {"segments": result.segment_table_in(lang), "assignments": result.assignments_in(lang)}
     if result.migration or result.fit is None:
         lists["migration"] = result.migration_table(lang)
+    lists |= {name: frame for name, frame in more_lists.items() if frame is not None}
     sheets = [(phrase(f"sheet_{n}"), _for_excel(n, frame, lang)) for n, frame in lists.items()]
     if result.fit and result.fit.scan:
         sheets.append((phrase("sheet_scan"), result.fit.scan.table))
-    sheets.append((phrase("sheet_columns"), _glossary(result, lang)))
+    sheets.append((phrase("sheet_columns"), _glossary(result, lang, more_columns)))
     return {f"{name}.csv": frame for name, frame in lists.items()} | {
         **({MODEL: result.model.to_json()} if result.fit else {}),
         "summary.json": _summary(result, lang) | summary,
@@ -69,12 +77,13 @@ def _for_excel(name: str, frame: pl.DataFrame, lang: Language) -> pl.DataFrame:
     return pl.DataFrame({phrase(f"sheet_{name}").render(lang): [note]})
 
 
-def _glossary(result: Segmentation, lang: Language) -> pl.DataFrame:
+def _glossary(result: Segmentation, lang: Language, more: Sequence[str]) -> pl.DataFrame:
     """Explain the headings, which are the same in both languages so that programs can read them."""
     meanings = [(name, phrase(f"column_{name}")) for name in _FIRST_COLUMNS + _LAST_COLUMNS]
     for feature in (profile.feature for profile in result.profiles):
         explained = phrase("labelled", label=feature.label, meaning=feature.meaning)
         meanings.append((feature.name, explained if feature.meaning else feature.label))
+    meanings += [(name, phrase(f"column_{name}")) for name in more]
     headings = [phrase(name).render(lang) for name in ("column", "meaning")]
     rows = [(name, meaning.render(lang)) for name, meaning in meanings]
     return pl.DataFrame(rows, headings, orient="row")

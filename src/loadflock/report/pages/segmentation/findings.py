@@ -46,12 +46,21 @@ def on_largest(result: Segmentation) -> Phrase:
     return phrase("largest", name=segment.name, share=segment.share, noun=result.noun)
 
 
+def grade_of_separation(result: Segmentation) -> str | None:
+    """Return "clear", "shapes", "fair" or "weak" for newly fitted segments."""
+    if not result.fit or not isfinite(silhouette := result.fit.measures["silhouette"]):
+        return None
+    if silhouette >= CLEAR_SILHOUETTE:
+        return "clear"
+    if result.fit.measures.get("leak", 1.0) < _SEALED:
+        return "shapes"
+    return "fair" if silhouette >= WEAK_SILHOUETTE else "weak"
+
+
 def on_separation(result: Segmentation) -> Iterator[Phrase]:
-    """Say how clearly newly fitted segments are separated."""
-    if result.fit and isfinite(silhouette := result.fit.measures["silhouette"]):
-        cut = result.fit.measures.get("leak", 1.0)
-        grade = "fair" if silhouette >= WEAK_SILHOUETTE else "weak"
-        grade = "clear" if silhouette >= CLEAR_SILHOUETTE else "shapes" if cut < _SEALED else grade
+    """Say how clearly newly fitted segments are separated, with the indices."""
+    if result.fit and (grade := grade_of_separation(result)):
+        silhouette, cut = (result.fit.measures.get(name) for name in ("silhouette", "leak"))
         yield phrase(f"separation_{grade}", silhouette=silhouette, noun=result.noun, leak=cut)
 
 

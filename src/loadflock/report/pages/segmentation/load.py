@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from loadflock.arrays import Floats, ratio
-from loadflock.households.results import Curves, HouseholdSegmentation, TemperatureResponse
+from loadflock.households.load import Curves, TemperatureResponse
+from loadflock.households.results import HouseholdSegmentation
 from loadflock.language.numbers import number
 from loadflock.report import charts
 from loadflock.report.charts import Axis, Chart, Trace, axis, bars, line

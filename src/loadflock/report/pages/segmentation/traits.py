@@ -1,0 +1,149 @@
+"""What is in the homes, by segment and by transformer area."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from loadflock.arrays import ratio, row_shares
+from loadflock.households.groups import TraitTotals
+from loadflock.households.results import HouseholdSegmentation
+from loadflock.language import Phrase, Text, phrases_of
+from loadflock.report import charts
+from loadflock.report.charts import Chart, axis, bars, row_axis
+from loadflock.report.page import Block, Blocks, Table
+from loadflock.report.pages.segmentation import cards
+from loadflock.report.pages.segmentation.cards import colour, label
+from loadflock.report.pages.segmentation.features import share_matrix
+from loadflock.segments.privacy import MIN_GROUP_SIZE, is_reportable
+
+make, phrase = Blocks("trait_report"), phrases_of("trait_report")
+_MAX_AREAS = 20
+_NOTABLE_SHARE_OF_PEAK = 0.02
+
+
+def _name(totals: TraitTotals) -> Phrase:
+    return Phrase(f"traits.{totals.trait}")
+
+
+def _shown(result: HouseholdSegmentation) -> list[TraitTotals]:
+    """Return the traits that enough homes have for figures to be given."""
+    return [each for each in result.trait_totals if is_reportable(each.homes)]
+
+
+def on_traits(result: HouseholdSegmentation) -> Iterator[Phrase]:
+    """Say how many homes have each trait, and which adds most to the system peak."""
+    shown = sorted(_shown(result), key=lambda each: -each.homes)
+    if not shown:
+        return
+    counts = [phrase("count", count=e.homes, load=Phrase(f"traits.load_{e.trait}")) for e in shown]
+    yield phrase("found", counts=counts)
+    most = max(shown, key=lambda each: each.peak_kw)
+    share = ratio(most.peak_kw, result.load.peak.kw)
+    if result.load.curves and share >= _NOTABLE_SHARE_OF_PEAK:
+        yield phrase("found_peak", trait=_name(most), kw=most.peak_kw, share=float(share))
+
+
+def in_segment(result: HouseholdSegmentation, index: int) -> Phrase | None:
+    """List the traits that a twentieth or more of a segment's homes have, for its card."""
+    shares = [(each.segment_share[index], _name(each)) for each in _shown(result)]
+    common = sorted((each for each in shares if each[0] >= 0.05), key=lambda each: -each[0])
+    parts = [phrase("share", trait=name, share=share) for share, name in common]
+    return phrase("in_segment", parts=parts) if parts else None
+
+
+def trait_blocks(result: HouseholdSegmentation) -> list[Block]:
+    """Return the table of traits, and how they fall among the segments."""
+    untold = [_name(each) for each in result.trait_totals if not each.told]
+    is_drawn = _shown(result) and cards.shown(result)
+    return [
+        phrase("text"),
+        _table(result) if len(untold) < len(result.trait_totals) else None,
+        phrase("untold", traits=untold) if untold else None,
+        None if result.has_weather else phrase("no_weather"),
+        _by_segment(result) if is_drawn else None,
+        _at_peak(result) if is_drawn and result.load.curves else None,
+    ]
+
+
+def _table(result: HouseholdSegmentation) -> Table:
+    told, few = (
+        [each for each in result.trait_totals if each.told],
+        phrase("few", least=MIN_GROUP_SIZE),
+    )
+    homes, kwh, peak_kw, n_told = np.array([(e.homes, e.kwh, e.peak_kw, e.told) for e in told]).T
+    is_few = (homes > 0) & ~is_reportable(homes)
+    homes, kwh, peak_kw = np.where(is_few, np.nan, [homes, kwh, peak_kw])
+    columns = [
+        ("trait", map(_name, told)),
+        ("segment_report.homes", [few if np.isnan(n) else int(n) for n in homes], ""),
+        ("segment_report.share_of_homes", homes / n_told, "bar"),
+        ("unknown", len(result.traits) - n_told.astype(int), ""),
+        ("kwh", ratio(kwh, homes), ""),
+    ]
+    if result.load.curves:
+        shares = ratio(peak_kw, result.load.peak.kw)
+        columns += [("peak_kw", peak_kw, ""), ("segment_report.share_of_peak", shares, ".0%")]
+    return make.table("traits", columns)
+
+
+def _by_segment(result: HouseholdSegmentation) -> Chart:
+    shown = _shown(result)
+    rows = [np.r_[each.segment_share, each.homes / each.told] for each in shown]
+    names: list[Text] = [*map(label, result.segments), Phrase("segment_report.everyone")]
+    axes = charts.column_axis([*map(_name, shown)]), row_axis(names)
+    return make.chart(
+        "by_segment", [share_matrix(np.array(rows).T)], *axes, height=60 + 30 * len(names)
+    )
+
+
+def _at_peak(result: HouseholdSegmentation) -> Chart | None:
+    shown = [each for each in _shown(result) if each.peak_kw]
+    if not shown:
+        return None
+    style = {"orientation": "h", "hovertemplate": "%{x:,.1f} kW<extra>%{fullData.name}</extra>"}
+    traces = [
+        bars(
+            np.array([each.segment_peak_kw[index] for each in shown]),
+            range(len(shown)),
+            label(segment),
+            colour(segment),
+            **style,
+        )
+        for index, segment in cards.shown(result)
+    ]
+    x, y = axis(phrase("peak_kw"), showgrid=True), row_axis([*map(_name, shown)])
+    layout = charts.STACKED | {"barmode": "relative"}
+    return make.chart("at_peak", traces, x, y, layout, height=110 + 34 * len(shown))
+
+
+def area_blocks(result: HouseholdSegmentation) -> list[Block]:
+    """Return the areas that weigh most on the system peak, with their segments and traits."""
+    if result.areas is None:
+        return []
+    reportable = result.areas.filter(is_reportable(pl.col("homes")))
+    areas = reportable.sort("system_peak_kw", descending=True, maintain_order=True).head(_MAX_AREAS)
+    if areas.is_empty():
+        return []
+    columns: list[Any] = [("area", areas["area"]), ("segment_report.homes", areas["homes"], "")]
+    columns.append(("segment_report.kwh_a_day", areas["mean_daily_kwh"], ""))
+    if result.load.curves:
+        shares = ratio(areas["system_peak_kw"].to_numpy(), result.load.peak.kw)
+        columns += [
+            ("peak_kw", areas["system_peak_kw"], ""),
+            ("segment_report.share_of_peak", shares, "bar"),
+        ]
+    facts = {"shown": len(areas), "total": len(result.areas), "least": MIN_GROUP_SIZE}
+    counts = areas.select(f"segment_{each.number}" for each in result.segments).to_numpy()
+    shown, blocks = _shown(result), [make.table("areas", columns, **facts)]
+    matrices = {"area_segments": (row_shares(counts), [*map(label, result.segments)])}
+    if shown:
+        shares = areas.select(f"{each.trait}_share" for each in shown).to_numpy().astype(float)
+        matrices["area_traits"] = shares, [*map(_name, shown)]
+    y, height = row_axis(areas["area"].to_list()), 70 + 26 * len(areas)
+    drawn = (
+        make.chart(name, [share_matrix(shares)], charts.column_axis(names), y, height=height)
+        for name, (shares, names) in matrices.items()
+    )
+    return [*blocks, *drawn]
