@@ -18,6 +18,7 @@ class Status(StrEnum):
     POOR_QUALITY = "poor_quality"
     TOO_FEW_DAYS = "too_few_days"
     COARSE_INTERVAL = "coarse_interval"
+    MONTHLY = "monthly"  # sound, but known only by bills or other periods longer than a day
 
     UNMEASURED = "unmeasured"  # no feature is known
     EXCLUDED = "excluded"

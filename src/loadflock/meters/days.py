@@ -1,10 +1,11 @@
 """The day table: one row per meter and local day. Every reader ends here."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import date
 from enum import IntFlag
 from functools import cached_property, partial
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 import polars as pl
@@ -13,13 +14,17 @@ from scipy.sparse import csr_array
 
 from loadflock import progress
 from loadflock.arrays import Floats, ratio
+from loadflock.errors import InputError
 from loadflock.language import Phrase
 from loadflock.language.results import Result
 from loadflock.meters.findings import Finding
 
 MINUTES_PER_DAY = 1440
 _CLOCKS_CHANGE = (23, 4)  # wherever they do, it is between these hours
+_SLOT_MINUTES = (15, 30, *(60 * hours for hours in (1, 2, 3, 4, 6, 8, 12, 24)))
 
+# Columns and the value, or any of the values, that each must have. Or texts such as "area=A1".
+Where = Mapping[str, Any] | Sequence[str] | str
 T = TypeVar("T")
 OrderedMap = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
 
@@ -30,6 +35,12 @@ class DayFlag(IntFlag):
     ABNORMAL = 4  # implausible, so kept out of features and forecasts
     CLOCK_CHANGE = 8  # a repeated hour is added into its slots; a skipped hour is zero
     FILLED_AHEAD = 16  # its last gap was interpolated towards a reading of the next day
+    SPREAD = 32  # an even share of a longer period. Only `DayTable.daily()` has such rows
+
+
+def slot_minutes_for(interval_minutes: float) -> int:
+    """Return the shortest slot that readings of this interval fill without being spread."""
+    return next((slot for slot in _SLOT_MINUTES if slot % interval_minutes == 0), 60)
 
 
 @dataclass(frozen=True)
@@ -46,6 +57,13 @@ class Days:
     import_kwh: Floats  # (rows, slots); slot 0 starts at 00:00
     export_kwh: Floats | None  # the same shape, where the data has export
     flags: NDArray[np.uint8]  # (rows,) DayFlag
+    rates: tuple[str, ...] = ()  # as the table's
+    # (rows, rates): the import in each rate's register, or NaN. None if the table has no rates.
+    # A row's rates may add up to less than its import, if the source lists only some.
+    rate_kwh: Floats | None = None
+    # (rows,) the first day of the period that a SPREAD row is a share of, and else the row's own
+    # date. None where no row can be SPREAD.
+    period_start: NDArray[np.datetime64] | None = None
 
     @cached_property
     def daily_kwh(self) -> Floats:
@@ -114,6 +132,16 @@ class EnergyBooks:
     export_kwh: float
 
 
+class Origin(Protocol):
+    """What a day table was made from, which can make others of the same readings."""
+
+    def select(self, where: Where | None, first_date: Any, last_date: Any) -> "DayTable": ...
+
+    def daily(self) -> "DayTable": ...
+
+    def days_of(self, table: "DayTable", ids: Sequence[str]) -> Days: ...
+
+
 @dataclass(frozen=True, repr=False)
 class DayTable:
     """Cleaned meter data, as `read_meters` returns it and every job on meters takes it.
@@ -124,7 +152,9 @@ class DayTable:
     ----------
     meters : polars.DataFrame
         A row for every input id, sorted: `id`, `status` ("ok", or why it is left out), then counts
-        of days and energy.
+        of days and energy. `resolution` is the finest that the meter has: "intervals", "daily", or
+        "monthly" for any longer period. A sound meter with only such periods has the status
+        "monthly", and has days only in `daily()`.
     slots_per_day : int
         48 for half-hourly data, and 1 for daily totals.
     first_date, last_date : numpy.datetime64
@@ -134,7 +164,13 @@ class DayTable:
     findings : tuple of Finding
         How the files were read, and what was wrong with them.
     customers : polars.DataFrame or None
-        The customer table: `id`, `area` where it names transformer areas, and its attributes.
+        The customer table and the labels among the readings: `id`, `area` where either names
+        transformer areas, and the other columns.
+    rates : tuple of str
+        The rate registers that any meter has: "sharp", "peak", "shoulder", "flat", "valley",
+        "deep_valley", "day", "night", or a name as written.
+    weather : polars.DataFrame or None
+        A store's weather, which jobs use if they are given none.
 
     Examples
     --------
@@ -149,9 +185,12 @@ class DayTable:
     last_date: np.datetime64
     books: EnergyBooks
     findings: tuple[Finding, ...]
-    buckets: Sequence[Callable[[], Days]]  # of every meter that has readings, whatever its status
+    buckets: Sequence[Callable[[], Days]]  # of every meter that has days, whatever its status
     customers: pl.DataFrame | None = None
     run: OrderedMap = map
+    rates: tuple[str, ...] = ()
+    weather: pl.DataFrame | None = None
+    origin: Origin | None = None
 
     def __repr__(self) -> str:
         span = f"{self.first_date} to {self.last_date}, every {self.interval_minutes} minutes"
@@ -169,10 +208,56 @@ class DayTable:
 
     def map(self, work: Callable[[Days], T], description: Phrase | str) -> Iterator[T]:
         """Apply `work` to each bucket, in a fixed order. It may run on another machine."""
+        if not self.buckets:
+            raise InputError(Phrase("selection.needs_days"))
         with progress.stage(description, len(self.buckets)) as advance:
             for result in self.run(partial(_load_and_apply, work), self.buckets):
                 advance(1)
                 yield result
+
+    def select(
+        self,
+        where: Where | None = None,
+        *,
+        first_date: date | str | None = None,
+        last_date: date | str | None = None,
+    ) -> "DayTable":
+        """Return some homes and dates, judged as if the files had held no others.
+
+        The keywords are those of `read_meters`.
+
+        Examples
+        --------
+        >>> import loadflock
+        >>> days = loadflock.read_meters(loadflock.demo_homes(40, 28).readings)
+        >>> days.select({"id": days.meters["id"][:5]}, first_date="2025-01-15")
+        <DayTable: 5 meters, 2025-01-15 to 2025-01-28, every 30 minutes>
+        """
+        return self._origin.select(where, first_date, last_date)
+
+    def daily(self) -> "DayTable":
+        """Return every home by the day, with monthly bills shared evenly among their days.
+
+        Those rows are flagged `DayFlag.SPREAD`: their sum over a period is measured, and their
+        pattern within it is not.
+
+        Examples
+        --------
+        >>> import loadflock, polars as pl
+        >>> bills = pl.DataFrame({"id": "A", "month": ["2025-01", "2025-02"], "kWh": [310, 140]})
+        >>> loadflock.read_meters(bills).daily().days_of(["A"]).daily_kwh[[0, -1]]
+        array([10.,  5.])
+        """
+        return self._origin.daily()
+
+    def days_of(self, ids: Sequence[str]) -> Days:
+        """Load the days of a few meters, and no others. An id that has none is left out."""
+        return self._origin.days_of(self, ids)
+
+    @property
+    def _origin(self) -> Origin:
+        assert self.origin, "only a table from read_meters or open_store has its readings"
+        return self.origin
 
 
 @dataclass(frozen=True, repr=False)

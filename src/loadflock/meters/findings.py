@@ -73,11 +73,14 @@ class Notes:
         for code, count in other.counts.items():
             self.add(code, count, other.examples[code])
 
+    def write_out(self) -> None:
+        """Put the examples into words, since a line's number needs a file that may soon be gone."""
+        self.examples = {code: list(map(Verbatim.of, own)) for code, own in self.examples.items()}
+
     def findings(self) -> Iterable[Finding]:
         for code, count in self.counts.items():
             examples = {str(example): example for example in self.examples[code]}
             sentence = Phrase(f"findings.{code}", count=count)
-            # Written out now, because a line's number needs a file that may soon be gone.
             kept = tuple(Verbatim(text, said.render("zh")) for text, said in examples.items())
             yield Finding(code, sentence, tuple(examples), code not in _HARMLESS, kept)
 

@@ -4,7 +4,7 @@ import weakref
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -72,6 +72,17 @@ class Workers:
                 None if scheduler is None else _connect(scheduler, self.folder, resources)
             )
             self.close = weakref.finalize(self, resources.pop_all().close)
+
+    @contextmanager
+    def closing_on_error(self) -> Iterator[None]:
+        """Close at once if the block fails, and not when the traceback is freed."""
+        try:
+            yield
+        except BaseException as error:
+            if isinstance(error, InputError):
+                error.render()  # counts the lines of any place in it, while its file is there
+            self.close()
+            raise
 
     @property
     def is_cluster(self) -> bool:

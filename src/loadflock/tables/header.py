@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
+from unicodedata import normalize
 
 from loadflock.errors import InputError
 from loadflock.language import Phrase
@@ -25,6 +26,7 @@ _KINDS = re.compile(
     r"|(?P<number>[-+(]?[$€£¥]?[.,]?\d[\d.,' ]*(?:[eE][-+]?\d+)?"
     r"(?:[%€元)℃℉]|°[CF]?|[kK]?[wW][hH]?)?)"
 )
+_MONTH = re.compile(r"20\d\d\.?(?:0[1-9]|1[0-2])(?:\.0)?")
 _ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
 _UNIT = re.compile(r"[(\[（].{1,12}[)\]）]|[kKM]?[wW][hH]?|°[CF]|℃|%")
 _OTHER_UNIT = re.compile(
@@ -183,12 +185,22 @@ def _counts_up(row: list[str], below_names: bool) -> bool:
     gaps = {round(b - a, 2) for a, b in pairwise(decimals)}
     if len(decimals) in (48, 96) and gaps <= {0.25, 0.5}:
         return True
+    if _is_months(row, below_names):
+        return True
     numbers = [int(cell) for cell in row if cell.isdecimal() and len(cell) < 10]
     steps = Counter(b - a for a, b in pairwise(numbers))
     words = not below_names and any(_kind(cell) == "text" for cell in row[:3])
     if len(numbers) < (3 if words else 12) or any(_kind(cell) == "date" for cell in row[:4]):
         return False
     return (steps[1] == len(numbers) - 1 and numbers[0] in (0, 1)) or _counts_through_time(numbers)
+
+
+def _is_months(row: list[str], below_names: bool) -> bool:
+    """Whether the only numbers in a row are months, such as 202501, beside the names of columns."""
+    numbers = [cell for cell in row if _kind(cell) not in ("text", None)]
+    if not numbers or not all(_MONTH.fullmatch(normalize("NFKC", cell)) for cell in numbers):
+        return False
+    return bool(ID_WORDS.ranked(row)) or (len(set(numbers)) > 1 and not below_names)
 
 
 def _counts_through_time(numbers: list[int]) -> bool:

@@ -1,6 +1,5 @@
 """The one way in for tables of any format."""
 
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -18,6 +17,7 @@ from loadflock.tables.formats.html import as_delimited
 from loadflock.tables.formats.parquet import is_frame, open_frame, open_parquet
 from loadflock.tables.table import Origin, Sheet, Table
 from loadflock.tables.vocabulary import TOTAL_WORDS
+from loadflock.tables.writing.work_folder import work_folder
 
 _say = phrases_of("files")
 
@@ -56,8 +56,7 @@ def one_file(source: Any) -> Iterator[tuple[File, Path]]:
     """Give the file that `source` names or packs, and a temporary folder to rewrite it in."""
     if not isinstance(source, str | PathLike):
         raise InputError(_say("not_a_source", kind=type(source).__name__))
-    with tempfile.TemporaryDirectory(prefix="loadflock-") as temporary:
-        folder = Path(temporary)
+    with work_folder() as folder:
         files = [f for file in list_files(source) for f in unpack(file, folder) if f.may_be_table]
         if len(files) > 1:
             raise InputError(_say("several_files", name=source, count=len(files)))

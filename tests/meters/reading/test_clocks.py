@@ -166,12 +166,6 @@ def test_meters_with_different_intervals_share_the_coarser_slot(save):
     np.testing.assert_allclose(found.kwh[1], Homes(1).kwh[0])
 
 
-def test_monthly_readings_are_refused(save):
-    lines = [f"A,2024-{month:02}-01,{200 + month % 3}" for month in range(1, 13)]
-    with pytest.raises(InputError, match="a week or more apart"):
-        read_meters(save("\n".join(["meter,date,kwh", *lines])))
-
-
 def test_a_reading_in_an_hour_that_never_was_keeps_its_energy(save):
     homes = Homes(first=datetime(2023, 3, 11))
     homes.check(

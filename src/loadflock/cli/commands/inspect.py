@@ -11,14 +11,14 @@ import typer
 from loadflock.cli.options.config import Config
 from loadflock.cli.options.sources import MeterSource
 from loadflock.errors import InputError
-from loadflock.language import Language, Phrase, phrases_of
+from loadflock.language import Language, Phrase, phrases_of, say
 
 if TYPE_CHECKING:
     from loadflock.meters.reading.inspection import Inspection
     from loadflock.meters.reading.plan import InputSummary
     from loadflock.meters.reading.records import Role
 
-_NOT_KEPT = ("zero", "standard", "beside")
+_NOT_KEPT = ("zero", "idle_rate", "standard", "beside")
 
 _say = phrases_of("inspect")
 
@@ -76,14 +76,11 @@ def _lines(found: "Inspection", lang: Language) -> Iterator[str]:
 
 
 def _explained(role: "Role") -> Phrase:
-    from loadflock.meters.reading.layout.vocabulary import words
+    from loadflock.meters.reading.plan import rate_name
 
     said = _say(f"role_{role.role}")
     if role.rate and role.role not in ("other", "unknown", "label"):
-        is_known = role.rate in words("rates").names
-        said = _say(
-            "with_rate", role=said, rate=_say(f"rate_{role.rate}") if is_known else role.rate
-        )
+        said = _say("with_rate", role=said, rate=rate_name(role.rate))
     return _say("role_line", name=role.name, role=said, evidence=_evidence(role))
 
 
@@ -141,17 +138,26 @@ def _understood(summary: "InputSummary", lang: Language) -> dict[str, str | Phra
 
 
 def _totals(found: "Inspection", lang: Language) -> dict[str, str | Phrase]:
+    from loadflock.meters.reading.plan import interval_phrase, rate_name
+
     books, median, minutes = asdict(found.books), found.median_daily_kwh, found.interval_minutes
     statuses = (
         f"{count:,} {Phrase(f'status.{status}').render(lang).lower()}"
         for status, count in found.status_counts.items()
     )
-    return {
+    kinds = [_say(f"with_{kind}", count=count) for kind, count in found.resolutions.items()]
+    rates = [f"{say(rate_name(rate), lang)} {kwh:,.3f} kWh" for rate, kwh in found.rate_kwh.items()]
+    labels = [_say("label_values", name=name, count=count) for name, count in found.labels.items()]
+    facts = {
         "meters": f"{found.meters:,} = {' + '.join(statuses)}",
-        "interval": _say("one_day" if minutes == 1440 else "minutes", count=minutes),
+        "interval": interval_phrase(minutes),
+        "resolutions": say(kinds, lang) if len(kinds) > 1 else "",
         "span": _say("from_to", first=found.first_start, last=found.last_date),
         "import": _say("books", **books),
+        "by_rate": "; ".join(rates),
         "filled": _say("apart", **books),
         "export": f"{found.export_kwh:,.3f} kWh",
         "median_day": _say("no_day") if median is None else f"{median:,.2f} kWh",
+        "described_by": say(labels, lang),
     }
+    return {name: fact for name, fact in facts.items() if fact}

@@ -11,6 +11,8 @@ from loadflock.cli.options.config import Config
 if TYPE_CHECKING:
     import polars as pl
 
+_OUTSIDE_READ = ("customers", "scheduler", "where", "first_date", "last_date")
+
 
 def _text(metavar: str, help: str) -> Any:
     return Option(metavar=metavar, help=help)
@@ -25,11 +27,23 @@ class MeterSource:
             help="Meter exports or folders: CSV, Excel, Parquet, NEM12, Green Button, gzip, zip.",
         ),
     ]
+    where: Annotated[
+        list[str] | None, _text("COLUMN=VALUE", "Only the homes with this value. May be repeated.")
+    ] = None
+    first_date: Annotated[
+        str | None, Option("--from", metavar="DATE", help="Only from this day or month on.")
+    ] = None
+    last_date: Annotated[
+        str | None, Option("--to", metavar="DATE", help="Only up to the end of this day or month.")
+    ] = None
     unit: Annotated[
         str | None, _text("kWh|Wh|kW|W", "Unit of the values, if the file does not say.")
     ] = None
     stamps: Annotated[
         str | None, _text("start|end", "Which end of its interval a time stamp marks.")
+    ] = None
+    period: Annotated[
+        str | None, _text("day|month", "What readings that are weeks apart each cover.")
     ] = None
     cumulative: Annotated[
         bool | None, Option(help="Values are running register totals. Detected if not given.")
@@ -89,7 +103,7 @@ class MeterSource:
         from loadflock.meters.reading.options import ReadOptions
 
         given = asdict(self)
-        for name in ("files", "customers", "scheduler"):
+        for name in ("files", *_OUTSIDE_READ):
             del given[name]
         table = config.table("read", **given)
         ReadOptions.parse(table, "[read]")  # names a misspelt key, which is no keyword
@@ -97,7 +111,7 @@ class MeterSource:
 
     def arguments(self, config: Config) -> dict[str, Any]:
         """The keyword arguments of `read_meters`."""
-        others = {"customers": self.customers, "scheduler": self.scheduler}
+        others = {name: getattr(self, name) for name in _OUTSIDE_READ}
         return self.options(config) | others | {"cleaning": config.table("cleaning")}
 
 

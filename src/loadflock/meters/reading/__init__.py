@@ -5,29 +5,36 @@ formats/    NEM12 and Green Button, whose standards are their plan
 layout/     the plan for any other table: `columns` finds ids, labels and times, `roles` and
             `arithmetic` settle what each stream of numbers is, and `rows` carries that out
 assemble/   readings to disk (`shuffle`), and back a `bucket` of meters at a time, through
-            duplicates, intervals, registers and spans to the grid of slots
-validation  judges the data as a whole; `accounts` adds the customer table
+            duplicates, intervals, registers and spans to `placing`: days, periods and rates
+validation  judges the data as a whole; `accounts` joins the customer table and the `labels`
 pipeline    runs the stages as tasks; `plan` and `inspection` tell how the files were read
 """
 
 from collections.abc import Mapping
 from datetime import date
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
+from loadflock.meters.days import Where
 from loadflock.meters.reading.layout.vocabulary import Direction
 from loadflock.meters.reading.options import Conflicts
-from loadflock.meters.reading.pipeline import MeterData, read
 from loadflock.tables.parsing.dates import DateOrder
 from loadflock.tables.parsing.numbers import Decimal
+
+if TYPE_CHECKING:
+    from loadflock.meters.views import MeterData
 
 
 def read_meters(
     source: Any,
     *,
     customers: Any = None,
+    where: Where | None = None,
+    first_date: date | str | None = None,
+    last_date: date | str | None = None,
     unit: str | None = None,
     stamps: Literal["start", "end"] | None = None,
+    period: Literal["day", "month"] | None = None,
     timezone: str | None = None,
     cumulative: bool | None = None,
     multiply: bool | None = None,
@@ -50,7 +57,7 @@ def read_meters(
     roles: Mapping[str, str] | None = None,
     layouts: Mapping[str, Mapping[str, Any]] | None = None,
     work_folder: Path | str | None = None,
-) -> MeterData:
+) -> "MeterData":
     """Read meter exports into the cleaned day table.
 
     Whatever is not given is worked out from the files. Where two readings of them would both fit,
@@ -62,10 +69,17 @@ def read_meters(
         CSV, Excel, Parquet, NEM12 or Green Button files, or folders and archives of them.
     customers : path or data frame, optional
         A table of ids with account status, transformer area, multiplier and attributes.
+    where : mapping, optional
+        Keep only some homes, as in {"area": ["A1", "A2"], "dwelling": "flat"}. A column is one of
+        the customers', `id` or `resolution`. Texts such as "area=A1" serve too.
+    first_date, last_date : date or str, optional
+        Keep only these days and those between. "2025-07" stands for the whole month.
     unit : str, optional
         "kWh", "Wh", "MWh", "kW", "W" or "MW", perhaps with a scale, as in "0.1 kWh".
     stamps : {"start", "end"}, optional
         Which end of its interval a time stamp marks.
+    period : {"day", "month"}, optional
+        Whether readings that are weeks apart are single days, or all the use between them.
     timezone : str, optional
         The homes' zone, such as "Asia/Shanghai".
     cumulative, multiply : bool, optional
@@ -108,4 +122,7 @@ def read_meters(
     >>> days.meters["id"].to_list(), days.books.measured_kwh, days.plan.interval_minutes
     (['007'], 17.0, 1440)
     """
-    return read(**locals(), needs_local_time=True)
+    keywords = dict(locals())
+    from loadflock.meters.sources import open_source  # which is built on this package
+
+    return open_source(**keywords, needs_local_time=True)

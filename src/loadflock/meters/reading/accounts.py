@@ -8,6 +8,7 @@ from loadflock.errors import InputError
 from loadflock.language import phrases_of
 from loadflock.language.status import Status
 from loadflock.meters.findings import Notes
+from loadflock.meters.reading.labels import DATE, is_area
 from loadflock.meters.reading.layout.columns import multiplier_columns, multipliers_in
 from loadflock.meters.reading.layout.vocabulary import words
 from loadflock.meters.reading.records import Batch
@@ -28,9 +29,11 @@ class Corrections:
     multipliers: pl.DataFrame | None = None
 
     def made_to(self, batch: Batch) -> Batch:
-        series = batch.series
+        series, labels = batch.series, batch.labels
         if self.earlier_ids:
-            series = series.with_columns(pl.col("id").replace(self.earlier_ids))
+            earlier = pl.col("id").replace(self.earlier_ids)
+            series = series.with_columns(earlier)
+            labels = None if labels is None else labels.with_columns(earlier)
         if self.multipliers is not None and not batch.has_multipliers:
             keys, values = self.multipliers
             loose = (loose_ids(series[name]) for name in ("device", "id"))
@@ -38,7 +41,7 @@ class Corrections:
             series = series.with_columns(multiplier=device.fill_null(account).fill_null(1))
             if len(unclear := series.filter(multiplier=0)):
                 raise InputError(_say("unclear_multiplier", meter=quoted(unclear["id"][0])))
-        return replace(batch, series=series)
+        return replace(batch, series=series, labels=labels)
 
 
 class Accounts:
@@ -52,14 +55,31 @@ class Accounts:
         self.corrections = replace(self.corrections, earlier_ids=earlier_ids)
         return bool(earlier_ids)
 
-    def joined_to(
-        self, meters: pl.DataFrame, notes: Notes
-    ) -> tuple[pl.DataFrame, pl.DataFrame | None]:
-        """The meters with the statuses that the table gives, and its rows for those meters."""
-        if (table := self.table) is None:
-            return meters, None
-        id_column, ids = self._matching_ids(table, meters["id"])
-        rows = _attributes(table, id_column).insert_column(0, ids.alias("id"))
+    def customers_of(
+        self, ids: pl.Series, labels: pl.DataFrame | None, notes: Notes
+    ) -> pl.DataFrame | None:
+        """What the table says of these meters, and what their readings' labels add to that."""
+        listed = None if self.table is None else self._rows_of(self.table, ids, notes)
+        if labels is not None:
+            labels = labels.select(own for own in labels if own.count() and own.name != DATE)
+            labels = labels.filter(pl.col("id").is_in(ids.implode())) if labels.width > 1 else None
+        if listed is None or labels is None:
+            only = labels if listed is None else listed
+            return None if only is None else _with_area(only, only.columns)
+        both = labels.update(listed, on="id", how="full").join(
+            listed.select("id", *(name for name in listed.columns if name not in labels)),
+            "id",
+            "left",
+        )
+        both = both.select(*dict.fromkeys([*listed.columns, *labels.columns])).sort("id")
+        return _with_area(both, listed.columns)
+
+    def _rows_of(self, table: Table, known: pl.Series, notes: Notes) -> pl.DataFrame:
+        id_column, ids = self._matching_ids(table, known)
+        rows, meters = (
+            _attributes(table, id_column).insert_column(0, ids.alias("id")),
+            known.to_frame(),
+        )
         rows = rows.drop_nulls("id").unique(maintain_order=True)
         repeated = rows.filter(pl.col("id").is_duplicated())["id"].unique(maintain_order=True)
         notes.add("customers_repeated", len(repeated), map(quoted, repeated))
@@ -68,8 +88,7 @@ class Accounts:
         for code, (these, those) in pairs.items():
             lacking = these.join(those, on="id", how="anti")["id"].sort()
             notes.add(code, len(lacking), map(quoted, lacking))
-        customers = rows.join(meters, on="id", how="semi").sort("id")
-        return _with_account_status(meters, customers), customers
+        return rows.join(meters, on="id", how="semi").sort("id")
 
     def _matching_ids(self, table: Table, known: pl.Series) -> tuple[str, pl.Series]:
         """Of account and device numbers, those that the readings use."""
@@ -94,12 +113,26 @@ def _multipliers(table: Table) -> pl.DataFrame | None:
 
 
 def _attributes(table: Table, id_column: str) -> pl.DataFrame:
-    others = [name for name in table.columns if name != id_column]
-    loosely = [n for n in others if words("area").occur_in(n) and not words("not_area").occur_in(n)]
-    names = {"id": "id (customer table)", "area": "area (customer table)"}
-    names |= dict.fromkeys((words("area").ranked(others) or loosely)[:1], "area")
-    columns = [table.text(name).alias(names.get(name, name)) for name in others]
+    others = (table.text(name) for name in table.columns if name != id_column)
+    columns = [own.alias("id (customer table)") if own.name == "id" else own for own in others]
     return pl.DataFrame(columns, height=len(table))
+
+
+def _with_area(customers: pl.DataFrame, preferred: list[str]) -> pl.DataFrame:
+    """Call the column of transformer areas `area`. Another of the same areas fills its gaps."""
+    found = [
+        name
+        for columns in (preferred, customers.columns)
+        for name in (*words("area").ranked(columns), *filter(is_area, columns))
+    ]
+    if not found:
+        return customers
+    area = customers[found[0]]
+    for other in (customers[name] for name in found if name not in preferred):
+        if other.is_in(area.drop_nulls().implode()).any():
+            area = area.fill_null(other)
+    names = {"area": "area (customer table)"} | {area.name: "area"}
+    return customers.with_columns(area).rename(names, strict=False)
 
 
 def _status_in(cell: str) -> str | None:
@@ -108,10 +141,12 @@ def _status_in(cell: str) -> str | None:
     return next((status for status in _STATUSES if words(status).occur_in(cell)), None)
 
 
-def _with_account_status(meters: pl.DataFrame, customers: pl.DataFrame) -> pl.DataFrame:
-    column = next(iter(words("account_status").ranked(customers.columns)), None)
-    if column is None:
+def with_account_status(meters: pl.DataFrame, customers: pl.DataFrame | None) -> pl.DataFrame:
+    """Give the meters the statuses that a column of the customers states."""
+    columns = [] if customers is None else words("account_status").ranked(customers.columns)
+    if customers is None or not columns:
         return meters
+    column = columns[0]
     said = {cell: _status_in(cell) for cell in customers[column].drop_nulls().unique()}
     status = pl.col(column).replace_strict(said, default=None, return_dtype=pl.String)
     stated = customers.select("id", stated=status)

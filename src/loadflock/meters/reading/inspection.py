@@ -1,20 +1,24 @@
 """How files were understood, for a look before any analysis."""
 
+import math
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
-from datetime import date, datetime
+from datetime import date, datetime, time
 from pathlib import Path
 from typing import Any, Literal
 
 from loadflock.language import Language
 from loadflock.language.status import count_statuses
-from loadflock.meters.days import EnergyBooks
+from loadflock.meters.days import EnergyBooks, Where
 from loadflock.meters.findings import Finding
+from loadflock.meters.measured import RATE
+from loadflock.meters.meter_table import RESOLUTIONS
 from loadflock.meters.reading.layout.vocabulary import Direction
 from loadflock.meters.reading.options import Conflicts
-from loadflock.meters.reading.pipeline import read
 from loadflock.meters.reading.plan import InputSummary, ReadingPlan
 from loadflock.meters.reading.validation import median_daily_kwh
+from loadflock.meters.sources import open_source
 from loadflock.tables.parsing.dates import DateOrder
 from loadflock.tables.parsing.numbers import Decimal
 
@@ -25,6 +29,8 @@ class Inspection:
 
     `interval_minutes` is that of most meters, and `first_start` is by the local clock. `inputs`
     tells how each kind of file was read, and `plan.layouts` can be given back to read more alike.
+    `resolutions` counts the meters by the finest data that each has, `rate_kwh` is the import at
+    each rate, and `labels` counts the distinct values in each column that describes the homes.
 
     Examples
     --------
@@ -45,6 +51,9 @@ class Inspection:
     median_daily_kwh: float | None
     status_counts: dict[str, int]
     books: EnergyBooks
+    resolutions: dict[str, int]
+    rate_kwh: dict[str, float]
+    labels: dict[str, int]
     inputs: tuple[InputSummary, ...] = field(repr=False)
     findings: tuple[Finding, ...] = field(repr=False)
     plan: ReadingPlan = field(repr=False)
@@ -71,8 +80,12 @@ def inspect_meters(
     source: Any,
     *,
     customers: Any = None,
+    where: Where | None = None,
+    first_date: date | str | None = None,
+    last_date: date | str | None = None,
     unit: str | None = None,
     stamps: Literal["start", "end"] | None = None,
+    period: Literal["day", "month"] | None = None,
     timezone: str | None = None,
     cumulative: bool | None = None,
     multiply: bool | None = None,
@@ -103,6 +116,7 @@ def inspect_meters(
     source, customers, unit, stamps, timezone, cumulative, multiply, conflicts, cleaning, scheduler
     id_column, time_column, value_column, export_column, labels, layout, meter_id, negative, day_one
     date_order, decimal, encoding, sheet, roles, layouts, work_folder
+    where, first_date, last_date, period
         As for `read_meters`, except that stamps in UTC need no `timezone` here.
 
     Returns
@@ -119,19 +133,26 @@ def inspect_meters(
     >>> found.import_kwh, [(role.role, role.rate) for role in found.inputs[0].roles]
     (27.0, [('import', 'peak'), ('import', 'valley')])
     """
-    days = read(**locals(), needs_local_time=False)
+    days = open_source(**locals(), needs_local_time=False)
+    read = days.meters.filter(days.meters["days"] > 0)
+    first, last = days.span
+    columns = [] if days.customers is None else days.customers.drop("id").get_columns()
+    resolutions = Counter(read["resolution"])
     return Inspection(
         meters=len(days.meters),
         import_kwh=round(days.books.measured_kwh, 6),
         export_kwh=round(days.books.export_kwh, 6),
         interval_minutes=days.plan.interval_minutes,
-        first_start=days.plan.first_start,
-        first_date=days.first_date.astype(date),
-        last_date=days.last_date.astype(date),
+        first_start=max(days.plan.first_start, datetime.combine(first, time())),
+        first_date=first,
+        last_date=last,
         slots_per_day=days.slots_per_day,
         median_daily_kwh=median_daily_kwh(days.meters),
         status_counts=count_statuses(days.meters["status"]),
         books=days.books,
+        resolutions={kind: resolutions[kind] for kind in RESOLUTIONS if resolutions[kind]},
+        rate_kwh={rate: round(math.fsum(read[RATE + rate].drop_nulls()), 6) for rate in days.rates},
+        labels={column.name: column.drop_nulls().n_unique() for column in columns},
         inputs=days.plan.inputs,
         findings=days.findings,
         plan=days.plan,

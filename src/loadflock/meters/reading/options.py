@@ -31,6 +31,7 @@ class LayoutOptions(TableOptions):
 
     unit: str | None = None
     stamps: Annotated[Literal["start", "end"] | None, AnyCase] = None
+    period: Annotated[Literal["day", "month"] | None, AnyCase] = None
     cumulative: bool | None = None
     multiply: bool | None = None
     negative: Annotated[Direction | None, AnyCase] = None

@@ -1,40 +1,40 @@
-"""The one pass from files to the day table: parts to spills, then buckets to cleaned days."""
+"""The one pass from files to the day table: parts to spills, then buckets to shelves."""
 
+import pickle
 import shutil
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
 from loadflock import progress
 from loadflock.errors import InputError
 from loadflock.language import Phrase, phrases_of
-from loadflock.meters.cleaning import (
-    Cleaning,
-    energy_books,
-    renamed_ids,
-    with_handovers,
-    with_status,
-)
-from loadflock.meters.days import Days, DayTable
+from loadflock.meters.cleaning import Cleaning, fill_gaps
 from loadflock.meters.findings import Notes
-from loadflock.meters.reading import validation
+from loadflock.meters.measured import Measured
+from loadflock.meters.measured import Part as Wanted
+from loadflock.meters.meter_table import by_meter, renamed_ids
+from loadflock.meters.reading import labels, validation
 from loadflock.meters.reading.accounts import Accounts, Corrections
 from loadflock.meters.reading.assemble.bucket import BucketJob, BucketResult, build_bucket
 from loadflock.meters.reading.assemble.inference import Conventions, Evidence
-from loadflock.meters.reading.assemble.shuffle import PARTITIONS, Spill, with_export, write_spill
+from loadflock.meters.reading.assemble.shuffle import PARTITIONS, Spill, write_spill
 from loadflock.meters.reading.assemble.timezones import move_to_zone
 from loadflock.meters.reading.inputs import Inputs
 from loadflock.meters.reading.layout.rows import MoreBlocks, TablePart, in_runs
 from loadflock.meters.reading.options import ReadOptions
 from loadflock.meters.reading.plan import ReadingPlan, plan_as_read
-from loadflock.meters.reading.records import DAY, Channel, Input, Part
+from loadflock.meters.reading.records import Channel, Input, Part
+from loadflock.meters.views import MeterData as MeterData
+from loadflock.meters.views import View
 from loadflock.meters.workers import Workers, on_threads
 from loadflock.tables import read_table
+from loadflock.tables.files import new_path
 from loadflock.tables.parsing.dates import AmbiguousDates, DateOrder
 
 # Buckets grow with the input, as pieces do.
@@ -45,13 +45,6 @@ IN_MEMORY_READINGS = 20_000_000
 _say = phrases_of("reading")
 
 
-@dataclass(frozen=True, kw_only=True, repr=False)
-class MeterData(DayTable):
-    """The day table, with the plan by which its files were read."""
-
-    plan: ReadingPlan
-
-
 @dataclass
 class _Spilled:
     spills: list[Spill] = field(default_factory=list)
@@ -60,6 +53,7 @@ class _Spilled:
     # The date orders that parts showed, under their file's name and their family's.
     orders: dict[str, set[DateOrder]] = field(default_factory=dict)
     undecided: list[tuple[TablePart, Phrase | str]] = field(default_factory=list)
+    labels: list[pl.DataFrame] = field(default_factory=list)
 
     @property
     def count(self) -> int:
@@ -80,65 +74,116 @@ class _Spilled:
         self.channels |= other.channels
         self.notes.include(other.notes)
         self.undecided += other.undecided
+        self.labels += other.labels
+        # In a file that is ordered by time, every part names every home.
+        if len(self.labels) > 1 and sum(map(len, self.labels[1:])) > 4 * len(self.labels[0]):
+            self.labels = [labels.latest(self.labels)]
         for key, orders in other.orders.items():
             self.orders.setdefault(key, set()).update(orders)
 
 
-def read(source: Any, needs_local_time: bool, **keywords: Any) -> MeterData:
-    """Read `source` with the keywords of `read_meters`."""
+class Reading(NamedTuple):
+    """What came of reading files."""
+
+    kept: list[Any]  # for each bucket, what `Run.keep` gave
+    counts: pl.DataFrame  # as `cleaning.count` gives them, with the place in `kept` as `shelf`
+    labels: pl.DataFrame | None
+    plan: ReadingPlan
+    notes: Notes
+
+
+def read(source: Any, needs_local_time: bool, **keywords: Any) -> View:
+    """Read `source` with the keywords of `read_meters` that say how."""
     given = {name: value for name, value in keywords.items() if value is not None}
     customers, scheduler = given.pop("customers", None), given.pop("scheduler", None)
     cleaning = Cleaning.parse(given.pop("cleaning", {}), "[cleaning]")
     parsed = ReadOptions.parse(given, "[read]")
     table = None if customers is None else read_table(customers, encoding=parsed.encoding)
     workers = Workers(scheduler, parsed.work_folder)
-    try:
-        days = _Run(source, parsed, cleaning, Accounts(table), workers).read(needs_local_time)
-    except BaseException as error:
-        if isinstance(error, InputError):
-            error.render()  # counts the lines of any place in it, while unpacked files are there
+    with workers.closing_on_error():
+        run = Run(source, parsed, cleaning, Accounts(table), workers)
+        found, name = run.read(), validation.named(run.inputs)
+        if not found.counts["days"].sum():
+            raise InputError(_say("no_values", name=name))
+        if needs_local_time:
+            validation.check_clock(found.counts, run.inputs)
+        ids = found.counts["id"].unique().sort()
+        customers = run.accounts.customers_of(ids, found.labels, found.notes)
+        findings = (found.plan.as_finding(), *found.notes.findings())
+    if not run.is_on_disk:
         workers.close()
-        raise
-    if days.run is on_threads:
-        workers.close()
-    return days
+    facts = customers, cleaning, found.plan, findings, name
+    return View(found.kept, found.counts, *facts, workers.map if run.is_on_disk else on_threads)
+
+
+@dataclass(frozen=True)
+class _Shelf:
+    """One bucket, in memory or in a file of the work folder."""
+
+    content: Measured | Path
+
+    def __call__(self, part: Wanted, with_curves: bool) -> Measured:
+        measured = self.content
+        if isinstance(measured, Path):
+            with measured.open("rb") as file:
+                measured = Measured(*pickle.load(file), *(pickle.load(file) if with_curves else ()))
+        return (measured if with_curves else Measured(measured.days, measured.periods)).within(part)
+
+
+def _shelve(cleaning: Cleaning, folder: Path | None, measured: Measured) -> tuple[Measured, _Shelf]:
+    measured = fill_gaps(measured, cleaning)
+    if folder is None:
+        return measured, _Shelf(measured)
+    with (path := new_path(folder)).open("wb") as file:
+        pickle.dump((measured.days, measured.periods), file, protocol=5)
+        pickle.dump((measured.import_kwh, measured.export_kwh), file, protocol=5)
+    return measured, _Shelf(path)
 
 
 @dataclass
-class _Run:
+class Run:
+    """One reading of some files."""
+
     source: Any
     options: ReadOptions
     cleaning: Cleaning
     accounts: Accounts
     workers: Workers
+    inputs: list[Input] = field(default_factory=list)
+    is_on_disk: bool = False
 
-    def read(self, needs_local_time: bool) -> MeterData:
+    def read(self) -> Reading:
         """Plan, spill and build. Where that shows meters to have been renamed, do it again."""
         first_notes, scratch = Notes(), self.workers.folder / "scratch"
         scratch.mkdir()
         with progress.stage(_say("looking")):
             files = Inputs(self.source, self.options, scratch, self.workers.map, first_notes)
         for is_first in (True, False):
-            inputs, spilled = self._spill_all(files, scratch)
-            on_disk = self.workers.is_cluster or spilled.count > IN_MEMORY_READINGS
-            results, conventions = self._build_all(inputs, spilled, on_disk)
+            self.inputs, spilled = self._spill_all(files, scratch)
+            self.is_on_disk = self.workers.is_cluster or spilled.count > IN_MEMORY_READINGS
+            results, conventions = self._build_all(spilled)
             evidence, notes = Evidence.of_all(result.evidence for result in results), spilled.notes
-            validation.check_readings(evidence, conventions, notes, inputs, needs_local_time)
-            meters = pl.concat(result.meters for result in results).sort("id")
-            if not (is_first and self.accounts.rename(renamed_ids(meters, first_notes))):
+            validation.check_readings(evidence, conventions, notes, self.inputs)
+            shelved = (result.counts.with_columns(shelf=n) for n, result in enumerate(results))
+            counts = pl.concat(shelved, how="diagonal")
+            if not (is_first and self.accounts.rename(self.renamed(counts, first_notes))):
                 break
         notes.include(first_notes)
-        validation.check_conflicts(evidence, meters, notes, inputs)
-        meters = with_status(meters, conventions.slot_seconds // 60, self.cleaning)
-        meters, customers = self.accounts.joined_to(with_handovers(meters, notes), notes)
-        validation.note_quality(meters, notes, inputs)
-        plan = plan_as_read(inputs, spilled.channels, spilled.orders, results, conventions)
-        dates = meters.select(pl.col("first_date").min(), pl.col("last_date").max()).to_numpy()[0]
-        facts = meters, DAY // conventions.slot_seconds, dates[0], dates[1], energy_books(meters)
-        findings = (plan.as_finding(), *notes.findings())
+        validation.check_conflicts(evidence, counts, notes, self.inputs)
+        known = spilled.channels, spilled.orders, results, conventions, counts
+        notes.write_out()
         shutil.rmtree(scratch, ignore_errors=True)
-        run = self.workers.map if on_disk else on_threads
-        return MeterData(*facts, findings, _loaders(results), customers, run, plan=plan)
+        said = labels.latest(spilled.labels) if spilled.labels else None
+        kept = [result.kept for result in results]
+        return Reading(kept, counts, said, plan_as_read(self.inputs, *known), notes)
+
+    def keeper(self) -> Callable[[Measured], tuple[Measured, Any]]:
+        """Return what puts each bucket away."""
+        return partial(_shelve, self.cleaning, self.workers.folder if self.is_on_disk else None)
+
+    def renamed(self, counts: pl.DataFrame, notes: Notes) -> dict[str, str]:
+        """Return the earlier id of each meter that goes on under another."""
+        return renamed_ids(by_meter(counts), notes)
 
     def _spill_all(self, files: Inputs, folder: Path) -> tuple[list[Input], _Spilled]:
         """Plan and read. Blocks come to light only as rows are read, and call for a new plan."""
@@ -161,12 +206,9 @@ class _Run:
             except MoreBlocks as found:
                 files.split(found.args[0])
 
-    def _build_all(
-        self, inputs: list[Input], spilled: _Spilled, on_disk: bool
-    ) -> tuple[list[BucketResult], Conventions]:
-        options = self.options, {found.family: found.options for found in inputs}, self.cleaning
-        folder = self.workers.folder if on_disk else None
-        job = BucketJob(spilled.spills, sorted(spilled.channels), *options, folder)
+    def _build_all(self, spilled: _Spilled) -> tuple[list[BucketResult], Conventions]:
+        options = self.options, {own.family: own.options for own in self.inputs}, self.cleaning
+        job = BucketJob(spilled.spills, sorted(spilled.channels), *options, self.keeper())
         size = min(max(spilled.count // _BUCKETS_WANTED, BUCKET_READINGS[0]), BUCKET_READINGS[1])
         buckets = min(-(-spilled.count // size), PARTITIONS)
         ranges = list(pairwise(number * PARTITIONS // buckets for number in range(buckets + 1)))
@@ -205,11 +247,6 @@ def _spill(zone: str | None, known: Corrections, folder: Path, parts: Sequence[P
         for batch in batches:
             move_to_zone(batch.records, zone)
     result.channels = {channel for batch in batches for channel in batch.channels}
+    result.labels = [batch.labels for batch in batches if batch.labels is not None]
     result.spills = [write_spill(batches, folder)] if batches else []
     return result
-
-
-def _loaders(results: list[BucketResult]) -> list[Callable[[], Days]]:
-    any_export = any(result.has_export for result in results)
-    loads = [(r.load, any_export and not r.has_export) for r in results if r.load]
-    return [partial(with_export, load) if lacks_export else load for load, lacks_export in loads]

@@ -5,12 +5,16 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
+import polars as pl
+
 from loadflock.language import Phrase, phrases_of
 from loadflock.meters.findings import Finding
+from loadflock.meters.meter_table import by_meter
 from loadflock.meters.reading.assemble.bucket import BucketResult
 from loadflock.meters.reading.assemble.inference import Conventions
+from loadflock.meters.reading.layout.vocabulary import words
 from loadflock.meters.reading.options import LayoutOptions
-from loadflock.meters.reading.records import DAY, Channel, Input, Role
+from loadflock.meters.reading.records import DAY, MONTH, Channel, Input, Role
 
 # The encoding and the sheet are needed before the header is known.
 _KEPT = LayoutOptions.model_fields.keys() - {"encoding", "sheet"}
@@ -32,7 +36,7 @@ class InputSummary:
         The columns that were used, by purpose.
     units : tuple of str
     values : tuple of str
-        Any of "registers", "start_stamps" and "end_stamps".
+        Any of "registers", "start_stamps", "end_stamps", "period_totals" and "period_registers".
     zone : str or None
     fingerprint : str
         Names the header, as the keys of `layouts` do.
@@ -86,7 +90,16 @@ class ReadingPlan:
 
 
 def interval_phrase(minutes: float) -> Phrase:
-    return _say("one_day" if minutes * 60 == DAY else "minutes", count=minutes)
+    if minutes * 60 % MONTH == 0:
+        return _say("months", count=round(minutes * 60 / MONTH))
+    if minutes * 60 >= DAY:
+        return _say("days", count=round(minutes * 60 / DAY))
+    return _say("minutes", count=minutes)
+
+
+def rate_name(rate: str) -> Phrase | str:
+    """Return a rate's name as a reader sees it."""
+    return _say(f"rate_{rate}") if rate in words("rates").names else rate
 
 
 def plan_as_read(
@@ -95,6 +108,7 @@ def plan_as_read(
     orders: Mapping[str, Collection[str]],
     results: Sequence[BucketResult],
     conventions: Conventions,
+    counts: pl.DataFrame,
 ) -> ReadingPlan:
     """Add to the plan what only the readings as a whole could settle."""
     treated_as = {kind for result in results for kind in result.treated_as}
@@ -104,15 +118,17 @@ def plan_as_read(
         values = tuple(sorted(kind for family, kind in treated_as if family == found.family))
         options, is_stated = found.options, all(channel.stamps for channel in own)
         is_shown = is_stated or any(r.evidence.votes[found.family, "sure"] for r in results)
-        is_daily = conventions.typical_seconds == DAY
+        is_periodic = all(kind.startswith("period_") for kind in values)
+        is_daily = conventions.typical_seconds == DAY or is_periodic
         is_open = not (is_shown or options.stamps or is_daily)
         assumed = {"unit": found.assumes_unit, "stamps": is_open and "start_stamps" in values}
         assumed["clock"] = found.clock in ("local", "market") and not (options.timezone or is_daily)
         shown = [*orders.get(found.family, ())]
         learnt: dict[str, Any] = {"date_order": len(shown) == 1 and shown[0]}
-        learnt["cumulative"] = values == ("registers",)
+        learnt["cumulative"] = all(kind.endswith("registers") for kind in values)
+        learnt["period"] = is_periodic and all(c.seconds <= DAY for c in own) and "month"
         learnt["stamps"] = values == ("end_stamps",) and not is_stated and "end"
-        choices = {name: value for name, value in learnt.items() if value}
+        choices = {name: value for name, value in learnt.items() if value and values}
         choices |= options.model_dump(mode="json", include=_KEPT, exclude_none=True)
         standard = {Role(c.part or c.flow, c.flow, "standard", (), c.rate, c.unit): 0 for c in own}
         shape = found.files, found.format, found.layout, found.columns
@@ -120,6 +136,9 @@ def plan_as_read(
         plan = found.family, found.roles or tuple(standard), tuple(filter(assumed.get, assumed))
         summaries.append(InputSummary(*shape, *facts, *plan, choices))
     minutes = conventions.typical_seconds / 60
-    first_start = min(result.first_start for result in results if result.first_start is not None)
-    start = datetime(1970, 1, 1) + timedelta(seconds=first_start)
+    intervals = by_meter(counts)["interval_minutes"]
+    if 2 * len(long := intervals.filter(intervals * 60 > DAY)) > len(intervals):
+        minutes = float(long.mode().sort()[0])
+    starts = (result.first_start for result in results if result.first_start is not None)
+    start = datetime(1970, 1, 1) + timedelta(seconds=min(starts, default=0))
     return ReadingPlan(tuple(summaries), int(minutes) if minutes.is_integer() else minutes, start)

@@ -16,6 +16,8 @@ from loadflock.tables.parsing.dates import DateOrder
 
 DAY = 86_400
 HOUR = 3_600
+MONTH = 30 * DAY  # as an interval, it stands for any month
+MOST_PERIOD_DAYS = 3660
 # Where the 25th of the numbered hours of a day waits, marked REPEAT, to be put in its place.
 EXTRA_HOUR = 2 * HOUR
 FIRST_YEAR, LAST_YEAR = 1980, 2099
@@ -23,7 +25,8 @@ EARLIEST = int(np.datetime64(str(FIRST_YEAR), "s").astype(np.int64))
 LATEST = int(np.datetime64(str(LAST_YEAR + 1), "s").astype(np.int64))
 
 # `time` counts seconds from 1970. The local clock shows `time + 60 * offset_minutes`.
-RECORD = {"time": "u4", "value": "f8", "offset_minutes": "i2", "marks": "u1"}
+# `days` is the length of a period whose row gives its first and last day, and else 0.
+RECORD = {"time": "u4", "value": "f8", "offset_minutes": "i2", "marks": "u1", "days": "u2"}
 Records = dict[str, NDArray[Any]]  # an array for each field of RECORD
 
 
@@ -65,6 +68,10 @@ class Channel(NamedTuple):
     is_gain: bool = False
     # Its devices replace each other. Otherwise they run side by side, and add up.
     one_device_at_a_time: bool = False
+    # A rate that is read for its own sake: another channel holds its energy too.
+    is_in_total: bool = False
+    # Its dates are those of bills, or of visits to the meter.
+    is_billed: bool = False
 
     @property
     def direction(self) -> Direction:
@@ -138,6 +145,12 @@ class Batch:
     records: Records
     date_order: DateOrder | None = None  # where the dates needed one
     has_multipliers: bool = False
+    labels: pl.DataFrame | None = None  # `id`, `date`, and what its rows then said of the home
+
+
+def period_seconds(days: NDArray[Any]) -> NDArray[np.int64]:
+    """The `Channel.seconds` of periods. Quarters and years are kept apart from their months."""
+    return MONTH * np.select([days > 135, days > 75], [12, 3], 1)
 
 
 def series_frame(
@@ -154,7 +167,7 @@ def series_frame(
     return pl.DataFrame(columns, dict(zip(columns, types, strict=True)))
 
 
-def as_records(value: Any, time: Any, offset_minutes: Any, marks: Any) -> Records:
+def as_records(value: Any, time: Any, offset_minutes: Any, marks: Any, days: Any = 0) -> Records:
     """Flat arrays. The other arguments are broadcast to the shape of `value`."""
-    given = zip(RECORD.items(), (time, value, offset_minutes, marks), strict=True)
+    given = zip(RECORD.items(), (time, value, offset_minutes, marks, days), strict=True)
     return {n: np.broadcast_to(own, value.shape).astype(k, "C").ravel() for (n, k), own in given}

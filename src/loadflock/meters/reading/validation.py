@@ -6,9 +6,11 @@ import polars as pl
 
 from loadflock.errors import InputError
 from loadflock.language import Phrase, phrases_of
+from loadflock.meters.days import MINUTES_PER_DAY
 from loadflock.meters.findings import Notes
+from loadflock.meters.meter_table import table_slot_minutes
 from loadflock.meters.reading.assemble.inference import Conventions, Evidence
-from loadflock.meters.reading.records import DAY, Input
+from loadflock.meters.reading.records import Input
 from loadflock.tables.table import quoted
 
 MAX_SPAN_YEARS = 50
@@ -22,7 +24,7 @@ _MOST_DISPUTED = 0.005
 _say = phrases_of("reading")
 
 
-def _named(inputs: Sequence[Input]) -> Phrase | str:
+def named(inputs: Sequence[Input]) -> Phrase | str:
     names = {name for found in inputs for name in found.files}
     return min(names) if len(names) == 1 else _say("the_files", count=len(names))
 
@@ -33,8 +35,7 @@ def check_cells(readings: int, notes: Notes, inputs: Sequence[Input]) -> None:
         if count > _MOST_BROKEN * (readings + (0 if code == "bad_numbers" else count)):
             raise InputError(_say(f"many_{code}", example=notes.examples[code][0], count=count))
     if not readings:
-        key = "only_long_periods" if notes.counts["long_periods"] else "no_readings"
-        raise InputError(_say(key, name=_named(inputs)))
+        raise InputError(_say("no_readings", name=named(inputs)))
 
 
 def check_readings(
@@ -42,30 +43,37 @@ def check_readings(
     conventions: Conventions,
     notes: Notes,
     inputs: Sequence[Input],
-    needs_local_time: bool,
 ) -> None:
     totals, signs = evidence.totals, evidence.signs
     conflicts = notes.counts["conflicts"]
     is_ramp = 2 * totals["readings_in_daily_ramps"] > totals["readings"]
+    is_told = any(found.options.period for found in inputs)
     for code, applies in {
-        "no_values": not totals["meters_with_days"],
         "which_day": conflicts and notes.counts["no_dates"] > 1,
-        "too_sparse": totals["gaps_of_weeks"] > 0.8 * totals["gaps"],
+        "too_sparse": totals["gaps_of_weeks"] > 0.8 * totals["gaps"] and not is_told,
         "long_span": conventions.last_day - conventions.first_day > MAX_SPAN_YEARS * 366,
         "daily_ramps": is_ramp and notes.counts["daily_ramps"],
     }.items():
         if applies:
-            raise InputError(_say(code, name=_named(inputs), limit=MAX_SPAN_YEARS))
+            raise InputError(_say(code, name=named(inputs), limit=MAX_SPAN_YEARS))
     for found in inputs:
         if signs[found.family, True] > signs[found.family, False]:
-            raise InputError(_say("negative_use", name=_named([found])))
+            raise InputError(_say("negative_use", name=named([found])))
     notes.add("interval_assumed", not evidence.meters_at)
-    in_utc = [found for found in inputs if found.clock == "utc" and not found.options.timezone]
-    if in_utc and needs_local_time and conventions.slot_seconds < DAY:
-        raise InputError(_say("in_utc", name=in_utc[0].files[0]))
+    in_utc = _in_utc(inputs)
     notes.add("utc", len(in_utc), (found.files[0] for found in in_utc))
     if any(found.options.timezone for found in inputs):
         notes.counts.pop("market_time", None)
+
+
+def _in_utc(inputs: Sequence[Input]) -> list[Input]:
+    return [found for found in inputs if found.clock == "utc" and not found.options.timezone]
+
+
+def check_clock(counts: pl.DataFrame, inputs: Sequence[Input]) -> None:
+    """Refuse hours of the day in UTC, for work that needs the homes' own."""
+    if (in_utc := _in_utc(inputs)) and table_slot_minutes(counts) < MINUTES_PER_DAY:
+        raise InputError(_say("in_utc", name=in_utc[0].files[0]))
 
 
 def check_conflicts(
@@ -77,17 +85,18 @@ def check_conflicts(
     if disputed > _MOST_DISPUTED * total:
         example = notes.examples.get("conflicts", [_say("other_form")])[0]
         is_most = notes.counts["conflicts"] > 0.75 * evidence.totals["readings"]
-        facts = {"name": _named(inputs), "kwh": disputed, "total": total, "example": example}
+        facts = {"name": named(inputs), "kwh": disputed, "total": total, "example": example}
         raise InputError(_say("mostly_conflicts" if is_most else "conflicts", **facts))
 
 
-def note_quality(meters: pl.DataFrame, notes: Notes, inputs: Sequence[Input]) -> None:
+def note_quality(meters: pl.DataFrame, notes: Notes, source: Phrase | str) -> None:
     for code in ("filled_days", "estimated_days", "abnormal_days"):
         worst = meters.filter(pl.col(code) > 0).sort(code, descending=True, maintain_order=True)
         rows = worst.select("id", code).head().rows()
         examples = (_say("meter_count", meter=quoted(name), count=count) for name, count in rows)
         notes.add(code, int(worst[code].sum()), examples)
-    intervals = sorted(meters.filter(pl.col("days") > 0)["interval_minutes"].value_counts().rows())
+    with_days = meters.filter(pl.col("days") > 0, pl.col("resolution") != "monthly")
+    intervals = sorted(with_days["interval_minutes"].value_counts().rows())
     examples = (_say("meters_at", minutes=minutes, count=count) for minutes, count in intervals)
     notes.add("mixed_intervals", len(intervals) if len(intervals) > 1 else 0, examples)
     kwh = meters["measured_kwh"].to_numpy()
@@ -96,7 +105,7 @@ def note_quality(meters: pl.DataFrame, notes: Notes, inputs: Sequence[Input]) ->
         notes.add("meter_is_total", 1, [quoted(meters["id"][int(kwh.argmax())])])
     typical = median_daily_kwh(meters)
     if typical and not _HOME_DAILY_KWH[0] <= typical <= _HOME_DAILY_KWH[1]:
-        notes.add("unlike_homes", 1, [_say("kwh_a_day", kwh=typical, name=_named(inputs))])
+        notes.add("unlike_homes", 1, [_say("kwh_a_day", kwh=typical, name=source)])
 
 
 def median_daily_kwh(meters: pl.DataFrame) -> float | None:

@@ -85,6 +85,8 @@ def _local_times(table: Table, options: ReadOptions) -> tuple[np.ndarray, set[st
     if not columns.date:
         raise InputError(_say("no_weather_dates", name=table.name, columns=table.listing()))
     times = columns.read(table, options.date_order)
+    if times.seconds is not None and (times.seconds > DAY).any():
+        raise InputError(table.fault(int(times.seconds.argmax()), columns.date[0], "not_a_date"))
     is_blank = is_missing(table.text(columns.date[0])).to_numpy()
     if len(broken := np.flatnonzero((times.local < 0) & ~is_blank)) > 0.02 * len(table) + 1:
         raise InputError(table.fault(broken[0], columns.date[0], "not_a_date"))

@@ -23,11 +23,22 @@ PACKED_DATE_SHAPE = r"(?:19|20)\d\d(?:0[1-9]|1[0-2])[0-3]\d"
 SECONDS_PER_DAY = 86_400
 _EXCEL_DAY_OF_1970 = 25_569
 
-# How each month's name starts in English, German, French, Spanish, Italian, Dutch and Portuguese.
-_MONTHS = (
-    "jan ene gen", "feb fev", "mar mrz mrt maa", "apr avr abr", "may mai mag mei", "jun juin giu",
-    "jul juil lug", "aug aou ago", "sep set", "oct okt ott out", "nov", "dec dez dic",
-)  # fmt: skip
+# In Chinese, English, German, French, Spanish, Italian, Dutch and Portuguese. Any start of three
+# letters or more serves for a name.
+_MONTH_NAMES = (
+    "一 january januari janvier janeiro enero gennaio",
+    "二 february februari fevrier fevereiro febrero febbraio",
+    "三 march marz maerz mrz mrt maart mars marzo marco",
+    "四 aprile avril abril",
+    "五 mayo maio mei maggio",
+    "六 june junio junho juin giugno",
+    "七 july julio julho juillet luglio",
+    "八 augustus augusti aout agosto",
+    "九 september septembre septiembre settembre setembro",
+    "十 october oktober octobre octubre ottobre outubro",
+    "十一 november novembre noviembre novembro",
+    "十二 december dezember decembre diciembre dicembre dezembro",
+)
 
 _CLOCK = (
     r"(?P<early>上午|下午)?\s*(?P<hour>\d{1,2})"
@@ -42,6 +53,14 @@ _NAME = r"\p{Latin}{3,10}"
 _STAMP = (
     rf"^(?P<a>\d{{1,4}}|{_NAME})(?P<mark>[-/., ]*?)(?P<b>{_NAME}|\b\d{{1,2}}\b)[-/., ]*?"
     rf"(?P<c>\d{{1,4}})\.?(?:[\st_,:-]+{_CLOCK}{_ZONE})?$"
+)
+_MONTH_NAME = rf"{_NAME}|十?[一二三四五六七八九十]"
+_MONTH = (
+    rf"^(?:(?P<year_a>(?:19|20)\d\d)(?P<month_a>0[1-9]|1[0-2])(?:\.0)?"
+    rf"|(?P<year_b>(?:19|20)\d\d)[-/._年m ]+(?P<month_b>\d\d?|{_MONTH_NAME})\.? ?(?:月份?)?"
+    rf"|(?P<month_c>\d\d?|{_MONTH_NAME})(?:月份?)?[-/._, ]+(?P<year_c>(?:19|20)\d\d)"
+    rf"|(?P<month_d>{_NAME})[-' ]?(?P<year_d>(?:20)?\d\d)"
+    r"|(?P<year_e>\d\d)年(?P<month_e>\d\d?)月份?)$"
 )
 _WEEKDAY = (
     r"\(?(?:星期|周)[一二三四五六日天]\)?"
@@ -116,6 +135,17 @@ def parse_clocks(cells: pl.Series) -> pl.Series:
     return parts.select(_clock_seconds().alias(cells.name)).to_series()
 
 
+def parse_months(cells: pl.Series) -> pl.Series:
+    """The first day of each month such as `202501`, `2025年1月` or `Jan 2025`; else null."""
+    text = tidy(cells).str.normalize("NFKC").str.to_lowercase()
+    parts = text.str.extract_groups(_MONTH).struct.unnest()
+    year, month = (parts.select(pl.coalesce(f"^{p}_.$")).to_series() for p in ("year", "month"))
+    named = (name for name in month.drop_nulls().unique() if not name.isdigit())
+    month = month.replace({name: str(_month_of(name)) for name in named})
+    year = year.str.replace(r"^\d\d$", "20${0}")
+    return (year + "-" + month + "-1").str.to_date("%Y-%m-%d", strict=False).alias(cells.name)
+
+
 def _plainly(cells: pl.Series, order: DateOrder | None) -> Stamps | None:
     """The usual spellings, which Polars reads many times faster than the patterns do."""
     first = cells.drop_nulls().first() if cells.dtype == pl.String else None
@@ -153,7 +183,10 @@ def _normalised(cells: pl.Series) -> pl.Series:
 @cache
 def _month_of(name: str) -> int | None:
     word = plain(name)
-    return next((n for n, s in enumerate(_MONTHS, 1) if word.startswith(tuple(s.split()))), None)
+    for number, names in enumerate(_MONTH_NAMES, 1):
+        if any(own == word or (len(word) > 2 and own.startswith(word)) for own in names.split()):
+            return number
+    return None
 
 
 def _parts(text: pl.Series) -> pl.DataFrame:

@@ -1,8 +1,8 @@
-"""The second task: one bucket, from readings as written to cleaned days."""
+"""The second task: one bucket, from readings as written to what was measured."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -10,15 +10,15 @@ import polars as pl
 from loadflock.arrays import Floats, Mask
 from loadflock.errors import InputError
 from loadflock.language import phrases_of
-from loadflock.meters.cleaning import Cleaning, clean
-from loadflock.meters.days import DayFlag, Days
+from loadflock.meters.cleaning import Cleaning, count, with_unread
+from loadflock.meters.days import DayFlag
 from loadflock.meters.findings import Notes
+from loadflock.meters.measured import Measured
 from loadflock.meters.reading.assemble.duplicates import (
     Distinct,
     without_day_totals,
     without_duplicates,
 )
-from loadflock.meters.reading.assemble.grid import Grid, Merger, to_grid
 from loadflock.meters.reading.assemble.inference import (
     Conventions,
     Evidence,
@@ -27,19 +27,22 @@ from loadflock.meters.reading.assemble.inference import (
     stamp_votes,
 )
 from loadflock.meters.reading.assemble.intervals import Spacing, without_padding
+from loadflock.meters.reading.assemble.long_periods import Sparseness
+from loadflock.meters.reading.assemble.placing import Placer
 from loadflock.meters.reading.assemble.series import Ints, Readings, SeriesTable
-from loadflock.meters.reading.assemble.shuffle import Spill, read_bucket, stored
+from loadflock.meters.reading.assemble.shuffle import Spill, read_bucket
 from loadflock.meters.reading.assemble.spans import (
     Spans,
     Treatment,
     interval_spans,
+    period_spans,
     pick,
     register_spans,
 )
-from loadflock.meters.reading.assemble.timezones import by_the_clock, changing_hours
+from loadflock.meters.reading.assemble.timezones import by_the_clock
 from loadflock.meters.reading.layout.vocabulary import unit_named
 from loadflock.meters.reading.options import ReadOptions
-from loadflock.meters.reading.records import DAY, HOUR, Channel, Mark
+from loadflock.meters.reading.records import DAY, HOUR, MONTH, Channel, Mark
 from loadflock.tables.table import quoted
 from loadflock.tables.vocabulary import MISSING_CODES
 
@@ -55,7 +58,8 @@ class BucketJob:
     options: ReadOptions
     family_options: Mapping[str, ReadOptions]
     cleaning: Cleaning
-    folder: Path | None  # where the days go; None keeps them in memory
+    # Puts a bucket away. Returns it as it is to be counted, and what will find it again.
+    keep: Callable[[Measured], tuple[Measured, Any]]
     conventions: Conventions | None = None
 
     def given(self, table: SeriesTable, option: str, value: object) -> Mask:
@@ -68,9 +72,8 @@ class BucketResult:
     evidence: Evidence
     conventions: Conventions
     notes: Notes
-    meters: pl.DataFrame
-    load: Callable[[], Days] | None = None
-    has_export: bool = False
+    counts: pl.DataFrame
+    kept: Any  # as `keep` gave it
     first_start: int | None = None
     # For each family, how its series were taken: "registers", "end_stamps" and the like.
     treated_as: set[tuple[str, str]] = field(default_factory=set)
@@ -89,41 +92,48 @@ def build_bucket(job: BucketJob, partitions: tuple[int, int]) -> BucketResult | 
     distinct = without_duplicates(readings, table, job.options, notes)
     disputed = _disputed_shares(distinct)
     readings, stated = without_padding(distinct.readings, table, notes)
-    # Rows with no value still show the spacing.
-    spacing = Spacing.of(readings, stated)
     has_value = ~np.isnan(readings.value)
     valued = readings.take(has_value)
+    evidence = Evidence()
+    is_periodic = _periodic(valued, table, evidence, job)
+    # Rows with no value still show the spacing.
+    spacing = Spacing.of(readings, np.where(is_periodic, np.maximum(stated, MONTH), stated))
     trend = Trend.of(valued, table, spacing.per_series(DAY))
     stamps = stamp_votes(valued, spacing.per_series(HOUR))
-    evidence = gather_evidence(valued, table, spacing, trend, stamps)
+    gather_evidence(evidence, valued, table, spacing, trend, stamps)
     conventions = job.conventions or Conventions.from_evidence(evidence)
     treatment = _treatment(table, spacing, trend, stamps, conventions, job, notes)
     seconds = spacing.per_reading(readings, conventions.typical_seconds, treatment.end_stamped)
     _add_second_pass(valued, distinct.second_pass, treatment)
     in_period = _in_period(valued, table, conventions, notes)
     seconds = pick(pick(seconds, has_value), in_period)
-    spans, unplaced = _spans(valued.take(in_period), seconds, treatment, table, job.cleaning, notes)
+    spans = _spans(valued.take(in_period), seconds, treatment, table, job.cleaning, notes)
     del readings, valued, distinct
     intervals = spacing.per_series(conventions.typical_seconds)
     spans = _with_usual_sign(spans, table, job, evidence)
-    days, loose_kwh, disputed_kwh = _days(
-        spans, unplaced, table, intervals, conventions.slot_seconds, job, notes
-    )
+    measured, disputed_kwh = _place(spans, table, intervals, job, notes)
     if disputed.any():
         shares = np.where(treatment.is_register, *disputed)
+        shares *= table.each(lambda channel: not channel.is_in_total)
         kwh = np.bincount(spans.series, np.abs(spans.kwh), len(table))
         disputed_kwh += np.bincount(table.meter, shares * kwh)
     evidence.totals["disputed_wh"] = round(1000 * disputed_kwh.sum())
-    _flag_disputed(days, disputed_kwh)
-    _zero_skipped_hours(days, job.options.timezone)
-    days, meters = clean(days, loose_kwh, job.cleaning)
-    result = BucketResult(evidence, conventions, notes, _with_intervals(meters, table, intervals))
-    if len(days.ids):
-        result.load, result.has_export = stored(days, job.folder), days.export_kwh is not None
-        result.first_start = int(spans.start.min())
-        evidence.totals["meters_with_days"] = len(days.ids)
-    result.treated_as = _treated_as(table, treatment)
-    return result
+    evidence.totals["spans"] = len(spans.kwh)
+    measured, kept = job.keep(_with_disputed(measured, table, disputed_kwh))
+    counts = with_unread(count(measured, job.cleaning), _roster(table, intervals))
+    first_start = int(spans.start.min()) if len(spans.kwh) else None
+    facts = counts, kept, first_start, _treated_as(table, treatment)
+    return BucketResult(evidence, conventions, notes, *facts)
+
+
+def _periodic(readings: Readings, table: SeriesTable, evidence: Evidence, job: BucketJob) -> Mask:
+    """Pick the series whose readings each cover weeks or months, and tally what shows it."""
+    sparseness = Sparseness.of(readings, table)
+    evidence.add_votes(table, sparseness.votes)
+    evidence.totals["sparse_series"] = int((~sparseness.is_dense & ~sparseness.is_stated).sum())
+    families = job.conventions.periodic if job.conventions else evidence.periodic_families()
+    family_is = table.each(lambda c: c.family in families) | job.given(table, "period", "month")
+    return sparseness.is_periodic(family_is, job.given(table, "period", "day"))
 
 
 def _disputed_shares(distinct: Distinct) -> Floats:
@@ -138,11 +148,17 @@ def _disputed_shares(distinct: Distinct) -> Floats:
     return np.array([by_count, by_sum])
 
 
-def _flag_disputed(days: Days, disputed_kwh: Floats) -> None:
+def _with_disputed(measured: Measured, table: SeriesTable, disputed_kwh: Floats) -> Measured:
     """A few meters in conflict do not stop a large run, but their days count as estimates."""
-    if disputed_kwh.any():
-        kwh = np.bincount(days.meter, np.nansum(days.import_kwh, axis=1), len(days.ids))
-        days.flags[(disputed_kwh > 0.05 * kwh)[days.meter]] |= DayFlag.ESTIMATED.value
+    if not disputed_kwh.any():
+        return measured
+    disputed = pl.col("id").replace_strict(
+        table.ids.tolist(), disputed_kwh, return_dtype=pl.Float64
+    )
+    is_doubtful = disputed > 0.05 * pl.col("kwh").sum().over("id")
+    flags = pl.col("flags") | is_doubtful.cast(pl.UInt8) * DayFlag.ESTIMATED.value
+    days, periods = (rows.with_columns(flags=flags) for rows in (measured.days, measured.periods))
+    return replace(measured, days=days, periods=periods)
 
 
 def _blank_placeholders(readings: Readings, table: SeriesTable, notes: Notes) -> None:
@@ -191,7 +207,8 @@ def _treatment(
     _note_series(notes, "irregular", table, spacing.irregular)
     _note_series(notes, "daily_ramps", table, trend.restarts_daily & ~(is_register | is_denied))
     end_stamped = np.where(is_register, told_end, ends)
-    return Treatment(is_register, is_power, end_stamped, spacing.irregular, trend, scale)
+    periods = spacing.own > DAY, job.given(table, "stamps", "start"), told_end
+    return Treatment(is_register, is_power, end_stamped, spacing.irregular, trend, scale, *periods)
 
 
 def _note_series(notes: Notes, code: str, table: SeriesTable, applies: Mask) -> None:
@@ -201,7 +218,9 @@ def _note_series(notes: Notes, code: str, table: SeriesTable, applies: Mask) -> 
 
 def _treated_as(table: SeriesTable, treatment: Treatment) -> set[tuple[str, str]]:
     stamped = np.where(treatment.end_stamped, "end_stamps", "start_stamps")
-    kinds = np.where(treatment.is_register, "registers", stamped)
+    kinds = np.where(treatment.is_periodic, "period_totals", stamped)
+    dials = np.where(treatment.is_periodic, "period_registers", "registers")
+    kinds = np.where(treatment.is_register, dials, kinds)
     return set(zip(table.each(lambda c: c.family).tolist(), kinds.tolist(), strict=True))
 
 
@@ -229,14 +248,19 @@ def _spans(
     table: SeriesTable,
     cleaning: Cleaning,
     notes: Notes,
-) -> tuple[Spans, Floats]:
+) -> Spans:
+    if treatment.is_periodic.any():
+        is_long = treatment.is_periodic[readings.series]
+        periods = period_spans(readings.take(is_long), treatment, table, cleaning, notes)
+        treatment = replace(treatment, is_periodic=np.zeros(len(table), np.bool_))
+        others = readings.take(~is_long), pick(seconds, ~is_long)
+        return periods.joined(_spans(*others, treatment, table, cleaning, notes))
     if not treatment.is_register.any():
-        return interval_spans(readings, seconds, treatment), np.zeros(len(table))
+        return interval_spans(readings, seconds, treatment)
     dial = treatment.is_register[readings.series]
     dials = readings.take(dial), pick(seconds, dial)
-    gains, unplaced = register_spans(*dials, treatment, table, cleaning, notes)
-    others = interval_spans(readings.take(~dial), pick(seconds, ~dial), treatment)
-    return others.joined(gains), unplaced
+    gains = register_spans(*dials, treatment, table, cleaning, notes)
+    return interval_spans(readings.take(~dial), pick(seconds, ~dial), treatment).joined(gains)
 
 
 def _with_usual_sign(spans: Spans, table: SeriesTable, job: BucketJob, evidence: Evidence) -> Spans:
@@ -258,102 +282,20 @@ def _with_usual_sign(spans: Spans, table: SeriesTable, job: BucketJob, evidence:
     return spans
 
 
-def _days(
-    spans: Spans,
-    unplaced: Floats,
-    table: SeriesTable,
-    intervals: Ints,
-    slot_seconds: int,
-    job: BucketJob,
-    notes: Notes,
-) -> tuple[Days, Floats, Floats]:
-    """The days, each meter's import and export that no slot could take, and its kWh in dispute."""
-    is_export = table.each(lambda channel: channel.direction == "export")
+def _place(
+    spans: Spans, table: SeriesTable, intervals: Ints, job: BucketJob, notes: Notes
+) -> tuple[Measured, Floats]:
+    """What was measured, and the kWh by which each meter's sources disagree."""
+    is_taken = table.each(lambda channel: channel.direction == "import")
+    has_negatives = np.isin(np.arange(len(table)), spans.series[spans.kwh < 0]) & is_taken
     is_net = table.each(lambda channel: channel.flow == "net")
-    has_negatives = np.isin(np.arange(len(table)), spans.series[spans.kwh < 0]) & ~is_export
     _note_series(notes, "negative_readings", table, has_negatives & ~is_net)
-    grids, loose, disputed = [], np.zeros((2, len(table.ids))), np.zeros(len(table.ids))
-    for side, own in enumerate(_by_direction(spans, is_export, is_net | has_negatives)):
-        grid, partial = to_grid(own, slot_seconds, len(table))
-        is_derived = is_net | (has_negatives & bool(side))
-        merger = Merger(table, intervals, is_derived, job.options.conflicts)
-        grids.append(merger.merge(grid))
-        kwh = (partial + unplaced * (is_export == side)) * merger.contributed
-        loose[side] = np.bincount(table.meter, kwh, len(table.ids))
-        disputed += merger.disputed_kwh
-        for code, count in merger.counts.items():
-            notes.add(code, count)
-    days = _aligned(grids[0], grids[1], table)
-    if is_net.any():
-        net = to_grid(spans.take(is_net[spans.series]), slot_seconds, len(table))[0]
-        _complete_from_net(days, Merger(table, intervals, is_net, "first").merge(net), table)
-    return days, loose, disputed
+    options = job.options
+    placer = Placer(table, intervals, has_negatives, options.conflicts, options.timezone, notes)
+    return placer.measured(spans), placer.disputed_kwh
 
 
-def _by_direction(spans: Spans, is_export: Mask, is_signed: Mask) -> tuple[Spans, Spans]:
-    """Import and export. In a signed series, a negative reading is export."""
-    if not is_export.any() and not is_signed.any():
-        return spans, spans.take(np.empty(0, np.intp))
-    imports = spans.take(~is_export[spans.series])
-    exports = spans.take((is_export | is_signed)[spans.series])
-    sent = np.where(is_signed[exports.series], np.maximum(-exports.kwh, 0), np.abs(exports.kwh))
-    return replace(imports, kwh=np.maximum(imports.kwh, 0)), replace(exports, kwh=sent)
-
-
-def _complete_from_net(days: Days, net: Grid, table: SeriesTable) -> None:
-    """Net is import less export, so with one of the two it gives the other exactly."""
-    if days.export_kwh is None:
-        return
-    meter = table.meter[net.series]
-    keys = days.meter.astype(np.int64) << 32 | days.date.astype(np.int64)
-    rows = np.searchsorted(keys, meter << 32 | net.day)
-    flows = table.each(lambda channel: channel.flow)
-    has_import, has_export = (np.isin(meter, table.meter[flows == f]) for f in ("import", "export"))
-    for known, sought, sign, applies in (
-        (days.import_kwh, days.export_kwh, -1, has_import & ~has_export),
-        (days.export_kwh, days.import_kwh, 1, has_export & ~has_import),
-    ):
-        found = np.maximum(known[rows[applies]] + sign * net.kwh[applies], 0).round(9)
-        sought[rows[applies]] = np.where(np.isnan(found), sought[rows[applies]], found)
-
-
-def _aligned(imports: Grid, exports: Grid, table: SeriesTable) -> Days:
-    """Both directions on the same rows. A meter that never exports has zeros."""
-    keys, export_keys = (table.meter[grid.series] << 32 | grid.day for grid in (imports, exports))
-    import_kwh, export_kwh, flags = imports.kwh, None, imports.flags
-    if len(export_keys):
-        keys, rows = np.unique(np.r_[keys, export_keys], return_inverse=True)
-        import_kwh = np.full((len(keys), imports.kwh.shape[1]), np.nan)
-        export_kwh = np.where(np.isin(keys >> 32, export_keys >> 32)[:, None], import_kwh, 0)
-        flags = np.zeros(len(keys), np.uint8)
-        import_rows, export_rows = np.split(rows, [len(imports.day)])
-        import_kwh[import_rows], flags[import_rows] = imports.kwh, imports.flags
-        export_kwh[export_rows] = exports.kwh
-    date = (keys & 0xFFFFFFFF).astype("datetime64[D]")
-    return Days(table.ids, (keys >> 32).astype(np.int32), date, import_kwh, export_kwh, flags)
-
-
-def _zero_skipped_hours(days: Days, zone: str | None) -> None:
-    """When clocks go forward, the one hour that a day lacks is not missing: it never was."""
-    per_hour, midnight = days.import_kwh.shape[1] // 24, days.date.astype(np.int64) * DAY
-    if not per_hour or not len(midnight):
-        return
-    for hour in changing_hours(zone, midnight, repeated=False).tolist():
-        rows, first = np.flatnonzero(midnight == hour // DAY * DAY), hour % DAY // HOUR * per_hour
-        for kwh in (days.import_kwh, days.export_kwh):
-            if kwh is None:
-                continue
-            lacking = np.isnan(kwh[rows])
-            # End stamps move the hole one interval back.
-            places = [first, *(max(first - back, 0) for back in (1, 2, per_hour))]
-            for start in places:
-                hole = slice(start, start + per_hour)
-                is_sure = (lacking.sum(axis=1) == per_hour) | (zone is not None and start == first)
-                fits = lacking[:, hole].all(axis=1) & is_sure
-                kwh[rows[fits], hole] = 0
-                days.flags[rows[fits]] |= DayFlag.CLOCK_CHANGE.value
-
-
-def _with_intervals(meters: pl.DataFrame, table: SeriesTable, intervals: Ints) -> pl.DataFrame:
+def _roster(table: SeriesTable, intervals: Ints) -> pl.DataFrame:
     finest = np.minimum.reduceat(intervals, np.searchsorted(table.meter, np.arange(len(table.ids))))
-    return meters.with_columns(interval_minutes=pl.Series(np.maximum(finest // 60, 1)))
+    minutes = pl.Series(np.maximum(finest // 60, 1), dtype=pl.Int32)
+    return pl.DataFrame({"id": pl.Series(table.ids, dtype=pl.String), "interval_minutes": minutes})

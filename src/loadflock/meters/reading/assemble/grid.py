@@ -18,6 +18,8 @@ from loadflock.tables.parsing.cells import Codes
 
 # A slot is whole if readings cover this much of it.
 _WHOLE = 0.95
+# A period's `day` holds its first day above its length, which takes so many bits.
+LENGTH_BITS = 16
 
 
 @dataclass(frozen=True)
@@ -29,20 +31,24 @@ class Grid:
     kwh: Floats
     flags: NDArray[np.uint8]
     revision: Ints
+    loose_kwh: Floats  # in slots that the readings cover only in part
 
     def take(self, rows: Codes | Mask) -> Self:
         return type(self)(*(own[rows] for own in vars(self).values()))
 
 
-def to_grid(spans: Spans, slot_seconds: int, series_count: int) -> tuple[Grid, Floats]:
-    """The grid, and each series' kWh in slots that its readings cover only in part."""
+def to_grid(spans: Spans, slot_seconds: int) -> Grid:
+    """Add up the spans in slots. A slot that they do not fill is missing."""
     slots = DAY // slot_seconds
-    spans, cell = _within_slots(spans, slot_seconds)
+    spans, cell = within_slots(spans, slot_seconds)
     day = cell // slots
     starts = run_starts(day, spans.series)
     keys, run_row = np.unique(spans.series[starts] << 32 | day[starts], return_inverse=True)
     cell += np.repeat((run_row - day[starts]) * slots, np.diff(starts, append=len(cell)))
-    kwh = np.bincount(cell, spans.kwh, len(keys) * slots).astype(np.float64, copy=False)
+    is_loose = np.flatnonzero(np.equal(spans.seconds, 0))
+    loose_kwh = np.bincount(cell[is_loose] // slots, spans.kwh[is_loose], len(keys)).astype(float)
+    placed = np.where(spans.seconds, spans.kwh, 0) if len(is_loose) else spans.kwh
+    kwh = np.bincount(cell, placed, len(keys) * slots).astype(np.float64, copy=False)
     if isinstance(spans.seconds, int):
         covered = np.bincount(cell, minlength=len(kwh)) * spans.seconds
     else:
@@ -52,19 +58,28 @@ def to_grid(spans: Spans, slot_seconds: int, series_count: int) -> tuple[Grid, F
     is_overfull = covered >= slot_seconds + min(slot_seconds, HOUR)
     marks[np.flatnonzero(is_overfull) // slots] |= Mark.REPEAT.value
     short = np.flatnonzero(covered < _WHOLE * slot_seconds)
-    unplaced = np.bincount((keys >> 32)[short // slots], kwh[short], series_count).astype(float)
+    loose_kwh += np.bincount(short // slots, kwh[short], len(keys))
     kwh[short] = np.nan
     revision = np.zeros(len(keys), np.int64)
     if spans.revision is not None and len(starts):
         revision[run_row] = np.maximum.reduceat(spans.revision, starts)
-    grid = Grid(keys >> 32, keys & 0xFFFFFFFF, kwh.reshape(-1, slots), _as_flags(marks), revision)
-    return grid, unplaced
+    rows = keys >> 32, keys & 0xFFFFFFFF, kwh.reshape(-1, slots)
+    return Grid(*rows, _as_flags(marks), revision, loose_kwh)
 
 
-def _within_slots(spans: Spans, slot_seconds: int) -> tuple[Spans, Ints]:
+def to_periods(spans: Spans) -> Grid:
+    """A row of one slot for each span of whole days."""
+    day = spans.start // DAY << LENGTH_BITS | spans.seconds // DAY
+    revision = np.zeros(len(day), np.int64) if spans.revision is None else spans.revision
+    flags = _as_flags(spans.marks & np.uint8(Mark.ESTIMATED))
+    grid = Grid(spans.series, day, spans.kwh[:, None], flags, revision, np.zeros(len(day)))
+    return grid.take(np.unique(spans.series << 32 | day, return_index=True)[1])
+
+
+def within_slots(spans: Spans, slot_seconds: int) -> tuple[Spans, Ints]:
     """Share out any span that crosses slots. Slots are numbered from 1970."""
     first = spans.start // slot_seconds
-    count = (spans.start + (spans.seconds - 1)) // slot_seconds - first + 1
+    count = (spans.start + np.maximum(spans.seconds - 1, 0)) // slot_seconds - first + 1
     if not len(count) or count.max() == 1:
         return spans, first
     whole, cell = spans.take(np.repeat(np.arange(len(count)), count)), stretches(first, count)
@@ -73,7 +88,7 @@ def _within_slots(spans: Spans, slot_seconds: int) -> tuple[Spans, Ints]:
     # A day's total says nothing of the day's shape.
     is_spread = np.greater_equal(whole.seconds, DAY) & (slot_seconds < DAY)
     marks = whole.marks | is_spread * np.uint8(Mark.ESTIMATED)
-    kwh = whole.kwh * (seconds / whole.seconds)
+    kwh = whole.kwh * (np.maximum(seconds, 1) / np.maximum(whole.seconds, 1))
     return replace(whole, start=start, seconds=seconds, kwh=kwh, marks=marks), cell
 
 
@@ -85,6 +100,14 @@ def _as_flags(marks: NDArray[np.uint8]) -> NDArray[np.uint8]:
     }
     flags = [(marks & mark.value != 0) * np.uint8(flag) for mark, flag in meanings.items()]
     return np.bitwise_or.reduce(flags)
+
+
+def _ranks(keys: list[NDArray]) -> Codes:
+    """Number the distinct combinations of the keys, in the order of `np.lexsort`."""
+    order = np.lexsort(keys)
+    starts, ranks = run_starts(*(key[order] for key in keys)), np.empty_like(order)
+    ranks[order] = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(order)))
+    return ranks
 
 
 @dataclass
@@ -134,11 +157,15 @@ class Merger:
         preference: NDArray | None = None,
     ) -> Grid:
         """Join the rows that share meter, day and `keys`, starting from the most preferred."""
-        columns = [self.table.meter[grid.series], grid.day, *(key[grid.series] for key in keys)]
-        ranks = [] if preference is None else [preference[grid.series]]
-        ranks += [-grid.revision] if join == self._revised else []
-        order = np.lexsort([grid.series, *ranks, *reversed(columns)])
-        starts = run_starts(*(column[order] for column in columns))
+        group = _ranks([*reversed(keys), self.table.meter])
+        used = np.flatnonzero(np.bincount(grid.series))
+        if len(np.unique(group[used])) == len(used):
+            return grid
+        rank = _ranks([np.arange(len(group)), *([] if preference is None else [preference]), group])
+        days, group = self.table.meter[grid.series] << 32 | grid.day, group[grid.series]
+        revisions = [-grid.revision, group] if join == self._revised and grid.revision.any() else []
+        order = np.lexsort([rank[grid.series], *revisions, days])
+        starts = run_starts(days[order], group[order])
         sizes, merged = np.diff(starts, append=len(order)), grid.take(order[starts])
         for rank in range(1, sizes.max()):
             rows = np.flatnonzero(sizes > rank)

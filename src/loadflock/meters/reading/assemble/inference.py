@@ -1,4 +1,4 @@
-"""What only the data as a whole can settle: registers, end stamps, the slot and the period.
+"""What only the data as a whole can settle: registers, bills, end stamps and the period.
 
 Each bucket tallies evidence and goes ahead on its own tally. If the sum of all tallies leads
 to other conventions, that bucket is done again. So the result never depends on the split.
@@ -18,20 +18,18 @@ from loadflock.meters.reading.assemble.series import Ints, Readings, SeriesTable
 from loadflock.meters.reading.layout.vocabulary import unit_named
 from loadflock.meters.reading.records import DAY, HOUR, Mark
 
-_SLOT_SECONDS = (900, 1800, *(HOUR * hours for hours in (1, 2, 3, 4, 6, 8, 12, 24)))
-# The slot is the shortest that this share of the data can fill without being spread.
-_SLOT_SHARE = 0.9
 _STRAY_GAP_DAYS = 366
 # Read as use per interval, a register gives more than this in a day.
 _LARGE_DAILY_KWH = 150
 _LEAST_DIAL_KWH = 50
+# Use may rise from spring to summer, but not for so many months.
+_LEAST_RISING_MONTHS = 8
 
 
 @dataclass
 class Evidence:
     votes: Counter[tuple[str, str]] = field(default_factory=Counter)  # by family and question
     meters_at: Counter[int] = field(default_factory=Counter)  # by their finest interval
-    time_at: Counter[int] = field(default_factory=Counter)  # seconds covered, by interval
     stretches: Counter[tuple[int, int]] = field(default_factory=Counter)  # readings, by days
     totals: Counter[str] = field(default_factory=Counter)
     # By family and sign: the kWh of what is not named export, at night where hours are known.
@@ -45,13 +43,31 @@ class Evidence:
                 tally.update(getattr(other, name))
         return total
 
+    def add_votes(self, table: SeriesTable, votes: dict[str, np.ndarray]) -> None:
+        """Add each series' answer to each question to its family's."""
+        for question, counts in votes.items():
+            by_channel = np.bincount(table.channel, counts, len(table.channels))
+            for channel in np.unique(table.channel).tolist():
+                self.votes[table.channels[channel].family, question] += int(by_channel[channel])
+
+    def periodic_families(self) -> frozenset[str]:
+        """The kinds of file that hold bills. A lone reading shows that only beside daily ones."""
+        votes = self.votes
+        return frozenset(
+            family
+            for family, _ in votes
+            if 10
+            * (votes[family, "bills"] + votes[family, "lone_bills"] * bool(votes[family, "dense"]))
+            > votes[family, "dense"]
+        )
+
 
 @dataclass(frozen=True)
 class Conventions:
     cumulative: frozenset[str]
     end_stamped: frozenset[str]
-    typical_seconds: int
-    slot_seconds: int
+    periodic: frozenset[str]
+    typical_seconds: int  # of the meters that are read daily or more often
     first_day: int
     last_day: int
 
@@ -63,9 +79,10 @@ class Conventions:
             f for f in families if votes[f, "end"] > max(votes[f, "start"], votes[f, "unclear"] / 4)
         }
         by_count = sorted(evidence.meters_at, key=lambda at: (-evidence.meters_at[at], at))
+        by_count = [seconds for seconds in by_count if seconds <= DAY]
         typical = by_count[0] if by_count else HOUR if evidence.totals["off_midnight"] else DAY
-        slot, period = _slot(evidence, typical), _period(evidence.stretches)
-        return cls(frozenset(registers), frozenset(ends), typical, slot, *period)
+        kinds = frozenset(registers), frozenset(ends), evidence.periodic_families()
+        return cls(*kinds, typical, *_period(evidence.stretches))
 
     def differ(self, other: Self, evidence: Evidence) -> bool:
         """Whether the bucket that gave `evidence` would come out differently under the two."""
@@ -76,21 +93,10 @@ class Conventions:
             typical = own.typical_seconds if evidence.totals["unspaced_series"] else None
             period = max(own.first_day, min(days)), min(own.last_day, max(days))
             shared = own.cumulative & families, own.end_stamped & families
-            return shared, typical, own.slot_seconds, period
+            periodic = own.periodic & families if evidence.totals["sparse_series"] else None
+            return shared, typical, periodic, period
 
         return bearing(self) != bearing(other)
-
-
-def _slot(evidence: Evidence, typical: int) -> int:
-    if 2 * evidence.meters_at[DAY] > evidence.meters_at.total():
-        return DAY
-    within_day = {seconds: time for seconds, time in evidence.time_at.items() if seconds < DAY}
-    within_day = within_day or {typical: 1}
-    for slot in _SLOT_SECONDS:
-        fitting = sum(time for seconds, time in within_day.items() if slot % seconds == 0)
-        if fitting >= _SLOT_SHARE * sum(within_day.values()):
-            return slot
-    return HOUR
 
 
 def _period(stretches: Counter[tuple[int, int]]) -> tuple[int, int]:
@@ -123,7 +129,7 @@ class Trend:
         rises, falls = readings.count(change > 0), readings.count(change < 0)
         is_energy = table.each(lambda channel: not unit_named(channel.unit).is_power)
         steady = is_energy & (falls <= np.maximum(1, 0.1 * rises)) & (rises > falls)
-        both_ways = is_energy & _is_two_way_dial(readings, table, rises, falls)
+        both_ways = is_energy & (seconds <= DAY) & _is_two_way_dial(readings, table, rises, falls)
         if not steady.any():
             return cls(rises, falls, steady, steady, steady, both_ways)
         days = readings.per_series(np.add, readings.to_next(readings.time)) / DAY
@@ -140,6 +146,7 @@ class Trend:
         is_high = is_large & (mean > 0.6 * rises * rise + 15 * rise)
         is_long = (rises >= 12) & (days >= 1) & (is_large | (seconds < DAY))
         climbs = steady & ~restarts & (is_high | is_long)
+        climbs = np.where(seconds > DAY, (falls == 0) & (rises >= _LEAST_RISING_MONTHS), climbs)
         return cls(rises, falls, climbs, is_large, restarts & is_uneven, both_ways)
 
     @property
@@ -165,22 +172,19 @@ def _is_two_way_dial(readings: Readings, table: SeriesTable, rises: Ints, falls:
 
 
 def gather_evidence(
+    evidence: Evidence,
     readings: Readings,
     table: SeriesTable,
     spacing: Spacing,
     trend: Trend,
     stamps: dict[str, np.ndarray],
-) -> Evidence:
-    """`readings` are those that have a value."""
-    evidence = Evidence()
+) -> None:
+    """Add to `evidence`. `readings` are those that have a value."""
     moves = trend.rises + trend.falls
     is_energy = table.each(lambda channel: not unit_named(channel.unit).is_power)
     falling = moves * ~trend.climbs * is_energy * (trend.falls > 0)
     votes = {"register": trend.rises * trend.climbs, "interval": falling, **stamps}
-    for question, counts in votes.items():
-        by_channel = np.bincount(table.channel, counts, len(table.channels))
-        for channel in np.unique(table.channel).tolist():
-            evidence.votes[table.channels[channel].family, question] += int(by_channel[channel])
+    evidence.add_votes(table, votes)
     _tally_intervals(evidence, readings, table, spacing)
     _tally_stretches(evidence, readings)
     evidence.totals.update(
@@ -191,7 +195,6 @@ def gather_evidence(
         unspaced_series=int((spacing.own == 0).sum()),
         off_midnight=int((readings.local[readings.lasts] % DAY != 0).sum()),
     )
-    return evidence
 
 
 def stamp_votes(readings: Readings, seconds: Ints) -> dict[str, np.ndarray]:
@@ -218,13 +221,10 @@ def _tally_intervals(
     evidence: Evidence, readings: Readings, table: SeriesTable, spacing: Spacing
 ) -> None:
     """A meter counts by its finest series, since a coarser one only repeats it."""
-    own = np.where((readings.counts > 0) & (spacing.own > 0), spacing.own, 2 * DAY)
+    unknown = np.iinfo(np.int64).max
+    own = np.where((readings.counts > 0) & (spacing.own > 0), spacing.own, unknown)
     finest = np.minimum.reduceat(own, np.searchsorted(table.meter, np.arange(len(table.ids))))
-    evidence.meters_at.update(finest[finest <= DAY].tolist())
-    counts = ((own == finest[table.meter]) & (own <= DAY))[spacing.run_series]
-    seconds, lengths = spacing.per_run(DAY)[counts], spacing.run_length[counts]
-    for interval in np.unique(seconds).tolist():
-        evidence.time_at[interval] += interval * int(lengths[seconds == interval].sum())
+    evidence.meters_at.update(finest[finest < unknown].tolist())
 
 
 def _tally_stretches(evidence: Evidence, readings: Readings) -> None:

@@ -48,6 +48,7 @@ class Readings:
     offset_minutes: NDArray[np.int16]
     marks: NDArray[np.uint8]
     revision: Ints | None = None
+    days: Ints | None = None  # how long a period is, where its row says so; else 0
 
     def __len__(self) -> int:
         return len(self.series)
@@ -55,7 +56,7 @@ class Readings:
     def take(self, kept: Mask | Codes) -> Self:
         if kept.dtype == np.bool_ and kept.all():
             return self
-        names = ("series", "time", "value", "offset_minutes", "marks", "revision")
+        names = ("series", "time", "value", "offset_minutes", "marks", "revision", "days")
         arrays = {name: own for name in names if (own := getattr(self, name)) is not None}
         return replace(self, **{name: own[kept] for name, own in arrays.items()})
 

@@ -6,9 +6,8 @@ for each field of the records. A bucket is a range of hashes, and so one stretch
 
 import hashlib
 import zlib
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields, replace
-from functools import partial
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +18,6 @@ from numpy.typing import NDArray
 from loadflock.arrays import Floats
 from loadflock.errors import InputError
 from loadflock.language import Phrase
-from loadflock.meters.days import Days
 from loadflock.meters.reading.assemble.series import Readings, SeriesTable, run_starts, stretches
 from loadflock.meters.reading.records import RECORD, Batch, Channel, Records
 from loadflock.tables.files import new_path
@@ -161,9 +159,10 @@ def read_bucket(
         return np.concatenate(arrays).take(places)
 
     revision = np.repeat(runs["revision"][order], counts[order]) if runs["revision"].any() else None
-    time, value, offset_minutes, marks = map(field, RECORD)
+    time, value, offset_minutes, marks = map(field, ("time", "value", "offset_minutes", "marks"))
+    days = field("days").astype(np.int64) if any("days" in own for own in found) else None
     owner = np.repeat(series[order], counts[order])
-    fields = (time.astype(np.int64), value, offset_minutes, marks, revision)
+    fields = (time.astype(np.int64), value, offset_minutes, marks, revision, days)
     return table, Readings(len(table), owner, *fields).in_order()
 
 
@@ -192,32 +191,3 @@ def _ranked(texts: NDArray[np.bytes_]) -> tuple[Codes, NDArray[np.object_]]:
     codes, distinct = factorize(pl.Series(texts).cast(pl.String))
     order = distinct.arg_sort().to_numpy()
     return np.argsort(order)[codes], distinct.gather(order).to_numpy()
-
-
-_ARRAYS = [field.name for field in fields(Days)]
-
-
-def stored(days: Days, folder: Path | None) -> Callable[[], Days]:
-    if folder is None:
-        return partial(replace, days)
-    path = new_path(folder)
-    with path.open("wb") as file:
-        for name in _ARRAYS:
-            array = getattr(days, name)
-            array = np.empty(0) if array is None else array
-            np.save(file, array.astype(str) if name == "ids" else array)
-    return partial(_loaded, path)
-
-
-def _loaded(path: Path) -> Days:
-    with path.open("rb") as file:
-        arrays = {name: np.load(file) for name in _ARRAYS}
-    arrays["ids"] = arrays["ids"].astype(object)
-    days = Days(**arrays)
-    return days if arrays["export_kwh"].size else replace(days, export_kwh=None)
-
-
-def with_export(load: Callable[[], Days]) -> Days:
-    """Where some meters export, every bucket has the array."""
-    days = load()
-    return replace(days, export_kwh=np.zeros_like(days.import_kwh))

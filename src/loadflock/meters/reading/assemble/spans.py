@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 from loadflock.arrays import Floats, Mask
 from loadflock.meters.cleaning import Cleaning
 from loadflock.meters.findings import Notes
+from loadflock.meters.reading.assemble import long_periods
 from loadflock.meters.reading.assemble.inference import Trend
-from loadflock.meters.reading.assemble.registers import register_gains
+from loadflock.meters.reading.assemble.registers import Gains, register_gains
 from loadflock.meters.reading.assemble.series import Ints, Readings, SeriesTable
-from loadflock.meters.reading.records import DAY, HOUR, Mark
+from loadflock.meters.reading.records import DAY, HOUR, MONTH, Mark
 from loadflock.tables.parsing.cells import Codes
 
 
@@ -26,19 +27,30 @@ class Treatment:
     irregular: Mask
     trend: Trend
     scale: Floats  # to kWh or kW
+    is_periodic: Mask  # its readings are weeks or months apart
+    # The user said which end a stamp marks.
+    told_start: Mask
+    told_end: Mask
 
 
 @dataclass(frozen=True)
 class Spans:
     series: Codes
     start: Ints
-    seconds: Ints | int
+    seconds: Ints | int  # 0 for energy of which only the day that it began is known
     kwh: Floats
     marks: NDArray[np.uint8]
+    interval: Ints | int  # of its series at that time; MONTH for any period longer than a day
     revision: Ints | None = None
 
     def take(self, kept: Mask | Codes) -> Self:
         return type(self)(*(pick(own, kept) for own in vars(self).values()))
+
+    def where(self, kept: Mask) -> Self:
+        return self if kept.all() else self.take(np.flatnonzero(kept))
+
+    def of_series(self, is_kept: Mask) -> Self:
+        return self if is_kept.all() else self.where(is_kept[self.series])
 
     def joined(self, other: Self) -> Self:
         if not len(other.kwh) or not len(self.kwh):
@@ -84,7 +96,8 @@ def interval_spans(readings: Readings, seconds: Ints | int, treatment: Treatment
     factor = treatment.scale[series] if (treatment.scale != 1).any() else 1.0
     if treatment.is_power.any():
         factor = factor * np.where(treatment.is_power[series], np.divide(lasting, HOUR), 1)
-    return Spans(series, start, lasting, readings.value * factor, readings.marks, readings.revision)
+    kwh = readings.value * factor
+    return Spans(series, start, lasting, kwh, readings.marks, seconds, readings.revision)
 
 
 def _lasting(
@@ -107,10 +120,9 @@ def register_spans(
     table: SeriesTable,
     cleaning: Cleaning,
     notes: Notes,
-) -> tuple[Spans, Floats]:
-    """The spans, and each series' kWh over gaps that are too long to say when it was used."""
-    dials = treatment.scale, treatment.trend.restarts_daily, treatment.trend.runs_both_ways
-    kept, kwh = register_gains(readings, table, *dials, cleaning, notes)
+) -> Spans:
+    """What each register gained. Over a long gap in daily readings, that is a period."""
+    kept, kwh = _gains(readings, treatment, table, cleaning, notes)
     readings, seconds = readings.take(kept), pick(seconds, kept)
     local, is_daily = readings.local, np.equal(seconds, DAY)
     edge = np.where(treatment.irregular[readings.series], local, _snapped(local, seconds))
@@ -126,8 +138,45 @@ def register_spans(
     is_known = ~np.isnan(kwh)
     gaps = np.flatnonzero(is_long & is_known)
     notes.add("register_gaps", len(gaps), readings.described(table, gaps))
-    marks: NDArray[Any] = readings.marks | np.roll(readings.marks, -1) & Mark.ESTIMATED.value
-    marks |= (lasting > 1.5 * seconds) * np.uint8(Mark.SPREAD)
-    spans = Spans(readings.series, edge, lasting, kwh, marks, readings.revision)
-    unplaced: NDArray[Any] = np.bincount(readings.series[gaps], kwh[gaps], len(table))
-    return spans.take(is_known & ~is_long), unplaced
+    marks = _marks_between(readings)
+    marks |= ((lasting > 1.5 * seconds) & ~is_long) * np.uint8(Mark.SPREAD)
+    if len(gaps):
+        seconds = np.where(is_long & is_daily, MONTH, seconds)
+        lasting = np.where(is_long & ~is_daily, 0, lasting)
+    spans = Spans(readings.series, edge, lasting, kwh, marks, seconds, readings.revision)
+    return spans.where(is_known)
+
+
+def _gains(
+    readings: Readings, treatment: Treatment, table: SeriesTable, cleaning: Cleaning, notes: Notes
+) -> Gains:
+    dials = treatment.scale, treatment.trend.restarts_daily, treatment.trend.runs_both_ways
+    return register_gains(readings, table, *dials, cleaning, notes)
+
+
+def _marks_between(readings: Readings) -> NDArray[Any]:
+    """The marks of what lies between each reading and the next."""
+    return readings.marks | np.roll(readings.marks, -1) & Mark.ESTIMATED.value
+
+
+def period_spans(
+    readings: Readings, treatment: Treatment, table: SeriesTable, cleaning: Cleaning, notes: Notes
+) -> Spans:
+    """For bills, and for registers that are read as seldom. Each span is of whole days."""
+    edge, ends = long_periods.edges(readings, table, treatment.told_start, treatment.told_end)
+    is_dial = treatment.is_register[readings.series]
+    bills = readings.take(~is_dial)
+    first, days = long_periods.covered_days(bills, table, edge[~is_dial], ends[~is_dial])
+    hours = np.where(treatment.is_power[bills.series], 24 * days, 1)
+    kwh = bills.value * treatment.scale[bills.series] * hours
+    spans = Spans(bills.series, first * DAY, days * DAY, kwh, bills.marks, MONTH, bills.revision)
+    if not is_dial.any():
+        return spans
+    edge = np.where(treatment.told_start[readings.series], readings.local // DAY, edge)
+    is_dial &= readings.to_next(edge, at_end=1) > 0
+    dials, edge = readings.take(is_dial), edge[is_dial] * DAY
+    kept, kwh = _gains(dials, treatment, table, cleaning, notes)
+    dials, edge = dials.take(kept), edge[kept]
+    lasting, marks = dials.to_next(edge), _marks_between(dials)
+    gains = Spans(dials.series, edge, lasting, kwh, marks, MONTH, dials.revision)
+    return spans.joined(gains.where(~np.isnan(kwh) & (lasting > 0)))

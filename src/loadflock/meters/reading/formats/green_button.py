@@ -23,11 +23,13 @@ from loadflock.meters.reading.records import (
     DAY,
     EARLIEST,
     LATEST,
+    MOST_PERIOD_DAYS,
     Batch,
     Channel,
     Input,
     Mark,
     as_records,
+    period_seconds,
     series_frame,
 )
 from loadflock.tables.files import File
@@ -135,13 +137,15 @@ class GreenButtonPart:
         revisions = updated.local.clip(0) - 60 * updated.offset_minutes.astype(np.int64)
         ids = [_id(point) or stem(self.file.name)] * len(blocks)
         series = series_frame(ids, revision=revisions, source=self.number)
-        # Days of 23 and 25 hours are days too. Billing periods only repeat the intervals.
+        # Days of 23 and 25 hours are days too.
         seconds = np.where(np.abs(seconds - DAY) <= 3600, DAY, seconds)
-        notes.add("long_periods", (seconds > DAY).sum(), [self.file.name])
-        for length in np.unique(seconds[seconds <= DAY]).tolist():
+        days = np.where(seconds > DAY, np.rint(seconds / DAY).clip(2, MOST_PERIOD_DAYS), 0)
+        seconds = np.where(seconds > DAY, period_seconds(days), seconds)
+        for length in np.unique(seconds).tolist():
             at = seconds == length
             marks = estimated[at] * Mark.ESTIMATED.value | Mark.ZONED.value
-            records = as_records(values[at], start[at], _offsets(zone, start[at]) // 60, marks)
+            offsets = _offsets(zone, start[at]) // 60
+            records = as_records(values[at], start[at], offsets, marks, days[at])
             yield Batch([channel._replace(seconds=length)], series, owner[at], records, None, True)
 
 

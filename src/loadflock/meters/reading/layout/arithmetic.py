@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from loadflock.arrays import Floats, Mask
-from loadflock.meters.reading.layout.vocabulary import Meaning, unit_named
-from loadflock.meters.reading.records import DAY, HOUR, Role
+from loadflock.meters.reading.layout.vocabulary import Meaning, unit_named, words
+from loadflock.meters.reading.records import DAY, HOUR, MONTH, Role
 
 # A relation holds if this share of the readings bear it out. The rest may be faults.
 _AGREEING = 0.9
@@ -48,6 +48,7 @@ class Stream:
     values: Floats = field(repr=False)  # at each point of the axis, or NaN
     is_foreign: bool = False  # its label means nothing to us
     is_nameless: bool = False  # its heading means nothing to us, and another does
+    is_stated_period: bool = False  # its rows or headings name months or billing periods
     is_given: bool = False  # the user said what it is
     unwanted_as: tuple[str, ...] = ()  # the flows for which the user named other columns
     learnt: tuple[str, Sequence["Stream"]] | None = None  # evidence from other streams
@@ -71,6 +72,11 @@ class Stream:
     @cached_property
     def hours(self) -> float:
         """Its usual interval."""
+        within = self.gaps[np.isfinite(self.gaps)]
+        if len(within) and np.median(within) >= 6 * DAY:
+            return float(np.median(within)) / HOUR
+        if self.is_stated_period and not len(within):
+            return MONTH / HOUR
         return min(float(np.median(self.gaps)) / HOUR, 24) if len(self.gaps) else 24
 
     @cached_property
@@ -87,11 +93,22 @@ class Stream:
         rises, falls = (self.rise > 0).sum(), (self.rise < 0).sum()
         if self.meaning.is_gain or self.meaning.is_power or falls > 0.1 * rises:
             return False
+        if self.hours > 24:
+            return self.meaning.is_register or self._climbs_by_month(int(rises), int(falls))
         level = np.median(self.values[self.present]) if self.present.sum() > 4 else 0
         if rises < 4:  # a dial may stand still, but far above any interval's use
             scale = unit_named(self.meaning.unit or self.axis.unit).scale
             return self.meaning.is_register or (self.meaning.is_electric and level * scale > 50)
         return self.meaning.is_register or bool(level > 5 * np.median(self.rise[self.rise > 0]))
+
+    def _climbs_by_month(self, rises: int, falls: int) -> bool:
+        """Use too may rise from spring to summer, so what is named as use must climb for a year."""
+        if falls > 0.02 * rises or not rises:
+            return False
+        each = rises / len(np.unique(self.axis.meter[self.rise > 0]))
+        if words("use").occur_in(self.name):
+            return each > 10
+        return words("dial").occur_in(self.name) or each >= 5 or (each >= 2 and rises >= 20)
 
     @property
     def is_dial(self) -> bool:

@@ -106,6 +106,12 @@ def _unit_and_kind(preamble: tuple[tuple[str, ...], ...], tab: str) -> Meaning:
     )
 
 
+def names_money(sheet: Sheet) -> bool:
+    """Whether a sheet's title or name speaks of money, and not of energy."""
+    text = " ".join(_titles(sheet))
+    return words("money").occur_in(text) and not words("use").occur_in(text)
+
+
 def _names_fuel(text: str) -> bool:
     return words("fuel").occur_in(text) and not words("electricity").occur_in(text)
 

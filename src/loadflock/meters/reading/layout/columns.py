@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,11 @@ import polars as pl
 
 from loadflock.errors import InputError
 from loadflock.language import phrases_of
+from loadflock.meters.reading.labels import is_area, label_columns
 from loadflock.meters.reading.layout import headings as across
 from loadflock.meters.reading.layout import vocabulary
 from loadflock.meters.reading.layout.arithmetic import agree
+from loadflock.meters.reading.layout.periods import find_periods, month_headings
 from loadflock.meters.reading.layout.time_columns import TimeColumns, find_times
 from loadflock.meters.reading.layout.vocabulary import UNIT_SYMBOLS, Meaning, meaning_of, words
 from loadflock.meters.reading.options import ReadOptions
@@ -41,6 +44,8 @@ class Values:
     meaning: Meaning
     headings: across.Headings | None = None
     headed_by_dates: bool = False
+    # Where those are months: each as `2025-01`, or as `-01` if the year stands elsewhere.
+    months: tuple[str, ...] = ()
     meters: tuple[str, ...] = ()
     # The column of the register's reading at the start of each row's period, if there is one.
     opening: str | None = None
@@ -69,6 +74,13 @@ class Layout:
     revision: str | None = None  # says which of two readings for one time is the later
     merged: tuple[str, ...] = ()  # written once and left empty below, as merged cells are
     aside: tuple[Role, ...] = ()  # numbers beside a run of columns, such as its total
+    attributes: tuple[str, ...] = ()  # these describe the home, as its transformer area does
+    year: str | None = None  # completes headings such as `Jan`
+
+    @property
+    def is_periodic(self) -> bool:
+        """Whether headings or columns say that the readings are of months or billing periods."""
+        return self.times.is_periodic or bool(self.values[0].months)
 
     @property
     def keys(self) -> list[str]:
@@ -84,18 +96,19 @@ class Layout:
         if self.values[0].headings:
             return "row_per_day" if self.times.date else "row_per_meter"
         if self.values[0].headed_by_dates:
-            return "column_per_date"
+            return "column_per_month" if self.values[0].months else "column_per_date"
         return "column_per_meter" if self.values[0].meters else "row_per_reading"
 
     def purposes(self, directions: Mapping[str, str]) -> dict[str, str]:
         """The columns that are used, by what for. `directions` gives those that are read."""
         named: dict[str, Any] = {"id": [self.id], "device": [self.device]}
-        named["time"] = self.times.columns
+        end = self.times.end.date if self.times.end and self.is_periodic else ()
+        named["time"] = [*dict.fromkeys([*self.times.columns, *end, self.year])]
         for name, direction in directions.items():
             named.setdefault("values" if self.labels else direction, []).append(name)
         named |= {"opening": [values.opening for values in self.values], "labels": self.labels}
         named |= {"unit": self.units, "multiplier": self.multipliers, "quality": self.quality[:4]}
-        named |= {"revision": [self.revision]}
+        named |= {"revision": [self.revision], "attributes": self.attributes}
         return {use: " + ".join(filter(None, own)) for use, own in named.items() if any(own)}
 
 
@@ -105,6 +118,8 @@ def find_layout(sample: Table, source: np.ndarray, options: ReadOptions) -> Layo
         raise NotMeterData(_say("no_rows", name=sample.name))
     times, runs, free = _times_and_headings(sample, options)
     layout = _with_named_columns(times, sample, free, options)
+    if runs and runs[0].months and runs[0].months[0].startswith("-"):
+        layout = replace(layout, year=next(iter(words("year").ranked(sample.columns)), None))
     filled = (sample.frame[name].forward_fill() for name in layout.merged)
     sample = replace(sample, frame=sample.frame.with_columns(filled))
     if (dated := times.glance(sample).local >= 0).any():
@@ -126,7 +141,18 @@ def find_layout(sample: Table, source: np.ndarray, options: ReadOptions) -> Layo
     if all(words("multiplied").occur_in(values.columns[0]) for values in found):
         layout = replace(layout, multipliers=())
     with_units = tuple(_with_unit(values, len(found), layout, sample) for values in found)
-    return replace(layout, values=with_units, quality=tuple(quality), aside=tuple(aside))
+    layout = replace(layout, values=with_units, quality=tuple(quality), aside=tuple(aside))
+    return _with_attributes(layout, sample, _at_edges(free))
+
+
+def _with_attributes(layout: Layout, sample: Table, free: list[str]) -> Layout:
+    if layout.id is None:
+        return layout
+    measures = {values.columns[0] for values in layout.values if values.meaning.is_electric}
+    measures -= {name for name in measures if meaning_of(name).is_other or is_area(name)}
+    found = label_columns(sample, layout.id, [name for name in free if name not in measures])
+    merged = (name for name in filter(is_area, found) if _is_merged(sample, name))
+    return replace(layout, attributes=found, merged=(*layout.merged, *merged))
 
 
 def _at_edges(columns: Sequence[str]) -> list[str]:
@@ -140,12 +166,15 @@ def _times_and_headings(
     may_be_wide = not (options.layout or options.value_column)
     groups = across.clock_headings(sample.columns) if may_be_wide else []
     dates = across.date_headings(sample.columns) if may_be_wide and not groups else []
+    if may_be_wide and not (groups or dates) and (found := _by_month(sample, options)):
+        return found
     headed = {*dates, *(name for group in groups for name in group.columns)}
     others = [name for name in sample.columns if name not in headed]
     numbered = across.numbered_headings(others) if may_be_wide and not headed else []
     in_numbered = {name for group in numbered for name in group.columns}
     unnumbered = [name for name in others if name not in in_numbered]
-    times, spent = find_times(sample, _at_edges(unnumbered), options, dated_rows=bool(groups))
+    find = partial(find_times, dated_rows=bool(groups)) if headed or numbered else find_periods
+    times, spent = find(sample, _at_edges(unnumbered), options)
     if numbered and _are_slots(numbered[0].label, times, sample):
         groups, others = numbered, unnumbered
         times, spent = find_times(sample, _at_edges(others), options, dated_rows=True)
@@ -162,6 +191,25 @@ def _times_and_headings(
         limits = {"first": FIRST_YEAR, "last": LAST_YEAR, "rows": MAX_PREAMBLE_ROWS}
         raise NotMeterData(_say("no_times", name=sample.name, columns=sample.listing(), **limits))
     return times, [], [*free, *dates]
+
+
+def _by_month(
+    sample: Table, options: ReadOptions
+) -> tuple[TimeColumns, list[Values], list[str]] | None:
+    """As `_times_and_headings`, if months head the value columns and the rows have no time."""
+    if not (groups := month_headings(sample.columns, least=1)):
+        return None
+    others = [name for name in sample.columns if not any(name in own for own in groups.values())]
+    times, spent = find_times(sample, _at_edges(others), options, dated_rows=False)
+    own = "".join(times.columns[:1])
+    is_dated = words("time").occur_in(own) and not words("secondary_time").occur_in(own)
+    if is_dated or (own and own == sample.columns[0]):
+        return None
+    runs = [
+        Values(tuple(own), meaning_of(label), headed_by_dates=True, months=tuple(own.values()))
+        for label, own in groups.items()
+    ]
+    return TimeColumns(), runs, [name for name in others if name not in spent]
 
 
 def _are_slots(label: str, times: TimeColumns, sample: Table) -> bool:

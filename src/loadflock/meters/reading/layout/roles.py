@@ -71,6 +71,8 @@ def assign_roles(streams: Streams, table: str, has_id: bool) -> None:
     for stream in _open(streams):
         if stream.meaning.is_other:
             _settle(stream, "other", "name")
+        elif stream.hours > 24 and stream.climbs:  # too few readings for a bucket to show it
+            stream.meaning = replace(stream.meaning, is_register=True)
     try:
         _set_aside_constants(_open(streams))
         if len(_open(streams)) <= _MOST_COMPARED:
@@ -82,6 +84,7 @@ def assign_roles(streams: Streams, table: str, has_id: bool) -> None:
         _match_signs([stream for stream in _open(streams) if not stream.is_idle])
         sent = _choose(streams, "export", ())
         taken = [s for s in _choose(streams, "import", sent) if not (s.is_idle or s.is_given)]
+        _mark_partial_rates(streams, taken)
         # Names are sometimes the grid's own: import that stops at night, and export that does not.
         if taken and all(s.is_daytime for s in taken) and any(s.night_share > 0.1 for s in sent):
             raise _Doubt(taken[0], sent)
@@ -206,11 +209,20 @@ def _match_sums(streams: Streams) -> None:
             bare = {"part": "", "rate": "", "rest": ""}
             whole.meaning = replace(own.under(parts[0].meaning), **bare)  # type: ignore[arg-type]
             _learn(whole, "sum", parts, is_total=True)
+            _as_rates_beside_others(parts)
             for part in parts:
                 part.meaning = replace(part.meaning, flow=whole.meaning.flow)
                 _as_part(part, "in_sum", [whole])
         elif not own.flow:
             _settle(whole, "total", "sum", parts)
+
+
+def _as_rates_beside_others(parts: Streams) -> None:
+    """What adds up with known rates to their total is a rate too, as `Standard` is with `Peak`."""
+    if any(part.meaning.rate for part in parts):
+        for part in (part for part in parts if not part.meaning.part):
+            name = part.meaning.rest or part.name
+            part.meaning = replace(part.meaning, part=name, rate=name, rest="")
 
 
 def _match_sunshine(streams: Streams) -> None:
@@ -232,10 +244,27 @@ def _match_signs(streams: Streams) -> None:
 
 
 def _as_part(stream: Stream, evidence: str, wholes: Streams) -> None:
-    """A rate or a phase is read as well, if it may serve where its total is missing."""
+    """A phase is read as well, if it may serve where its total is missing. A rate always is."""
     _settle(stream, "rate" if stream.meaning.rate else "part", evidence, wholes)
     lacking = stream.present & np.isnan(check.total_of(wholes)) & ~np.isnan(stream.kwh)
     stream.is_read = bool(stream.meaning.part and (stream.key.labels or lacking.mean() > 0.01))
+    stream.is_read |= evidence != "over_total" and _is_rate_of(stream, wholes)
+
+
+def _mark_partial_rates(streams: Streams, taken: Streams) -> None:
+    """Rates that fall short of their total must not stand in for it where it is missing."""
+    rates = [s for s in streams if s.is_read and s.role and s.role.role == "rate"]
+    rates = [stream for stream in rates if stream.meaning.direction == "import"]
+    if rates and taken and check.ratio_of(taken[0], rates) > 1.1:
+        for stream in rates:
+            stream.meaning = replace(stream.meaning, is_in_total=True)
+
+
+def _is_rate_of(stream: Stream, wholes: Streams) -> bool:
+    """Whether it is the import of one rate, in the same quantity as the streams that are read."""
+    said, whole = stream.meaning, wholes[0].meaning
+    is_alike = said.is_power == whole.is_power and said.direction == whole.direction == "import"
+    return bool(said.rate) and is_alike and not stream.unwanted_as
 
 
 def _drawbacks(stream: Stream) -> tuple[object, ...]:
@@ -274,6 +303,8 @@ def _choose(streams: Streams, direction: Direction, exports: Streams) -> list[St
             evidence, others = stream.learnt or ("name" if said.is_known else "only", ())
             _settle(stream, said.flow or "import", "given" if stream.is_given else evidence, others)
             read.append(stream)
+        elif stream.is_idle and read and not read[0].meaning.part and _is_rate_of(stream, read):
+            _as_part(stream, "idle_rate", read)
         elif stream.is_idle or not rivals:
             _settle(stream, *(("empty", "zero") if stream.is_idle else ("unknown", "none")))
         elif not stream.role:

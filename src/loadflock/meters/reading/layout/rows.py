@@ -12,13 +12,14 @@ from loadflock.errors import InputError
 from loadflock.language import phrases_of
 from loadflock.meters.findings import Notes
 from loadflock.meters.reading import records
+from loadflock.meters.reading.labels import labels_in
 from loadflock.meters.reading.layout import vocabulary
 from loadflock.meters.reading.layout.captions import Caption
 from loadflock.meters.reading.layout.columns import Layout, Values, multipliers_in
-from loadflock.meters.reading.layout.time_columns import Times, times_of
+from loadflock.meters.reading.layout.time_columns import Times, month_starts, times_of, years_in
 from loadflock.meters.reading.layout.vocabulary import UNCLEAR, Meaning, meaning_of, words
 from loadflock.meters.reading.options import ReadOptions
-from loadflock.meters.reading.records import DAY, Batch, Channel, Mark
+from loadflock.meters.reading.records import DAY, MONTH, Batch, Channel, Mark
 from loadflock.tables.formats.csv import read_together
 from loadflock.tables.parsing.cells import Codes, combined, factorize, is_missing, tidy
 from loadflock.tables.parsing.dates import AmbiguousDates, DateOrder
@@ -72,6 +73,7 @@ class TablePlan:
     meanings: dict[StreamKey, Meaning | None] = field(default_factory=dict)
     watched: tuple[str, ...] = ()  # columns that were left out only for being empty
     overrides_unit: bool = False
+    assumed_unit: str | None = None  # for values of which nothing else tells one
 
     def said_of(self, key: StreamKey) -> Meaning:
         """What the words alone say of a stream."""
@@ -104,13 +106,17 @@ class TablePlan:
         if said.unit == UNCLEAR and not self.options.unit:
             raise InputError(_say("unclear_unit", name=name, column=quoted(values.name)))
         stated = None if self.overrides_unit or said.unit == UNCLEAR else said.unit
-        if not (unit := stated or self.options.unit or said.implied_unit):
+        if not (unit := stated or self.options.unit or said.implied_unit or self.assumed_unit):
             raise InputError(_say("no_unit", name=name))
         timing = values.headings or self.layout.times
         is_register = said.is_register and not vocabulary.unit_named(unit).is_power
         stamps = timing.stamps or said.stamps
         channel = Channel(self.family, said.flow or "import", unit, said.part, said.rate)
         channel = channel._replace(named_register=is_register, stamps=stamps, seconds=timing.step)
+        channel = channel._replace(seconds=MONTH) if values.months else channel
+        dates = " ".join(self.layout.times.date)
+        is_billed = words("visit").occur_in(dates) or words("payment").occur_in(dates)
+        channel = channel._replace(is_in_total=said.is_in_total, is_billed=is_billed)
         return channel._replace(is_numbered=timing.is_numbered, is_gain=said.is_gain)
 
 
@@ -188,7 +194,9 @@ class TablePart:
     def rows(self, notes: Notes) -> Rows:
         """The rows that have a time and an id, and are no totals."""
         (table, sheets), layout = self.table(), self.plan.layout
-        times = layout.times.read(table, self.order)
+        times = (
+            years_in(table, layout.year) if layout.year else layout.times.read(table, self.order)
+        )
         is_dated = times.local >= 0
         if not is_dated.all() and any(self._each("may_hold_blocks")):
             # Below a title or another header, cells may mean something else. Closing notes do not.
@@ -201,8 +209,8 @@ class TablePart:
             times.local[:] += np.array(midnights)[sheets]
         times = times._replace(marks=times.marks | _quality_marks(table, layout))
         rows = Rows(table, times, *self._keys(table, times, sheets))
-        is_key = rows.keys["multiplier"].is_not_null() & (rows.keys["seconds"] <= DAY)
-        is_key = (is_key & ~_names_total(rows.keys["id"])).fill_null(False)
+        is_key = rows.keys["multiplier"].is_not_null() & ~_names_total(rows.keys["id"])
+        is_key = is_key.fill_null(False)
         usable = is_dated if is_key.all() else is_dated & is_key.to_numpy()[rows.codes]
         usable[list(table.overlong)] = False
         if not usable.all():
@@ -245,7 +253,7 @@ class TablePart:
         found = []
         for sheet, *cells in (text.split("\x1f") for text in texts):
             named = dict(zip((*layout.labels, *layout.units), cells, strict=True))
-            labels = [c for c in map(named.get, layout.labels) if c]
+            labels = [_label(name, named[name]) for name in layout.labels if named[name]]
             labels = [cell for cell in labels if not words("quality_label").name(cell)]
             unit = named.get(layout.values[at].unit_column or "", "")
             key = StreamKey(at, tuple(labels), unit, captions[int(sheet)])
@@ -258,7 +266,16 @@ class TablePart:
             is_filled = rows.table.frame[name].cast(pl.String).str.contains("[1-9]").any()
             notes.add("columns_unread", is_filled, [f"{self.name}: {quoted(name)}"])
         batches = (self._batch(rows, at, notes) for at in range(len(self.plan.layout.values)))
-        return list(filter(None, batches)) if len(rows.table) else []
+        found = list(filter(None, batches)) if len(rows.table) else []
+        if found and (columns := self.plan.layout.attributes):
+            # Where the headings hold the dates, the labels are those of the last.
+            local = (
+                rows.times.local if self.plan.layout.times.date else found[0].records["time"].max()
+            )
+            days = np.broadcast_to(local // DAY, len(rows.table))
+            labels = labels_in(rows.table, columns, rows.keys["id"], rows.codes, days)
+            found[0] = replace(found[0], labels=labels)
+        return found
 
     def _batch(self, rows: Rows, at: int, notes: Notes) -> Batch | None:
         values, (codes, streams) = self.plan.layout.values[at], self.streams(rows, at)
@@ -307,9 +324,13 @@ class TablePart:
         """The row of keys that owns each reading, the readings, and any date order they needed."""
         times, across = rows.times, self._heading_times(values, numbers)
         local = times.local[:, None] + across.local if across.local.any() else times.local[:, None]
+        if values.months and values.months[0].startswith("-"):
+            local = month_starts(times.local[:, None], [int(own[1:]) - 1 for own in values.months])
         offsets = times.offset_minutes[:, None] + across.offset_minutes
         utc = local - 60 * offsets.astype(np.int64) if offsets.any() else local
-        found = records.as_records(numbers.T, utc, offsets, times.marks[:, None] | across.marks)
+        days = 0 if times.days is None else times.days[:, None]
+        marks = times.marks[:, None] | across.marks
+        found = records.as_records(numbers.T, utc, offsets, marks, days)
         owner = rows.codes if len(numbers) == 1 else np.repeat(rows.codes, len(numbers))
         if values.meters:
             owner = (rows.codes[:, None] + np.arange(len(numbers)) * len(rows.keys)).ravel()
@@ -321,6 +342,9 @@ class TablePart:
         return owner, found, times.order or across.order
 
     def _heading_times(self, values: Values, numbers: Floats) -> Times:
+        if values.months:
+            firsts = (f"{month}-01" if month[0] != "-" else "2000-01-01" for month in values.months)
+            return times_of(pl.Series(list(firsts)), self.name, None)
         if values.headed_by_dates:
             across = times_of(self.period + pl.Series(values.columns), self.name, self.order)
             # A form for any month has a column for the 31st, which June leaves empty.
@@ -332,6 +356,13 @@ class TablePart:
         marks = np.zeros(len(seconds), np.uint8)
         marks[len(marks) - (values.headings.spare if values.headings else 0) :] = Mark.REPEAT.value
         return Times(seconds, np.zeros(len(seconds), np.int16), marks)
+
+
+def _label(column: str, cell: str) -> str:
+    """A rate's bare number, spelt as it would be in a heading."""
+    if "费率" in column and cell in ("0", "1", "2", "3", "4"):
+        return "总" if cell == "0" else f"费率{cell}"
+    return cell
 
 
 def in_runs(items: Sequence[Any], most_bytes: int, most_items: int) -> Iterator[list[Any]]:
@@ -410,7 +441,6 @@ def _report(rows: Rows, unusable: Mask, layout: Layout, notes: Notes) -> None:
         ("total_rows", is_total, ()),
         ("ragged_rows", np.isin(np.arange(len(table)), table.overlong), ()),
         ("bad_times", times.local < 0, layout.times.columns),
-        ("long_periods", keys["seconds"].to_numpy()[codes] > DAY, ()),
         ("no_id", keys["id"].is_null().to_numpy()[codes], ()),
         ("bad_numbers", left, layout.multipliers),
     ]:

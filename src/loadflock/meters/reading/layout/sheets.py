@@ -17,6 +17,7 @@ from loadflock.meters.reading.layout import captions, roles, rows
 from loadflock.meters.reading.layout.arithmetic import Axis, Stream
 from loadflock.meters.reading.layout.columns import find_layout
 from loadflock.meters.reading.layout.headings import PART_OF_A_DATE
+from loadflock.meters.reading.layout.periods import month_headings
 from loadflock.meters.reading.layout.rows import Source, StreamKey, TablePart, TablePlan
 from loadflock.meters.reading.layout.vocabulary import UNCLEAR, meaning_of, opposites
 from loadflock.meters.reading.options import FLOWS, ReadOptions
@@ -37,6 +38,8 @@ _say = phrases_of("reading")
 
 def fingerprint(columns: Sequence[str]) -> str:
     """A short name for a header, which stays when the dates or meter numbers in it change."""
+    labels = {n: label for label, own in month_headings(columns, 1).items() for n in own}
+    columns = [f"0 {labels[name]}" if name in labels else name for name in columns]
     names = (plain(re.sub(rf"{DATE_SHAPE}|\d{{5,}}|(\d+月)?\d+日", "0", name)) for name in columns)
     return hashlib.blake2b("|".join(dict.fromkeys(names)).encode(), digest_size=4).hexdigest()
 
@@ -64,6 +67,8 @@ class SheetGroup:
         self.layout, self.times = layout, layout.times.glance(sample)
         columns, header = tuple(sample.columns), self.sheets[0].columns
         self.plan = TablePlan(fingerprint(columns), header, columns, layout, options)
+        if layout.is_periodic and not captions.names_money(self.sheets[0]):
+            self.plan = replace(self.plan, assumed_unit="kWh")  # no bill is of kW
         self.needs_ids = layout.id is None and not layout.values[0].meters
         self.streams: list[Stream] = []
 
@@ -75,7 +80,9 @@ class SheetGroup:
     def _month(self, sheet: Sheet) -> str:
         """What completes headings such as 1日."""
         values = self.layout.values[0]
-        if not (values.headed_by_dates and (part := PART_OF_A_DATE.fullmatch(values.columns[0]))):
+        if values.months or not (
+            values.headed_by_dates and (part := PART_OF_A_DATE.fullmatch(values.columns[0]))
+        ):
             return ""
         if period := captions.stated_period(sheet, with_month=not part["month"]):
             return period
@@ -106,7 +113,11 @@ class SheetGroup:
 
     def date_sheets(self, notes: Notes) -> None:
         """Give tables that have no column of dates the date in their title or name."""
-        if self.layout.times.date or self.layout.values[0].headed_by_dates:
+        values = self.layout.values[0]
+        if values.months and values.months[0].startswith("-") and not self.layout.year:
+            for sheet, source in self.sources.items():
+                self.sources[sheet] = source._replace(midnight=_new_year(sheet, values.columns[0]))
+        if self.layout.times.date or values.headed_by_dates:
             return
         has_more_rows = len(self.sample) > len(spread(self.sheets))
         if self.needs_ids and self.layout.values[0].headings and has_more_rows:
@@ -178,8 +189,11 @@ class SheetGroup:
         is_foreign = bool(key.labels) and not (cell or meaning_of(" ".join(key.labels)).is_known)
         run = values.headings.label if values.headings and len(self.layout.values) > 1 else ""
         labels = tuple(filter(None, [run, *key.labels, key.unit, *key.caption[1:]]))
+        is_long = self.layout.is_periodic
         stream = Stream(self, key, values.name, labels, meaning, axis, numbers)
-        return replace(stream, is_foreign=is_foreign, is_nameless=is_nameless)
+        return replace(
+            stream, is_foreign=is_foreign, is_nameless=is_nameless, is_stated_period=is_long
+        )
 
     def adopt(self, streams: Sequence[Stream]) -> None:
         """Take its own streams, with their roles, into the plan."""
@@ -191,7 +205,10 @@ class SheetGroup:
             raise NotMeterData(_say(key, name=self.sample.name, others=others))
         for stream in read:  # one heading may state the unit of its neighbours too
             beside = [s.meaning.unit for s in (stream, *read) if s.is_dial == stream.is_dial]
-            stream.meaning = replace(stream.meaning, unit=next(filter(None, beside), None))
+            kin = (stream, *read) if stream.meaning.rate else (stream,)
+            implied = next(filter(None, (s.meaning.implied_unit for s in kin)), None)
+            unit = next(filter(None, beside), None)
+            stream.meaning = replace(stream.meaning, unit=unit, implied_unit=implied)
         meanings = {s.key: s.meaning if s.is_read else None for s in self.streams}
         empty = {s.column for s in self.streams if s.role and s.role.role == "empty"}
         empty -= {stream.column for stream in self.streams if stream.climbs}
@@ -254,11 +271,19 @@ class SheetGroup:
         clock = "offsets" if has_offsets else "utc" if is_zoned.any() else "local"
         files = tuple(dict.fromkeys(sheet.name for sheet in self.sheets))
         flows_of: dict[str, str] = {}
-        for name, flow in ((s.column, s.meaning.direction) for s in self.streams if s.is_read):
+        added = (s for s in self.streams if s.is_read and not (s.role and s.role.role == "rate"))
+        for name, flow in ((s.column, s.meaning.direction) for s in added):
             flows_of[name] = flow if flows_of.get(name, flow) == flow else "values"
         facts = files, self.sheets[0].format, layout.shape, layout.purposes(flows_of), clock
         assumes_unit = None in self.stated_units and not self.options.unit
         return Input(self.plan.family, *facts, tuple(found), self.options, assumes_unit)
+
+
+def _new_year(sheet: Sheet, heading: str) -> int:
+    """When the year starts that completes headings such as 1月."""
+    if not (year := captions.stated_period(sheet, with_month=False)):
+        raise InputError(_say("no_year", name=sheet.name, heading=quoted(heading)))
+    return int(np.datetime64(year[:4], "s").astype(np.int64))
 
 
 def plan_roles(groups: Sequence[SheetGroup]) -> list[Stream]:

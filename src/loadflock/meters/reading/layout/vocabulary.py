@@ -132,6 +132,7 @@ class Meaning:
     # Only the numbers show these: the stamped end, and that a multiplier has yet to be applied.
     stamps: Literal["start", "end", ""] = ""
     is_gain: bool = False
+    is_in_total: bool = False  # a rate whose energy another stream always holds too
 
     @property
     def is_electric(self) -> bool:
@@ -175,9 +176,12 @@ def meaning_of(text: str) -> Meaning:
     bare = "" if words("comparison").occur_in(text) else bare  # a `7 day average` is no day rate
     rates = [name for name in words("rates").names if words(f"rate_{name}").occur_in(bare)]
     is_rate = rates or words("part").occur_in(bare) or _NUMBERED_RATE.search(rest)
-    is_part = is_rate or _PHASE.search(rest)
+    is_phase = _PHASE.search(rest)
     for topic in ("export", "generation", "net", "energy", "register", "value", "import", "total"):
         rest = words(topic).removed_from(rest)
+    if rest == "平" or (rest == "flat" and unit):  # with no unit, a flat may be a home
+        is_rate = rates = ["flat"]
+    is_part = is_rate or is_phase
     part = (rest or plain(text)) if is_part else ""
     counted = re.sub("功率|费率|[乘含]以?倍率", " ", text.replace("功率因数", "功率 因数"))
     said = text.replace("电能表", " ").replace("功率因数", " ")
@@ -210,6 +214,7 @@ def _spelt_out(text: str) -> str:
     text = re.sub(r"^R[IE]$|^[RQ][+-](?!\w)", "reactive ", text)
     text = _SIGNED_ACTIVE.sub(lambda m: " import " if "+" in m[0] else " export ", text)
     text = re.sub(r"(?i)^([pr]ap_[re])([1-4])$", lambda m: f"{m[1]} {' 尖峰平谷'[int(m[2])]}", text)
+    text = re.sub(r"费率 ?([1-4])(?!\d)", lambda m: " 尖峰平谷"[int(m[1])] + " ", text)  # DL/T 645
     if suffix := _NMI_SUFFIX.fullmatch(text.strip()):
         flow = {"e": "import", "b": "export"}.get(suffix[1].lower(), "reactive")
         return f"{flow} channel {suffix[2]} {suffix[3] or ''}"
