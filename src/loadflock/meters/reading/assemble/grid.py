@@ -161,10 +161,12 @@ class Merger:
         used = np.flatnonzero(np.bincount(grid.series))
         if len(np.unique(group[used])) == len(used):
             return grid
-        rank = _ranks([np.arange(len(group)), *([] if preference is None else [preference]), group])
+        priority = _ranks(
+            [np.arange(len(group)), *([] if preference is None else [preference]), group]
+        )
         days, group = self.table.meter[grid.series] << 32 | grid.day, group[grid.series]
         revisions = [-grid.revision, group] if join == self._revised and grid.revision.any() else []
-        order = np.lexsort([rank[grid.series], *revisions, days])
+        order = np.lexsort([priority[grid.series], *revisions, days])
         starts = run_starts(days[order], group[order])
         sizes, merged = np.diff(starts, append=len(order)), grid.take(order[starts])
         for rank in range(1, sizes.max()):
