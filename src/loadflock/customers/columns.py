@@ -143,7 +143,7 @@ def result_columns(table: Table) -> set[str]:
     return made | {name for name in table.columns if re.fullmatch(r"membership_\w+|outlier", name)}
 
 
-def survey(table: Table, given: dict[str, Role], decimal: Decimal | None) -> list[Column]:
+def infer_roles(table: Table, given: dict[str, Role], decimal: Decimal | None) -> list[Column]:
     """Every column with its role. Those `given` as measures must hold numbers."""
     roles = dict.fromkeys(result_columns(table), Role.RESULT) | given
     columns = []

@@ -113,7 +113,7 @@ def read_examples(table: Table, new: Table | None, settings: ClassifySettings) -
     given = _given_roles(table, settings)
     label = table.column(settings.label_column)
     classes, names = read_categories(cells_of(label, table, new))
-    columns = roles.survey(table, given, settings.decimal)
+    columns = roles.infer_roles(table, given, settings.decimal)
     columns = columns if settings.columns else drop_sparse(columns)
     wanted = columns_named(table, settings.columns) or table.columns
     usable = (c for c in columns if c.name in wanted and c.role in _USABLE)

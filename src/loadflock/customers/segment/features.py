@@ -117,7 +117,7 @@ def prepare(
     if limits is None and len(source) < 2:
         raise InputError(phrase("one_row", name=source.name))
     given = _given_roles(source, settings)
-    columns = _choose(source, roles.survey(source, given, settings.decimal), settings)
+    columns = _choose(source, roles.infer_roles(source, given, settings.decimal), settings)
     fitted = [column for column in columns if column.role == Role.MEASURE]
     shown = [c for c in columns if c.role in (Role.FLAG, Role.DESCRIBED) and c.values is not None]
     values = screening.stacked(fitted + shown)
