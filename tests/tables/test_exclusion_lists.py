@@ -22,6 +22,8 @@ def account(text, tmp_path, encoding=None):
         "E100,dialysis|00350003,dialysis",
         "Medical list||name;id;age|Ann;e100;7|Bo;350003;61",
         "E100，00350003",
+        'E-100|"350,003"',
+        "E100|0035 0003",
         "E100 (dialysis)|00350003 # oxygen",
     ],
 )
@@ -37,7 +39,7 @@ def test_every_line_is_accounted_for(tmp_path):
     assert found.unmatched[0].endswith('list.csv:3: "E999"')
 
 
-@pytest.mark.parametrize("text", ["X1|X2", "E100|3.50003E+17"])
+@pytest.mark.parametrize("text", ["X1|X2", "E100|3.50003E+17", "", "meter_id,reason", "Ann|Bo"])
 def test_a_list_that_cannot_be_trusted_is_refused(text, tmp_path):
     with pytest.raises(InputError):
         account(text, tmp_path)

@@ -27,12 +27,18 @@ _RULE = r"^\s*[-=_*~`:+]{3,}\s*$"
 
 
 def read_table(
-    source: Any, *, encoding: str | None = None, sheet: str | int | None = None, units: bool = True
+    source: Any,
+    *,
+    encoding: str | None = None,
+    sheet: str | int | None = None,
+    units: bool = True,
+    alike: bool = False,
 ) -> Table:
     """Read one table whole: CSV, TSV, Excel or Parquet, perhaps in gzip or zip, or a data frame.
 
     Titles above the header, empty rows, repeats of the header and footers are left out.
     Of a workbook's sheets, the largest is read unless `sheet` names or numbers another.
+    With `alike`, so are the sheets that have its header.
     With `units`, a row of units below the header becomes part of the columns' names.
     """
     if is_frame(source):
@@ -40,15 +46,20 @@ def read_table(
     with one_file(source) as (file, folder):
         sheets = open_sheets(file, folder, encoding, sheet, _ALL_AT_ONCE)
         largest = max(sheets, key=lambda found: found.size)
-        table = largest.pieces[0].read()
-        origin = replace(table.origin, first=table.origin.number(0), path=None)
+        kin = [own for own in sheets if own.columns == largest.columns] if alike else [largest]
+        tables = [_with_lines_counted(own.pieces[0].read()) for own in kin]
+    table = Table.end_to_end([own if largest.format == "Parquet" else _body(own) for own in tables])
     unused = [own.name for own in table.frame if own.name[:7] == "column_" and not own.count()]
     frame = table.frame.drop(unused)
     if not units:
         bare = dict(zip(largest.columns, largest.bare_names, strict=False))
         frame = frame.rename(bare, strict=False)
-    table = replace(table, frame=frame if frame.width else table.frame, origin=origin)
-    return _checked(table if largest.format == "Parquet" else _body(table))
+    return _checked(replace(table, frame=frame if frame.width else table.frame))
+
+
+def _with_lines_counted(table: Table) -> Table:
+    """The table, able to name its lines after its file is gone."""
+    return replace(table, origin=replace(table.origin, first=table.origin.number(0), path=None))
 
 
 @contextmanager

@@ -145,9 +145,9 @@ class Table:
         facts = {"name": self.name, "column": quoted(name), "columns": self.listing()}
         raise InputError(_say("no_column", **facts))
 
-    def columns_named(self, names: str) -> list[str]:
+    def columns_named(self, names: str | None) -> list[str]:
         """The column called `names`, or else each of a list with commas between."""
-        parts, found = names.split(","), []
+        parts, found = names.split(",") if names else [], []
         while parts:  # a name may hold commas itself
             tried = (",".join(parts[:count]) for count in range(len(parts), 0, -1))
             name = next((n for n in tried if Words([n]).ranked(self.columns)), parts[0])
@@ -272,6 +272,7 @@ class Sheet:
     sample: Piece  # a few thousand rows from all over it
     preamble: tuple[tuple[str, ...], ...] = ()  # the filled rows above the header
     bare_names: tuple[str, ...] = ()  # the columns' names without a row of units below them
+    closing: tuple[str, ...] = ()  # the notes below the last row
     tab: str | None = None  # in a workbook that has several
     format: str = "table"
     header: bytes = b""  # as written

@@ -24,6 +24,12 @@ def daily(header, row):
         ("date,temperature", "{day},{c}"),
         ("date,temperature", "{day},{c_f}"),
         ("date,t2m", "{day},{k}"),
+        ("date,TG", "{day},{c}0"),
+        ("Date,HDD (°C),Mean (°C)", "{day},3,{c}"),
+        ("Date,Normal temperature,Actual temperature", "{day},3,{c}"),
+        ("日期,白天气温,夜间气温", "{day},{hi},{lo}"),
+        ("Date,Temp (°F),Temp (°C),Heat index (°C)", "{day},{c_f},{c},45"),
+        ("Date,Temp (C)", "{day},{lo} to {hi}"),
         ("Date,Temp (°F),Dew Point (°F),Humidity", "{day:%m/%d/%Y},{c_f},50,80"),
         ("STATION,DATE,PRCP,TMAX,TMIN", "US1,{day},0.1,{hi_f},{lo_f}"),
         ("date,tavg,tmin,tmax,prcp", "{day},{c},0,40,2"),
@@ -62,6 +68,29 @@ def test_codes_for_missing_are_not_temperatures(save):
     assert read_weather(save(text))["date"].to_list() == DAYS
 
 
+def winter(header, row):
+    celsius = np.random.default_rng(0).uniform(-6, 6, 30).round(1)
+    lines = (f"2024-01-{n + 1},{row(c)}" for n, c in enumerate(celsius))
+    return "\n".join([header, *lines]), celsius
+
+
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        ("DATE,TG", lambda c: round(10 * c)),
+        ("日期,平均气温", lambda c: f"{'零下' * int(c < 0)}{abs(c)}度"),
+    ],
+)
+def test_frost_in_tenths_or_in_words(header, row, save):
+    text, celsius = winter(header, row)
+    np.testing.assert_allclose(read_weather(save(text))["temperature_c"], celsius)
+
+
+def test_a_winter_in_fahrenheit_is_not_taken_for_a_summer(save):
+    with pytest.raises(InputError, match="--weather-unit"):
+        read_weather(save(winter("DATE,TAVG", lambda c: round(1.8 * c + 30))[0]))
+
+
 def test_a_scale_that_could_be_either_is_asked_for(save):
     path = save("date,temp\n2024-01-01,36\n2024-01-02,41\n2024-01-03,50\n")
     with pytest.raises(InputError, match="--weather-unit"):
@@ -74,7 +103,6 @@ def test_a_scale_that_could_be_either_is_asked_for(save):
     [
         ("city,temp\nOslo,3\n", "no column of dates"),
         ("date,rain,wind\n2024-01-01,1,2\n", "mean temperatures"),
-        (daily("date,TG", "{day},{c}0"), "no unit"),
         (daily("date,temp (C)", "{day},{c}0"), "tenths of a degree"),
         ("date,kwh\n2024-01-01,11\n", "mean temperatures"),
         (daily("date,temp", "{day},{c}") + "\n2024-07-17,2.3.4", 'line 7, column "temp"'),

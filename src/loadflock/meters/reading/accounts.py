@@ -1,5 +1,6 @@
 """What is known of meters besides their readings: the customer table, and changes of id."""
 
+import re
 from dataclasses import dataclass, field, replace
 
 import polars as pl
@@ -9,7 +10,7 @@ from loadflock.language import phrases_of
 from loadflock.language.status import Status
 from loadflock.meters.findings import Notes
 from loadflock.meters.reading.labels import DATE, is_area
-from loadflock.meters.reading.layout.columns import multiplier_columns, multipliers_in
+from loadflock.meters.reading.layout.columns import is_merged, multiplier_columns, multipliers_in
 from loadflock.meters.reading.layout.vocabulary import words
 from loadflock.meters.reading.records import Batch
 from loadflock.tables.parsing.cells import loose_ids, match_ids
@@ -92,7 +93,7 @@ class Accounts:
 
     def _matching_ids(self, table: Table, known: pl.Series) -> tuple[str, pl.Series]:
         """Of account and device numbers, those that the readings use."""
-        columns = [*words("meter_heading").ranked(table.columns), *table.columns[:1]]
+        columns = _id_columns(table)
         for column in columns:
             ids = table.ids(column).replace(self.corrections.earlier_ids)
             if (matched := match_ids(ids, known)).count():
@@ -101,11 +102,17 @@ class Accounts:
         raise InputError(_say("wrong_customers", name=table.name, **examples))
 
 
+def _id_columns(table: Table) -> list[str]:
+    """Those that are named for ids, and then any in which most rows differ."""
+    distinct = [own.name for own in table.frame if 2 * own.n_unique() > len(own) - 1]
+    return [*words("meter_heading").ranked(table.columns), *distinct] or table.columns[:1]
+
+
 def _multipliers(table: Table) -> pl.DataFrame | None:
     if not (columns := multiplier_columns(table)):
         return None
     values = multipliers_in([table.text(name) for name in columns]).fill_null(0)
-    ids = words("meter_heading").ranked(table.columns) or table.columns[:1]
+    ids = words("meter_heading").ranked(table.columns) or {*_id_columns(table)} - {*columns}
     keys = (loose_ids(table.text(name)) for name in ids)
     rows = pl.concat(pl.DataFrame({"key": own, "multiplier": values}) for own in keys)
     agreed = pl.col("multiplier").first() * (pl.col("multiplier").n_unique() == 1)
@@ -114,8 +121,13 @@ def _multipliers(table: Table) -> pl.DataFrame | None:
 
 def _attributes(table: Table, id_column: str) -> pl.DataFrame:
     others = (table.text(name) for name in table.columns if name != id_column)
-    columns = [own.alias("id (customer table)") if own.name == "id" else own for own in others]
+    filled = (own.forward_fill() if _is_merged_area(table, own.name) else own for own in others)
+    columns = [own.alias("id (customer table)") if own.name == "id" else own for own in filled]
     return pl.DataFrame(columns, height=len(table))
+
+
+def _is_merged_area(table: Table, column: str) -> bool:
+    return is_area(column) and is_merged(table, column)
 
 
 def _with_area(customers: pl.DataFrame, preferred: list[str]) -> pl.DataFrame:
@@ -132,23 +144,30 @@ def _with_area(customers: pl.DataFrame, preferred: list[str]) -> pl.DataFrame:
         if other.is_in(area.drop_nulls().implode()).any():
             area = area.fill_null(other)
     names = {"area": "area (customer table)"} | {area.name: "area"}
-    return customers.with_columns(area).rename(names, strict=False)
+    spelt = pl.col(area.name).str.normalize("NFKC").str.to_lowercase()
+    customers = customers.with_columns(area).with_columns(pl.col(area.name).first().over(spelt))
+    return customers.rename(names, strict=False)
 
 
-def _status_in(cell: str) -> str | None:
-    if words("in_service").occur_in(cell):
-        return None
-    return next((status for status in _STATUSES if words(status).occur_in(cell)), None)
+def _status_in(cell: str, column: str) -> str | None:
+    """The status that a cell gives. A yes or a no answers the heading, as in `Vacant?`."""
+    is_denied = words("no").name(cell) or words("negation").occur_in(cell)
+    said = column if words("yes").name(cell) or words("no").name(cell) else cell
+    if words("in_service").occur_in(said):
+        return Status.CLOSED.value if is_denied else None
+    return next((own for own in _STATUSES if words(own).occur_in(said) and not is_denied), None)
 
 
 def with_account_status(meters: pl.DataFrame, customers: pl.DataFrame | None) -> pl.DataFrame:
-    """Give the meters the statuses that a column of the customers states."""
-    columns = [] if customers is None else words("account_status").ranked(customers.columns)
-    if customers is None or not columns:
+    """Give the meters the statuses that columns of the customers state."""
+    if customers is None:
         return meters
-    column = columns[0]
-    said = {cell: _status_in(cell) for cell in customers[column].drop_nulls().unique()}
-    status = pl.col(column).replace_strict(said, default=None, return_dtype=pl.String)
-    stated = customers.select("id", stated=status)
+    questions = {name: re.sub(r"(?i)^(?:is|是否)\W?_?", "", name) for name in customers.columns}
+    asked = [name for name, rest in questions.items() if words("any_status").name(rest)]
+    statuses = [pl.lit(None, pl.String)]
+    for column in [*words("account_status").ranked(customers.columns)[:1], *asked]:
+        said = {cell: _status_in(cell, column) for cell in customers[column].drop_nulls().unique()}
+        statuses.append(pl.col(column).replace_strict(said, default=None, return_dtype=pl.String))
+    stated = customers.select("id", stated=pl.coalesce(statuses))
     joined = meters.join(stated, on="id", how="left", maintain_order="left")
     return joined.with_columns(status=pl.coalesce("stated", "status")).drop("stated")

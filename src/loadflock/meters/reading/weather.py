@@ -1,6 +1,7 @@
 """Weather files to a temperature a day."""
 
 import re
+from collections import defaultdict
 from typing import Any, Literal
 
 import numpy as np
@@ -18,13 +19,15 @@ from loadflock.tables.parsing.cells import is_missing
 from loadflock.tables.parsing.numbers import guess_decimal, parse_numbers
 from loadflock.tables.table import Table, quoted
 
-Scale = Literal["C", "F", "K"]
+Scale = Literal["C", "F", "K", "tenths"]
 
 _DEGREES = r"°? ?[cf]|°|度"
+_RANGE = r"^(.*\d.*?)\s*(?:[/~～至]|to)\s*(.*\d.*)$"  # as in 22℃/12℃
 # Beyond these, a value is a code for "missing", such as -999, 9999.9 or 32766.
-_EARTHLY_C = (-90, 60)
+_EARTHLY_C, _ANY_SCALE = (-90, 60), (-900, 600)
 # A day's readings must reach across this many hours to give its mean.
 _LEAST_HOURS = 12
+_TO_CELSIUS = {"C": (0, 1), "F": (32, 1.8), "K": (273.15, 1), "tenths": (0, 10)}  # zero, and step
 
 _say = phrases_of("reading")
 
@@ -64,12 +67,13 @@ def read_weather(
     options = ReadOptions.parse({"timezone": timezone, "date_order": date_order}, "[read]")
     if unit is not None and unit.upper() not in ("C", "F"):
         raise InputError(_say("weather_unit", unit=quoted(unit)))
-    table = read_table(source, encoding=encoding, sheet=sheet)
+    table = read_table(source, encoding=encoding, sheet=sheet, alike=True)
     local, spent = _local_times(table, options)
     columns = _temperature_columns(table, [name for name in table.columns if name not in spent])
     degrees = _degrees(table, columns)
-    scale = unit.upper() if unit else _scale(table, list(columns.values()), degrees)
-    celsius = {"C": pl.all(), "F": (pl.all() - 32) / 1.8, "K": pl.all() - 273.15}[scale]
+    named = [name for names in columns.values() for name in names]
+    zero, step = _TO_CELSIUS[unit.upper() if unit else _scale(table, named, degrees, local)]
+    celsius = (pl.all() - zero) / step
     too_hot = pl.concat(degrees.select(celsius.is_between(_EARTHLY_C[1], 500)).get_columns())
     if too_hot.sum() > 0.05 * too_hot.count():
         raise InputError(_say("too_hot", name=table.name))
@@ -98,60 +102,72 @@ def _local_times(table: Table, options: ReadOptions) -> tuple[np.ndarray, set[st
     return local, spent
 
 
-def _temperature_columns(table: Table, free: list[str]) -> dict[str, str]:
-    """The column for each of `mean`, `min` and `max` that the table has."""
+def _temperature_columns(table: Table, free: list[str]) -> dict[str, list[str]]:
+    """The columns for each of `mean`, `min`, `max` and `range` that the table has."""
     free = [n for n in free if table.frame[n].count() and not words("not_air").occur_in(n)]
     worded = {*filter(words("temperature").occur_in, free), *words("bare_temperature").ranked(free)}
     named = [name for name in free if name in worded or re.search("[℃℉]|°[CF]", name)]
     numeric = [name for name in free if table.is_numeric(name, _DEGREES)]
     if not named and len(numeric) == 1 and not meaning_of(numeric[0]).is_known:
         named = numeric
-    columns: dict[str, str] = {}
+    named = [name for name in named if not words("fahrenheit").occur_in(name)] or named
+    columns = defaultdict(list)
     for name in named:
         is_low, is_high = words("lowest").occur_in(name), words("highest").occur_in(name)
-        if name not in numeric:
-            if table.text(name).str.contains(r"\d.*[/~～].*\d").any():
-                columns.setdefault("range", name)
-        else:
-            columns.setdefault("min" if is_low else "max" if is_high else "mean", name)
+        if name in numeric:
+            columns["min" if is_low else "max" if is_high else "mean"].append(name)
+        elif table.text(name).str.contains(_RANGE).any():
+            columns["range"].append(name)
     if not ({"mean", "range"} & {*columns} or {"min", "max"} <= {*columns}):
         raise InputError(_say("no_temperature_column", name=table.name, columns=table.listing()))
-    return columns
+    return {role: [n for n in names if n in worded] or names for role, names in columns.items()}
 
 
-def _degrees(table: Table, columns: dict[str, str]) -> pl.DataFrame:
-    """`mean`, `min` and `max` in the file's own scale."""
+def _degrees(table: Table, columns: dict[str, list[str]]) -> pl.DataFrame:
+    """`mean`, `min` and `max` in the file's own scale. Stations side by side are averaged."""
     empty = pl.repeat(None, len(table), dtype=pl.Float64, eager=True)
     found = dict.fromkeys(("mean", "min", "max"), empty)
-    for role, name in columns.items():
-        if role == "range":  # as in 22℃/12℃
-            ends = table.text(name).str.extract_groups(r"^(.+?)\s*[/~～]\s*(.+)$").struct.unnest()
+    for role, names in columns.items():
+        if role == "range":
+            ends = table.text(names[0]).str.extract_groups(_RANGE).struct.unnest()
             ends = pl.DataFrame([parse_numbers(end, symbols=_DEGREES).values for end in ends])
             found["min"], found["max"] = ends.min_horizontal(), ends.max_horizontal()
-            continue
-        cells = table.frame[name]
-        decimal = guess_decimal(cells, table.name, table.origin.separator, _DEGREES) or "point"
-        found[role], unread = parse_numbers(cells, decimal, _DEGREES)
-        if re.search(r"\b0[.,]1 ?(?:℃|°|deg|C|摄)", name):
-            found[role] = found[role] / 10
-        # Stations write M for a missing value.
-        if faults := [row for row in unread.tolist() if re.search(r"\d", str(cells[row]))]:
-            raise InputError(table.fault(faults[0], name, "not_a_temperature"))
+        else:
+            own = pl.DataFrame([_numbers(table, name) for name in names])
+            own = own.select(pl.when(pl.all().is_between(*_ANY_SCALE)).then(pl.all()))
+            found[role] = own.mean_horizontal()
     return pl.DataFrame(found)
 
 
-def _scale(table: Table, columns: list[str], degrees: pl.DataFrame) -> Scale:
-    """What the headings or cells say, or else what the values allow."""
+def _numbers(table: Table, column: str) -> pl.Series:
+    cells = table.text(column).str.replace("^零下", "-")
+    decimal = guess_decimal(cells, table.name, table.origin.separator, _DEGREES) or "point"
+    numbers, unread = parse_numbers(cells, decimal, _DEGREES)
+    # Stations write M for a missing value.
+    if faults := [row for row in unread.tolist() if re.search(r"\d", cells[row])]:
+        raise InputError(table.fault(faults[0], column, "not_a_temperature"))
+    return numbers / 10 if re.search(r"\b0[.,]1 ?(?:℃|°|deg|C|摄)", column) else numbers
+
+
+def _scale(table: Table, columns: list[str], degrees: pl.DataFrame, local: np.ndarray) -> Scale:
+    """What the headings or cells say, or else what the values and their daily changes allow."""
     cells = [str(cell) for name in columns for cell in table.frame[name].drop_nulls().head(3)]
     said = [s for s in ("celsius", "fahrenheit") if any(map(words(s).occur_in, [*columns, *cells]))]
     if len(said) == 1:
         return "C" if said == ["celsius"] else "F"
-    values = degrees.to_numpy().ravel()
-    values = values[(values >= -98) & (values <= 400)]
+    values = degrees.to_numpy()[~np.isnan(degrees.to_numpy())]
+    values = values[values != -99]
     low, middle, high = np.quantile(values, [0.02, 0.5, 0.98]) if len(values) else (0, 0, 0)
-    if low > 220 and (values % 1).any():  # whole numbers that high are tenths of a degree
+    days = _daily(degrees.with_columns(local=local))
+    mean, spread = pl.col("temperature_c"), pl.col("max_c") - pl.col("min_c")
+    usual = days.select(mean.diff().abs().median(), spread.median()).fill_null(0)
+    change, width = usual.row(0) if len(days) >= 10 else (0, 0)
+    if not (values % 1).any() and (high > 135 or change > 12 or width > 40):
+        return "tenths"
+    if low > 220:
         return "K"
-    if high <= 50 and (middle <= 33 or low < 15):
+    # A cold winter in Fahrenheit swings from day to day as no hot summer in Celsius does.
+    if high <= 50 and middle <= 33 and (high < 36 or change < 3):
         return "C"
     if 55 < high <= 125:
         return "F"

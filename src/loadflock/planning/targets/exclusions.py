@@ -21,6 +21,8 @@ _SEPARATOR = "[,;\t|，；、]"
 _OUTSIDE_QUOTES = '(?=(?:[^"]*"[^"]*")*[^"]*$)'
 # Where a remark begins after an id.
 _REMARK = r"[\s#(（,;，；:：].*"
+# What may part the digits of an id into groups.
+_GAPS = r"[\s,'-]"
 # Such an id is not mistaken for a row number, an age or a sum of money, in whatever column.
 _UNMISTAKABLE = r"^.{7,}$|\p{L}.*\d|\d.*\p{L}"
 
@@ -54,9 +56,10 @@ class ExclusionList:
     """Every cell of a list. Which column holds the ids is settled only against the meters."""
 
     cells: pl.DataFrame
+    is_file: bool = False  # a file that names nobody is a mistake, but an empty list need not be
 
     def account(self, ids: pl.Series) -> Exclusion:
-        """Match the list against the meters' ids. Raises if it has entries and none matches."""
+        """Match the list against the meters' ids. Raises if it was to name some, and names none."""
         cells = self.cells.with_row_index("at")
         hits = _hits(cells, ids)
         cells = _with_id_columns(
@@ -72,7 +75,7 @@ class ExclusionList:
         # With no digit, a line is a heading or a remark, unless the meters go by names too.
         are_named = not ids.str.contains(r"\d").all()
         unmatched = [row for row in others if not _is_note(row[2], are_named)]
-        if unmatched and not excluded.any():
+        if (unmatched or self.is_file) and not excluded.any():
             raise InputError(Phrase("reading.wrong_exclusions", meter=quoted(ids[0])))
         for sheet, line, text in unmatched:
             if rounded := [cell for cell in text.split(", ") if re.search(ROUNDED_ID, cell)]:
@@ -96,7 +99,8 @@ def read_exclusions(source: Exclusions, encoding: str | None = None) -> Exclusio
     ]
     cells = pl.DataFrame(rows, _CELLS, orient="row")
     cells = cells.with_columns(unguarded(pl.col("cell").str.strip_chars()).alias("cell"))
-    return ExclusionList(cells.with_columns(tidy(cells["cell"])).drop_nulls("cell"))
+    cells = cells.with_columns(tidy(cells["cell"])).drop_nulls("cell")
+    return ExclusionList(cells, isinstance(source, str | Path))
 
 
 def _rows(source: Any, encoding: str | None) -> Iterator[tuple[str, int, Iterable[str | None]]]:
@@ -135,7 +139,8 @@ def _hits(cells: pl.DataFrame, ids: pl.Series) -> pl.DataFrame:
     found = [left.join(meters, left_on="cell", right_on="id").select("at", id="cell")]
     left = left.join(found[0], on="at", how="anti")
     words = left.with_columns(pl.col("cell").str.extract_all(r"[\w-]{5,}")).explode("cell")
-    for tried in (left, left.with_columns(pl.col("cell").str.replace(_REMARK, "")), words):
+    cuts = (left.with_columns(pl.col("cell").str.replace_all(cut, "")) for cut in (_REMARK, _GAPS))
+    for tried in (left, *cuts, words):
         keyed = tried.with_columns(loose=loose_ids(tried["cell"]))
         found.append(keyed.join(meters, on="loose").select("at", "id"))
     alike = left.with_columns(number=id_numbers(left["cell"])).join(meters, on="number")

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import islice, pairwise
+from itertools import islice, pairwise, takewhile
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -207,12 +207,12 @@ def open_delimited(
     top, start = (int(offsets[row]) for row in (header.first_row, header.rows_used))
     start = start or len(codecs.BOM_UTF8) * lines[0].startswith(codecs.BOM_UTF8)
     body = Lines(file, separator, tuple(header.names), ((start, stop),))
-    _refuse_cut_off_end(body, file.content(max(start, stop - _HEAD_BYTES), stop))
+    closing = _closing_notes(body, file.content(max(start, stop - _HEAD_BYTES), stop))
     pieces = _pieces(body, piece_bytes, mind_quotes='"' in text)
     spans_lines = any(end - before > 1 for (_, before), (_, end) in pairwise(rows))
     sample = _pieces(body, _SAMPLED_WHOLE_BYTES, True)[0] if spans_lines else _probed(body)
     sheet = Sheet(file.name, body.names, pieces, sample, header.preamble, header.bare_names)
-    sheet = replace(sheet, format=f"CSV ({file.encoding}, {separator!r})")
+    sheet = replace(sheet, format=f"CSV ({file.encoding}, {separator!r})", closing=closing)
     sheet = replace(sheet, header=file.content(top, start) if header.rows_used else b"")
     if not header.is_below_a_table:
         return [sheet]
@@ -236,9 +236,9 @@ def open_alike(known: Sheet, file: TextFile, within: Span) -> Sheet | None:
     if len(preamble) > len(known.preamble):
         return None
     body = replace(like, file=file, spans=((within[1] - len(below), within[1]),))
-    _refuse_cut_off_end(body, below)
     stripped = tuple(tuple(cell.strip() for cell in row) for row in preamble)
-    return replace(known, name=file.name, pieces=[body], sample=body, preamble=stripped)
+    sheet = replace(known, name=file.name, pieces=[body], sample=body, preamble=stripped)
+    return replace(sheet, closing=_closing_notes(body, below))
 
 
 def split_blocks(sheet: Sheet, titles: Sequence[tuple[int, int, bool]], size: int) -> list[Sheet]:
@@ -311,6 +311,14 @@ def _guess_separator(text: str) -> str:
     if first and len(rivals) > 1 and holds_data(lines[first]) and not re.search("[:：]", lines[0]):
         rivals.sort(key=lambda s: widths[s][first - 1 : first] != [usual[s]])
     return rivals[0]
+
+
+def _closing_notes(body: Lines, tail: bytes) -> tuple[str, ...]:
+    """The last lines, as far up as they hold no data. Raises if the data is cut off instead."""
+    _refuse_cut_off_end(body, tail)
+    lines = map(body.file.decode, reversed(tail[-4096:].splitlines()[1:]))
+    notes = takewhile(lambda line: not holds_data(line), lines)
+    return tuple(note for line in notes if (note := line.strip(body.separator + '" ')))
 
 
 def _refuse_cut_off_end(body: Lines, tail: bytes) -> None:

@@ -73,11 +73,13 @@ _REWRITES = (
     (r"[日号]", " "),
     # Its winter twin, GMT, has an offset: without one here, British clocks would pass for UTC.
     (r" ?\(?\bbst\b\)?$", "+01:00"),
+    # The two passes of a repeated hour, as 2A:00 and 2B:00; and the zone's name after its offset.
+    (r"(\d)[ab](:\d\d)|(\d{4}) \(.*\)$", "${1}${2}${3}"),
     (r"(\d)(?:st|nd|rd|th)\b|\b(?:de|of|at|um)\b", "${1}"),
     (r"^(\d\d?:\d\d(?::\d\d)?(?: ?[ap]m)?),? +(\d+[-/.]\w+[-/.]\d+)$", "${2} ${1}"),
     (r"^ *([a-z]{3} +\d\d?) ([\d:]{8}(?: [a-z]+)?) (\d{4})$", "${1} ${3} ${2}"),
     # Of a span, keep the start. `00:00-00:15` is a span, but `00:00:00-05:00` has an offset.
-    (r"(\d:\d\d.*?)(?:\s+(?:-|to|bis)\s+|\s*[~至–]\s*)\d.*:.*$", "${1}"),
+    (r"(\d:\d\d.*?)(?:\s+(?:-|to|bis)\s+|\s*[~至–/]\s*)\d.*:.*$", "${1}"),
     (r"((?:^|\s)\d\d?:\d\d)-\d\d?:\d\d$|(\d:\d\d:\d\d)-\d\d?:\d\d:\d\d$", "${1}${2}"),
     (r"^((?:19|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)(\d\d|\d{4}|\d{6})?(\D|$)",
      "${1}-${2}-${3} ${4}${5}"),

@@ -59,6 +59,11 @@ class Stream:
     def name(self) -> str:
         return " / ".join(filter(None, [self.column, *self.labels]))
 
+    @property
+    def is_named(self) -> bool:
+        """Whether its own heading says that it holds readings."""
+        return self.table.layout.values[self.key.values].is_named
+
     @cached_property
     def present(self) -> Mask:
         return ~np.isnan(self.values)
@@ -97,7 +102,7 @@ class Stream:
             return self.meaning.is_register or self._climbs_by_month(int(rises), int(falls))
         level = np.median(self.values[self.present]) if self.present.sum() > 4 else 0
         if rises < 4:  # a dial may stand still, but far above any interval's use
-            scale = unit_named(self.meaning.unit or self.axis.unit).scale
+            scale = unit_named(self.unit).scale
             return self.meaning.is_register or (self.meaning.is_electric and level * scale > 50)
         return self.meaning.is_register or bool(level > 5 * np.median(self.rise[self.rise > 0]))
 
@@ -123,11 +128,13 @@ class Stream:
         return bool(not self.climbs and (self.values < 0).any() and (self.values > 0).any())
 
     @property
+    def unit(self) -> str:
+        return self.meaning.unit or self.meaning.implied_unit or self.axis.unit
+
+    @property
     def scale(self) -> Floats:
         """From each value to kWh."""
-        unit = unit_named(self.meaning.unit or self.meaning.implied_unit or self.axis.unit)
-        hours = self.hours if unit.is_power else 1
-        return unit.scale * hours * self.axis.multiplier**self.is_dial
+        return unit_named(self.unit).to_kwh(self.hours) * self.axis.multiplier**self.is_dial
 
     @property
     def kwh(self) -> Floats:
@@ -219,18 +226,29 @@ def displaces(sent: Stream, taken: Sequence[Stream]) -> bool:
     return bool((use * kwh).sum() * (kwh == 0).sum() < 0.3 * kwh.sum() * use[kwh == 0].sum())
 
 
-def is_solar(sent: Stream, taken: Sequence[Stream]) -> bool:
-    """Whether a stream swells and fades with the sun, and the others fall away while it flows.
+def follows_sun(kwh: Floats) -> Mask:
+    """Which rows of 24 hourly sums swell towards noon and fade, with next to nothing at night.
 
-    A day rate also stops at night, but starts and ends abruptly, and by the clock.
+    A day rate or a shop also stops at night, but starts and ends abruptly, and is flat between.
     """
-    if not sent.is_daytime or (len(taken) == 1 and taken[0].meaning.rate):
-        return False
-    kwh, use = np.abs(np.nan_to_num([sent.kwh, total_of(taken)]))
-    profile, uses = (np.bincount(sent.axis.local % DAY // HOUR, own, 24) for own in (kwh, use))
-    active = np.flatnonzero(profile)
-    is_bell = 10 <= profile.argmax() <= 14 and profile[active[[0, -1]]].max() < 0.4 * profile.max()
-    return bool(is_bell and displaces(sent, taken) and (uses[active] > 0).sum() > 1)
+    top, is_on = kwh.max(axis=1), kwh > 0.02 * kwh.max(axis=1, keepdims=True)
+    edges = np.c_[is_on.argmax(axis=1), 23 - is_on[:, ::-1].argmax(axis=1)]
+    is_gradual = np.take_along_axis(kwh, edges, 1).max(axis=1) < 0.5 * top
+    is_pointed = top * is_on.sum(axis=1) > 1.35 * kwh.sum(axis=1)
+    return is_dark(kwh) & is_gradual & is_pointed & (np.abs(kwh.argmax(axis=1) - 12) <= 2)
+
+
+def is_dark(kwh: Floats) -> Mask:
+    """Which rows of 24 hourly sums hold under a hundredth of their energy from 22:00 to 04:00."""
+    return kwh[:, :4].sum(axis=1) + kwh[:, 22:].sum(axis=1) < 0.01 * kwh.sum(axis=1)
+
+
+def is_solar(sent: Sequence[Stream], taken: Sequence[Stream]) -> bool:
+    """Whether some streams follow the sun, and the others fall away while they flow."""
+    kwh = np.abs(np.nan_to_num([total_of(sent), total_of(taken)]))
+    hours = np.array([np.bincount(sent[0].axis.local % DAY // HOUR, own, 24) for own in kwh], float)
+    share_hours = (hours > 0).all(axis=0).sum() > 1  # as rates do not
+    return bool(follows_sun(hours)[0] and share_hours and displaces(sent[0], taken))
 
 
 def is_proportional(stream: Stream, others: Sequence[Stream]) -> bool:
@@ -253,6 +271,16 @@ def parts_of(whole: Stream, candidates: Sequence[Stream]) -> Sequence[Stream]:
     return ()
 
 
+def units_fitting(
+    values: Floats, step: float, hours: float, kwh: Floats, rounding: Any, first: str = "kWh"
+) -> Iterator[str]:
+    """The units in which `values`, each for so many hours and rounded by `step`, are `kwh`."""
+    for name in dict.fromkeys([first, "kWh", "Wh", "kW", "W"]):
+        scale = unit_named(name).to_kwh(hours)
+        if agree(np.abs(values) * scale, kwh, step * scale + rounding):
+            yield name
+
+
 def rises_matching(use: Stream, register: Stream) -> Iterator[tuple[Stream, str, str, bool]]:
     """Each way in which `use` is what `register` gains.
 
@@ -261,14 +289,11 @@ def rises_matching(use: Stream, register: Stream) -> Iterator[tuple[Stream, str,
     """
     if not register.climbs:
         return
-    own = register.meaning.unit or register.meaning.implied_unit or use.axis.unit
-    stated = register.axis.multiplier
+    own, stated = register.unit, register.axis.multiplier
     multipliers: list[Any] = [stated, 1] if (stated != 1).any() else [1]
     for stamps, rise in (("start", register.rise), ("end", np.roll(register.rise, 1))):
-        for name in dict.fromkeys([own, "kWh", "Wh", "kW", "W"]):
-            unit = unit_named(name)
-            per_value = unit.scale * (use.hours if unit.is_power else 1)
-            for is_bare, multiplier in enumerate(multipliers):
-                factor = unit_named(own).scale * multiplier / per_value
-                if agree(np.abs(use.values), rise * factor, use.step + register.step * factor):
-                    yield register, name, stamps, bool(is_bare)
+        for is_bare, multiplier in enumerate(multipliers):
+            scale = unit_named(own).scale * multiplier
+            gained = rise * scale, register.step * scale
+            for name in units_fitting(use.values, use.step, use.hours, *gained, own):
+                yield register, name, stamps, bool(is_bare)

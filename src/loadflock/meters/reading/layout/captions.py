@@ -30,6 +30,7 @@ _MONTH = re.compile(r"(?<!\d)((?:19|20)\d\d)(?:[-/._年]?(1[0-2]|0?[1-9])(?!\d)|
 _ENDING = re.compile(
     r"(?i)\b(?:interval|hour|period)[- ]ending\b|\bend of (?:the |each )?(?:interval|half.hour)"
 )
+_TOTAL_OR_PRICE = re.compile(r"(?i)\d\W*$|(?:per |/|每)(?:k?wh|度|千瓦)")
 _SUFFIXES = re.compile(r"(?: ?\(\d+\))?(?:\.[a-zA-Z]\w{1,6})*$")
 
 
@@ -59,6 +60,11 @@ def own_name(sheet: Sheet) -> str:
     return sheet.tab or stem(sheet.name)
 
 
+def _whole_name(sheet: Sheet) -> str:
+    """Its own name, with the `(1)` that tells two downloads apart."""
+    return own_name(sheet) + "".join(re.findall(r" ?\(\d+\)(?=\.\w+$)", sheet.name))
+
+
 def _said(text: str) -> Meaning:
     """Thousands of files differ only in their numbers, so these are not looked at."""
     return meaning_of(re.sub(r"(?i)\d{2,}(?![\d _-]{0,2}min)", " ", text))
@@ -74,7 +80,7 @@ def _titles(sheet: Sheet) -> list[str]:
 
 
 def captions_of(sheets: Sequence[Sheet]) -> dict[Sheet, Caption]:
-    """Read each sheet's caption. A block keeps the unit of the one above, if it states none."""
+    """Read each sheet's caption. A unit may stand in closing notes, or in the block above."""
     titles = {sheet: _titles(sheet) for sheet in sheets}
     texts = {text for own in titles.values() for text in own}
     names_import = any(_said(text).flow == "import" or _is_rate(text) for text in texts)
@@ -83,8 +89,8 @@ def captions_of(sheets: Sequence[Sheet]) -> dict[Sheet, Caption]:
     above = Meaning()
     for sheet in sheets:
         meaning = _unit_and_kind(sheet.preamble, sheet.tab or "")
-        if sheet.follows:
-            meaning = replace(meaning, unit=meaning.unit or above.unit)
+        unit = meaning.unit or _unit_below(sheet) or (above.unit if sheet.follows else None)
+        meaning = replace(meaning, unit=unit)
         text, said = _subject(sheet, titles[sheet], names_import and len(sheets) > 1, all_name_fuel)
         captions[sheet] = Caption(above := meaning.under(said), text)
     return captions
@@ -104,6 +110,12 @@ def _unit_and_kind(preamble: tuple[tuple[str, ...], ...], tab: str) -> Meaning:
         quantity="power" if any(_said(text).quantity == "power" for text in texts) else None,
         is_register=title.is_register,
     )
+
+
+def _unit_below(sheet: Sheet) -> str | None:
+    """The unit in the closing notes, of which totals and remarks on prices say nothing."""
+    notes = (n for n in sheet.closing if not (_TOTAL_OR_PRICE.search(n) or _said(n).is_other))
+    return _unit_and_kind(tuple((note,) for note in notes), "").unit
 
 
 def names_money(sheet: Sheet) -> bool:
@@ -221,7 +233,7 @@ def meter_ids(
 ) -> dict[Sheet, str]:
     """The id that each sheet states, or else its name. Files that follow on are one meter's."""
     if given:
-        return {sheet: given.replace("{file}", own_name(sheet)) for sheet in sheets}
+        return {sheet: given.replace("{file}", _whole_name(sheet)) for sheet in sheets}
     ids: dict[Sheet, str] = {}
     latest: dict[str, str] = {}
     for sheet in sheets:  # a block that names no meter goes on with the one above

@@ -14,7 +14,7 @@ from loadflock.language import phrases_of
 from loadflock.meters.reading.labels import is_area, label_columns
 from loadflock.meters.reading.layout import headings as across
 from loadflock.meters.reading.layout import vocabulary
-from loadflock.meters.reading.layout.arithmetic import agree
+from loadflock.meters.reading.layout.arithmetic import agree, units_fitting
 from loadflock.meters.reading.layout.periods import find_periods, month_headings
 from loadflock.meters.reading.layout.time_columns import TimeColumns, find_times
 from loadflock.meters.reading.layout.vocabulary import UNIT_SYMBOLS, Meaning, meaning_of, words
@@ -66,6 +66,7 @@ class Layout:
     times: TimeColumns
     values: tuple[Values, ...] = ()
     id: str | None = None
+    within: tuple[str, ...] = ()  # the rest of an id in several columns, as a flat's building is
     device: str | None = None
     labels: tuple[str, ...] = ()  # these say what a row measures, such as its direction or rate
     units: tuple[str, ...] = ()
@@ -84,7 +85,7 @@ class Layout:
 
     @property
     def keys(self) -> list[str]:
-        names = self.id, self.device, *self.labels, *self.units, *self.multipliers
+        names = *self.within, self.id, self.device, *self.labels, *self.units, *self.multipliers
         return [name for name in names if name]
 
     @property
@@ -101,7 +102,7 @@ class Layout:
 
     def purposes(self, directions: Mapping[str, str]) -> dict[str, str]:
         """The columns that are used, by what for. `directions` gives those that are read."""
-        named: dict[str, Any] = {"id": [self.id], "device": [self.device]}
+        named: dict[str, Any] = {"id": [*self.within, self.id], "device": [self.device]}
         end = self.times.end.date if self.times.end and self.is_periodic else ()
         named["time"] = [*dict.fromkeys([*self.times.columns, *end, self.year])]
         for name, direction in directions.items():
@@ -150,8 +151,10 @@ def _with_attributes(layout: Layout, sample: Table, free: list[str]) -> Layout:
         return layout
     measures = {values.columns[0] for values in layout.values if values.meaning.is_electric}
     measures -= {name for name in measures if meaning_of(name).is_other or is_area(name)}
+    homes = pl.concat_str(*layout.within, layout.id, separator="-").alias(layout.id)
+    sample = replace(sample, frame=sample.frame.with_columns(homes)) if layout.within else sample
     found = label_columns(sample, layout.id, [name for name in free if name not in measures])
-    merged = (name for name in filter(is_area, found) if _is_merged(sample, name))
+    merged = (name for name in filter(is_area, found) if is_merged(sample, name))
     return replace(layout, attributes=found, merged=(*layout.merged, *merged))
 
 
@@ -187,6 +190,9 @@ def _times_and_headings(
     if dates and (not words("time").occur_in(own) or words("secondary_time").occur_in(own)):
         times = TimeColumns() if times.date else times  # hours may run down the side
         return times, [Values(tuple(dates), Meaning(), headed_by_dates=True)], free
+    if not times.columns and (days := across.days_of_month(free)):
+        free = [name for name in free if name not in days]
+        return times, [Values(days, Meaning(), headed_by_dates=True)], free
     if not times.columns:
         limits = {"first": FIRST_YEAR, "last": LAST_YEAR, "rows": MAX_PREAMBLE_ROWS}
         raise NotMeterData(_say("no_times", name=sample.name, columns=sample.listing(), **limits))
@@ -231,22 +237,24 @@ def _with_named_columns(
     if ids and _name_quantities(_labels(sample, ids[0])):
         ids = devices = []
     ids = [] if options.layout == "meter-columns" else ids
-    meter = sample.column(options.id_column) if options.id_column else next(iter(ids), None)
-    device = next((name for name in devices if name != meter), None)
+    *within, meter = sample.columns_named(options.id_column) or ids[:1] or [""]
+    device = next((name for name in devices if name not in (*within, meter)), None)
     filled = [name for name in _at_edges(free) if sample.frame[name].count()]
     ratios = multiplier_columns(sample.only(filled))
-    keys = filter(None, [meter, device, *times.date, *ratios])
+    keys = filter(None, [*within, meter, device, *times.date, *ratios])
     revisions = words("revision").ranked(set(_at_edges(sample.columns)) - set(times.columns))
-    layout = Layout(times, (), meter, device, revision=next(iter(revisions), None))
+    layout = Layout(times, (), meter or None, tuple(within), device)
+    layout = replace(layout, revision=next(iter(revisions), None))
     units = tuple(name for name in _at_edges(free) if _holds_units(sample, name))
-    merged = tuple(name for name in keys if _is_merged(sample, name))
+    merged = tuple(name for name in keys if is_merged(sample, name))
     return replace(layout, units=units, multipliers=tuple(ratios), merged=merged)
 
 
 def _name_quantities(ids: list[str]) -> bool:
     """Whether ids are those of one home's sensors, as `sensor.grid_import` and `gas_meter` are."""
     kinds = {(said.direction, said.is_other) for said in map(meaning_of, ids)}
-    return len(kinds) > 1 and all(len(name) > 6 and meaning_of(name).is_known for name in ids)
+    named = (name for name in ids if len(name) > 6 or words("fuel").name(name))
+    return len(kinds) > 1 and sum(meaning_of(name).is_known for name in named) == len(ids)
 
 
 def _is_named_unit(column: str) -> bool:
@@ -277,7 +285,7 @@ def multipliers_in(columns: Sequence[pl.Series]) -> pl.Series:
     product = pl.ones(len(columns[0]), eager=True)
     for cells in (cells for cells in columns if (cells != "1").any()):
         cells = cells.set(is_missing(cells), "1").str.replace(r"^(\d+),(\d\d?)$", "${1}.${2}")
-        above, below = cells.str.splitn("/", 2).struct.unnest()
+        above, below = cells.str.replace("[:：]", "/").str.splitn("/", 2).struct.unnest()
         product *= parse_numbers(above, symbols="[av倍x×]").values
         product /= parse_numbers(below.fill_null("1"), symbols="[av]").values
     return product.set(~product.is_between(1e-9, 1e9).fill_null(False), None)
@@ -295,7 +303,8 @@ def _labels(sample: Table, column: str) -> list[str]:
     return cells.filter(~is_missing(cells)).unique().sort().head(_MOST_LABELS + 1).to_list()
 
 
-def _is_merged(sample: Table, column: str) -> bool:
+def is_merged(sample: Table, column: str) -> bool:
+    """Whether each value is written once, and left empty in the rows below that share it."""
     cells, written = sample.frame[column], sample.frame[column].drop_nulls()
     if cells[0] is None or 2 * len(written) > max(other.count() for other in sample.frame):
         return False
@@ -323,6 +332,8 @@ def _with_row_keys(
         is_id = _is_own_name(sample, name) or (_look_like_ids(cells) and tells_apart(name))
         if layout.id is None and is_id:
             layout = replace(layout, id=name)
+        elif not options.id_column and _completes_id(sample, name, layout.id) and tells_apart(name):
+            layout = replace(layout, within=(*layout.within, name))
         elif len(cells) <= _MOST_LABELS and tells_apart(name):
             labels.append(name)
     # A label that means nothing to us matters only if it tells rows apart.
@@ -334,6 +345,16 @@ def _with_row_keys(
         if not (is_told or is_plain or is_decisive or tells_apart(name)):
             labels.remove(name)
     return replace(layout, labels=tuple(labels))
+
+
+def _completes_id(sample: Table, column: str, id_column: str | None) -> bool:
+    """Whether a column is named as an id too, or numbers something at the left of the id."""
+    if id_column is None or words("weak_label").occur_in(column):
+        return False
+    cells, place = _labels(sample, column), sample.columns.index
+    is_outer = place(column) < place(id_column) and _look_like_ids(cells)
+    is_known = any(meaning_of(cell).is_known for cell in cells)
+    return not is_known and (is_outer or words("id").name(column))
 
 
 def _look_like_ids(names: Sequence[str]) -> bool:
@@ -351,7 +372,7 @@ def _is_measure(sample: Table, column: str) -> bool:
     if not sample.frame[column].cast(pl.String).str.contains(r"^\W*\d+(\.0)?\W*$").all():
         return True
     said = meaning_of(column)
-    is_key = words("key").occur_in(column) and not said.unit
+    is_key = (words("key").occur_in(column) and not said.unit) or words("id").name(column)
     return not is_key and (column != sample.columns[0] or said.is_electric or said.is_value)
 
 
@@ -424,11 +445,9 @@ def _with_totals_beside(
     first, roles = runs[0], []
     sums = np.nansum(_plain_numbers(sample, first.columns, 200), axis=0)
     hours = first.headings.step / HOUR if first.headings else 1
-    to_kwh = {"kWh": 1, "kW": hours, "Wh": 1e-3, "W": hours / 1000}
     for name in (name for name in _at_edges(numeric) if sample.frame[name].count()):
         said, own = meaning_of(name), _plain_numbers(sample, [name], 200)[0]
-        rounding = own / 99 + 0.01
-        fits = [unit for unit, scale in to_kwh.items() if agree(own, sums * scale, rounding, 0.7)]
+        fits = list(units_fitting(sums, 0, hours, own, own / 99 + 0.01))
         # An hour's kW are its kWh, but a row of 96 cells may hold an hourly meter's.
         if fits and (said.unit or said.implied_unit) == "kWh" and not first.meaning.unit:
             first = replace(first, meaning=replace(first.meaning, unit=fits[0]))
@@ -484,7 +503,7 @@ def _meanings(columns: list[str], layout: Layout) -> dict[str, Meaning]:
 
 def _name_meters(meanings: dict[str, Meaning]) -> bool:
     """Whether the headings differ by names of their own, not by what they measure."""
-    named = [said for said in meanings.values() if not (said.is_other or said.is_total)]
+    named = [said for n, said in meanings.items() if not (said.is_other or _sums_up(n, said))]
     own = sorted({said.rest for said in named})
     if len(named) > 24:
         return len(own) > len(named) / 4
@@ -492,11 +511,17 @@ def _name_meters(meanings: dict[str, Meaning]) -> bool:
     return is_alike and all(own) and len(own) > 1 and _look_like_ids(own)
 
 
+def _sums_up(column: str, said: Meaning) -> bool:
+    """Whether a column among meters is named as their total or their mean."""
+    is_bare = not words("comparison").removed_from(said.rest)
+    return TOTAL_WORDS.name(column) or (is_bare and bool(said.is_total or said.rest))
+
+
 def _meter_columns(meanings: dict[str, Meaning], sample: Table) -> tuple[list[Values], list[Role]]:
     """Each column is a meter, but for totals and other quantities."""
     aside = {}
     for name, said in meanings.items():
-        if (said.is_total and not said.rest) or TOTAL_WORDS.name(name):
+        if _sums_up(name, said):
             aside[name] = Role(name, "total", "name")
         elif said.is_other and not re.fullmatch(r"(?i)(?!co2)[\w-]*\d", name):  # M3 is a meter
             aside[name] = Role(name, "other", "name")
@@ -508,7 +533,8 @@ def _meter_columns(meanings: dict[str, Meaning], sample: Table) -> tuple[list[Va
     if numbers.any(axis=1).sum() > 2 and agree(numbers[most], others, 0.003 * len(meters) ** 0.5):
         aside[meters[most]] = Role(meters[most], "total", "sum", ("…",))
     groups: dict[Meaning, dict[str, str]] = {}
-    has_both = len({said.direction for said in meanings.values()}) > 1
+    # A home may have a column for each flow, or one for its register and one for its use.
+    has_both = len({(meanings[n].direction, meanings[n].is_register) for n in meters}) > 1
     for name, said in ((name, meanings[name]) for name in meters if name not in aside):
         kind = replace(said, part="", rate="", rest="", is_other=False, is_value=True)
         bare = re.sub(r"(?i)[ _]*(?:[(\[（][km]?wh?[)\]）]|(?<=[ _])[km]?wh?)$", "", name) or name

@@ -19,7 +19,7 @@ _NUMBER_HEADING = re.compile(r"(\D*?)(\d{1,4})(?:\.0|([-~–_]\d{1,4}))?(\D*)")
 _DATE_HEADING = re.compile(rf"{DATE_SHAPE}(?!\d).*|{PACKED_DATE_SHAPE}")
 _DECIMAL_HOUR = re.compile(r"\d\d?(?:[.,]\d\d?)?")
 # These leave the year, and perhaps the month, to the title.
-PART_OF_A_DATE = re.compile(r"(?P<month>\d\d?月)?\d\d?日")
+PART_OF_A_DATE = re.compile(r"(?P<month>\d\d?月)?\d\d?日?")
 # A day's last heading may say that it is the next day's midnight, or give midnight in both ways.
 _NEXT_DAY = re.compile(
     r"(?i) ?\(?(?:[次翌]日|next day|Folgetag|[dj]? ?\+ ?1 ?d?(?![\d:]))\)?| ?\((?:0?0|24):00\)"
@@ -48,7 +48,14 @@ def date_headings(columns: Sequence[str]) -> list[str]:
         if name[:4] not in ("1899", "1900")
     }
     found = [name for name in columns if name in dates or PART_OF_A_DATE.fullmatch(name)]
+    found = [name for name in found if name in dates or not name.isdecimal()]
     return found if len(found) > 1 else []
+
+
+def days_of_month(columns: Sequence[str]) -> tuple[str, ...]:
+    """Headings that count from 1 to a month's last day."""
+    days = tuple(name for name in columns if name.isdecimal())
+    return days if 28 <= len(days) <= 31 and [*map(int, days)] == [*range(1, len(days) + 1)] else ()
 
 
 def clock_headings(columns: Sequence[str]) -> list[Headings]:

@@ -28,7 +28,7 @@ def find_periods(
     ranges = [name for name in candidates if _holds_ranges(sample, name)]
     months = _month_columns(sample, candidates)
     named = {*ranges, *(name for columns in months for name in columns.date)}
-    wanted = set(sample.columns_named(options.time_column) if options.time_column else ())
+    wanted = set(sample.columns_named(options.time_column))
     is_told = bool(wanted) and wanted <= named
     options = options.model_copy(update={"time_column": None}) if is_told else options
     alone = {*ranges, *(own.date[0] for own in months if own.only_months)}

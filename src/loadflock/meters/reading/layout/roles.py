@@ -1,8 +1,9 @@
 """Giving each stream of numbers a role. Names propose, the numbers check, and a doubt stops."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import permutations
+from itertools import islice, permutations
 from typing import Any
 
 import numpy as np
@@ -77,6 +78,7 @@ def assign_roles(streams: Streams, table: str, has_id: bool) -> None:
         _set_aside_constants(_open(streams))
         if len(_open(streams)) <= _MOST_COMPARED:
             _match_registers([s for s in streams if not (s.is_idle or s.meaning.is_other)])
+            _match_units([stream for stream in _open(streams) if not stream.is_dial])
             _match_net([stream for stream in _open(streams) if not stream.is_idle])
             free = (stream for stream in _open(streams) if not (stream.is_idle or stream.is_given))
             _match_sums([stream for stream in free if not stream.unwanted_as])
@@ -141,7 +143,8 @@ def _match_registers(streams: Streams) -> None:
         has_unit = said.unit or said.implied_unit
         if has_unit and own.unit not in (None, unit):
             raise _Doubt(register, [use])
-        if not (has_unit or own.unit) and unit != use.axis.unit:
+        is_scaled_power = own.is_power and (use.axis.multiplier != 1).any()
+        if is_scaled_power or (not (has_unit or own.unit) and unit != use.axis.unit):
             _settle(use, "copy", "rise", [register])
             continue
         # A day's date is no moment, and a column that was added up from the use shows nothing.
@@ -155,6 +158,16 @@ def _match_registers(streams: Streams) -> None:
         _learn(use, "rise", [register], **facts)
         if not (register.is_given or register.role):
             _settle(register, "register", "rise", [use])
+
+
+def _match_units(streams: Streams) -> None:
+    """Use with no unit that equals another stream in some unit has that unit."""
+    for bare, stated in permutations(streams, 2):
+        said, known = bare.meaning, (np.abs(stated.kwh), check.rounding_of([stated]))
+        if bare.is_nameless or said.unit or said.implied_unit or not stated.meaning.unit:
+            continue
+        for unit in islice(check.units_fitting(bare.values, bare.step, bare.hours, *known), 1):
+            _learn(bare, "same_total", [stated], unit=unit)
 
 
 def _match_net(streams: Streams) -> None:
@@ -226,21 +239,29 @@ def _as_rates_beside_others(parts: Streams) -> None:
 
 
 def _match_sunshine(streams: Streams) -> None:
-    """Where no name says export, energy under an unknown name may show that it is."""
+    """Where no name says export, what follows the sun and displaces the rest is, by any name."""
     if any(stream.meaning.direction == "export" or stream.is_signed for stream in streams):
         return
-    for sent in (s for s in streams if s.meaning.rest and not (s.meaning.flow or s.is_nameless)):
-        others = [s for s in streams if s is not sent and s.meaning.unit and not s.is_nameless]
-        if sent.meaning.unit and others and check.is_solar(sent, others):
-            _learn(sent, "sunshine", (), flow="export", rest="")
+    kinds = defaultdict(list)  # the rates of one flow go together
+    for s in (s for s in streams if not s.is_nameless and (s.meaning.is_electric or s.labels)):
+        kinds[words("import").found_in(s.name) if s.meaning.rate else s].append(s)
+    for sent in (own for own in kinds.values() if not any(s.is_given for s in own)):
+        others = [s for own in kinds.values() if own is not sent for s in own]
+        if others and sent[0].is_daytime and check.is_solar(sent, others):
+            for stream in sent:
+                _learn(stream, "sunshine", (), flow="export", rest="")
 
 
 def _match_signs(streams: Streams) -> None:
-    """With no import beside it, "export" that is often of either sign holds both flows."""
-    if all(stream.meaning.direction == "export" for stream in streams):
-        for net in (s for s in streams if s.meaning.flow == "export" and not s.is_given):
-            if min((net.kwh > 0).sum(), (net.kwh < 0).sum()) > max(2, 0.01 * net.present.sum()):
-                _learn(net, "signs", (), flow="net")
+    """Lone "export" of both signs is net. "Net" that stays above zero beside export is import."""
+    exports = [stream for stream in streams if stream.meaning.flow == "export"]
+    is_alone = all(stream.meaning.direction == "export" for stream in streams)
+    for own in (stream for stream in streams if not stream.is_given):
+        rarer = min((own.kwh > 0).sum(), (own.kwh < 0).sum())
+        if is_alone and own in exports and rarer > max(2, 0.01 * own.present.sum()):
+            _learn(own, "signs", (), flow="net")
+        elif own.meaning.flow == "net" and own.meaning.is_from_grid and exports and not rarer:
+            _learn(own, "signs", (), flow="import")
 
 
 def _as_part(stream: Stream, evidence: str, wholes: Streams) -> None:
@@ -366,13 +387,15 @@ def _explain(stream: Stream, rivals: Streams, has_export: bool) -> None:
     is_no_export = has_export or (stream.hours < 12 and (is_within or not stream.is_daytime))
     is_spare = has_export or first.is_total or words("comparison").occur_in(stream.column)
     is_piece = first.is_total and is_no_export and not (said.is_total or stream.is_dial)
+    if stream.column != rivals[0].column and not (stream.is_named or rivals[0].is_named):
+        raise _Doubt(stream, rivals)
     if said.flow in ("net", "generation") and said.flow != first.flow:
         _settle(stream, "total" if said.flow == "net" else "other", "name")
         is_useful = said.flow == "net" and is_within and not has_export
         stream.is_read = bool(stream.key.labels) or is_useful
     elif said.part and _is_coarser(stream, rivals):
         _settle(stream, "copy", "same_total", rivals)
-    elif said.part and (not first.part or bool(said.rate) != bool(first.rate)):
+    elif said.part and (not first.part or (is_within and bool(said.rate) != bool(first.rate))):
         _as_part(stream, "name" if is_within else "over_total", rivals)
     elif check.is_copy(stream, rivals) and (len(rivals) > 1 or said.part == first.part):
         _settle(stream, "register" if stream.climbs else "copy", "same_total", rivals)
@@ -388,10 +411,12 @@ def _explain(stream: Stream, rivals: Streams, has_export: bool) -> None:
         _settle(stream, "unknown", "none")
     else:
         raise _Doubt(stream, rivals)
-    # The same energy in another table is read too if it has days that this one lacks.
-    days = [{*own.axis.days[own.present].tolist()} for own in (stream, rivals[0])]
-    if stream.table is not rivals[0].table and stream.role and days[0] - days[1]:
-        stream.is_read |= stream.role.evidence in ("same_total", "power")
+    # The same energy is read too if it has days that the other lacks or, in one table, readings.
+    is_beside, rival = stream.table is rivals[0].table, rivals[0]
+    when = np.arange(len(stream.values)) if is_beside else stream.axis.days
+    if stream.role and not np.isin(when[stream.present], when[rival.present]).all():
+        is_same = stream.role.evidence == "same_total" and (said.unit or not first.unit)
+        stream.is_read |= bool(is_same) or (stream.role.evidence == "power" and not is_beside)
 
 
 def _may_be_left(stream: Stream, rival: Stream, is_no_export: bool) -> bool:
@@ -400,7 +425,7 @@ def _may_be_left(stream: Stream, rival: Stream, is_no_export: bool) -> bool:
     if stream.is_nameless:  # beside headings that state a unit, one that states none is no energy
         is_suspect = first.part or (stream.is_daytime and not is_no_export)
         return bool(first.unit or first.implied_unit or not is_suspect)
-    is_whole = not first.part and (first.flow or not first.rest)
+    is_whole = not first.rate and (first.flow or not first.rest)
     is_lesser = said.rest or first.is_total > said.is_total
     return bool(is_whole and is_lesser and is_no_export and not stream.is_foreign)
 
@@ -409,16 +434,20 @@ def _two_readings(
     stream: Stream, read: Streams, streams: Streams, table: str, has_id: bool
 ) -> InputError:
     """Show the energy of each reading, and the options that choose it and keep all the rest."""
-    sides = [list(read), [stream]]
+    unsettled = [s for s in _open(streams) if s.meaning.direction == stream.meaning.direction]
+    unsettled = [s for s in unsettled if s is not stream and not (s.is_idle or s.is_nameless)]
+    kin = [s for s in unsettled if s.meaning.part and s.climbs == stream.climbs]
+    sides = [list(read), [stream, *(kin if stream.meaning.part else ())]]
+    every = [*sides[0], stream, *unsettled]
     sides = sides[::-1] if read[0].is_daytime > stream.is_daytime else sides
     names = [" + ".join(quoted(s.name) for s in side) for side in sides]
     sums = [float(np.nansum(np.abs(check.total_of(side)))) for side in sides]
     both = _say("two_readings", name=table, a=names[0], b=names[1], a_sum=sums[0], b_sum=sums[1])
     flow = "export" if all(s.meaning.direction == "export" for s in (stream, *read)) else "import"
     if stream.column not in {other.column for other in read}:
-        first, second = (",".join({s.column: 0 for s in side}) for side in sides)
+        first, second, added = (",".join({s.column: 0 for s in own}) for own in (*sides, every))
         key = "which_export" if flow == "export" else "which_column" if has_id else "or_meters"
-        return InputError(_say(key, both=both, first=first, second=second))
+        return InputError(_say(key, both=both, first=first, second=second, added=added))
     # Rows with labels that are not named are left out, so each choice names the other flow too.
     kept = [s for s in streams if s.is_read and s.meaning.direction != flow]
 
@@ -431,7 +460,9 @@ def _two_readings(
         )
         return ",".join({f"{c}={f}": 0 for c, f in zip(cells, named.values(), strict=True) if c})
 
-    first, second, added = (labels(**{flow: own}) for own in (*sides, sides[0] + sides[1]))
-    opposed = labels(**{"import": sides[0], "export": sides[1]})
-    choices = {"first": first, "second": second, "added": added, "opposed": opposed}
+    first, second, added = (labels(**{flow: own}) for own in (*sides, every))
+    opposed = labels(**{"import": every, "export": sides[1]})
+    layout = stream.table.layout
+    ids = ",".join(filter(None, [*layout.within, layout.id, *layout.labels]))
+    choices = {"first": first, "second": second, "added": added, "opposed": opposed, "ids": ids}
     return InputError(_say("which_label", both=both, **choices))

@@ -222,7 +222,8 @@ class TablePart:
         layout = self.plan.layout
         coded = {"\0sheet": (sheets, pl.int_range(len(self.sources), eager=True))}
         for name in filter(None, [*layout.keys, layout.revision]):
-            coded[name] = table.distinct_ids(name) if name == layout.id else table.distinct(name)
+            is_id = name in (layout.id, *layout.within)
+            coded[name] = table.distinct_ids(name) if is_id else table.distinct(name)
         if times.seconds is not None:
             lengths, codes = np.unique(times.seconds, return_inverse=True)
             coded["\0seconds"] = codes, pl.Series(lengths)
@@ -234,6 +235,9 @@ class TablePart:
         ids = cells[layout.id] if layout.id else of_sheet(self._each("meter_id"))
         may_be_name = ids.fill_null("").str.to_lowercase().is_in(_NAMES_TOO)
         ids = ids.set(is_missing(ids) & ~may_be_name, None)
+        if layout.within:
+            parts = (cells[name] for name in table.columns if name in (layout.id, *layout.within))
+            ids = pl.select(pl.concat_str(parts, separator="-")).to_series()
         ratios = [cells[n] for n in layout.multipliers] or [of_sheet(self._each("multiplier"))]
         device = cells[layout.device].fill_null("") if layout.device else ""
         revision = _revisions(cells[layout.revision], times.order) if layout.revision else 0
@@ -308,6 +312,7 @@ class TablePart:
         # A cell may repeat its column's unit, but one that names another is broken.
         symbols = {"kWh": "kwh|度|千瓦时", "kW": "kw|千瓦", UNCLEAR: vocabulary.UNIT_SYMBOLS}
         allowed = symbols.get(min(units), min(units).lower()) if len(units) == 1 else "$^x"
+        allowed += f"|{vocabulary.ESTIMATE_SIGNS}"
         parsed, broken = parse_numbers(cells, decimal, allowed)
         places = (divmod(at, len(table)) for at in broken)
         faults = (table.fault(row, columns[column], "not_a_number") for column, row in places)

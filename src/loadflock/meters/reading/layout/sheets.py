@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from loadflock.errors import InputError
 from loadflock.language import phrases_of
@@ -19,6 +20,7 @@ from loadflock.meters.reading.layout.columns import find_layout
 from loadflock.meters.reading.layout.headings import PART_OF_A_DATE
 from loadflock.meters.reading.layout.periods import month_headings
 from loadflock.meters.reading.layout.rows import Source, StreamKey, TablePart, TablePlan
+from loadflock.meters.reading.layout.time_columns import times_of
 from loadflock.meters.reading.layout.vocabulary import UNCLEAR, meaning_of, opposites
 from loadflock.meters.reading.options import FLOWS, ReadOptions
 from loadflock.meters.reading.records import DAY, Input, Mark, NotMeterData
@@ -249,7 +251,10 @@ class SheetGroup:
 
     def described(self, notes: Notes) -> Input:
         """The plan as the user sees it. What in it could change a result is noted too."""
-        layout, is_zoned = self.layout, self.times.marks & Mark.ZONED.value != 0
+        layout, times = self.layout, self.times
+        if layout.values[0].headed_by_dates:
+            times = times_of(pl.Series(layout.values[0].columns), "", "dmy")
+        is_zoned = times.marks & Mark.ZONED.value != 0
         found = [replace(s.role, unit=s.meaning.unit) for s in self.streams if s.role]
         found += layout.aside
         read = [s for s in self.streams if s.role and s.role.role in FLOWS and not s.is_idle]
@@ -267,7 +272,7 @@ class SheetGroup:
             notes.add(code, len(applies), (quoted(own.name) for own in applies))
         dtypes = [self.sample.frame[name].dtype for name in layout.times.date]
         is_named = any(getattr(own, "time_zone", None) not in (None, "UTC") for own in dtypes)
-        has_offsets = is_named or self.times.offset_minutes.any()
+        has_offsets = is_named or times.offset_minutes.any()
         clock = "offsets" if has_offsets else "utc" if is_zoned.any() else "local"
         files = tuple(dict.fromkeys(sheet.name for sheet in self.sheets))
         flows_of: dict[str, str] = {}

@@ -1,7 +1,7 @@
 """Finding and reading the columns that say when."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -35,14 +35,16 @@ from loadflock.tables.parsing import dates as spelt
 from loadflock.tables.parsing.cells import factorize, tidy
 from loadflock.tables.parsing.dates import DateOrder, parse_clocks, parse_months, parse_stamps
 from loadflock.tables.table import Table
+from loadflock.tables.vocabulary import plain
 
 _INVALID = -(2**40)
 _ZONE_NAME = r"([\dM]) ?\(?([A-Z]{3,4})\)?$"
 
+_SECONDS_IN = {"h": HOUR, "m": 60, "s": 1}
 _A_DATE = rf"(?:{spelt.DATE_SHAPE}日?|{spelt.PACKED_DATE_SHAPE})"
 RANGE = rf"^({_A_DATE})\s*(?:[-~～–—至到/]+|to|bis|au)\s*({_A_DATE})$"
 
-ClockKind = Literal["clock", "hour and part", "counted", "hhmm", "numbered"]
+ClockKind = Literal["clock", "hour and part", "counted", "hhmm", "numbered", "duration"]
 
 
 class Times(NamedTuple):
@@ -119,7 +121,8 @@ class TimeColumns:
     def _with_lengths(self, end: "TimeColumns", table: Table, times: Times) -> Times:
         seconds = self.lasting(end, table, times)
         # A row that holds a change of clocks is an hour longer, by the clock alone.
-        longer = (seconds > self.usual_seconds) & (seconds != self.usual_seconds + HOUR)
+        is_changed = (seconds == self.usual_seconds + HOUR) & (end.clock_kind != "duration")
+        longer = (seconds > self.usual_seconds) & ~is_changed
         if not (longer := longer & (times.local >= 0) & (seconds < MOST_PERIOD_DAYS * DAY)).any():
             return times
         is_long = longer & (seconds > DAY + 2 * HOUR)
@@ -137,6 +140,8 @@ class TimeColumns:
 
     def lasting(self, end: "TimeColumns", table: Table, times: Times) -> NDArray[np.int64]:
         """Seconds from each row's start to its end, to the minute. 23:59 closes a day."""
+        if end.clock_kind == "duration":
+            return end._clocks(table)[0]
         seconds = (end.glance(table, times.order).local - times.local + 30) // 60 * 60
         seconds += 60 * (seconds % 300 == 240)
         return (seconds - 1) % DAY + 1 if end.date == self.date and not end.half else seconds
@@ -176,6 +181,8 @@ class TimeColumns:
             codes = np.arange(len(table))
         elif self.clock_kind == "clock":
             seconds = parse_clocks(distinct).cast(pl.Float64).to_numpy()
+        elif self.clock_kind == "duration":
+            seconds = _durations(distinct, self.scale)
         else:
             seconds = self._counted(as_numbers(distinct).to_numpy())
         marks = np.where(seconds == DAY, Mark.CLOSES_DAY.value, 0)
@@ -233,8 +240,17 @@ def as_numbers(cells: pl.Series) -> pl.Series:
     return digits.str.replace(",", ".").cast(pl.Float64, strict=False)
 
 
+def _durations(cells: pl.Series, scale: int) -> NDArray[np.float64]:
+    """The seconds in `0:15`, `15 min` or `PT1H`. A bare number counts steps of `scale`."""
+    letter = cells.str.to_lowercase().str.extract(r"\d ?([hms])")
+    counted = as_numbers(cells) * letter.replace_strict(_SECONDS_IN, default=scale)
+    return counted.fill_null(parse_clocks(cells)).to_numpy()
+
+
 _CELLS_TRIED = 60
-_CLOCK_CELL = r"^(?:1899-12-3\d |1900-01-01 |[上下]午 ?)?\d\d?(?:[:：h时点]|\s?[aApP][mM]|-\d\d?$)"
+_CLOCK_CELL = (
+    r"^(?:1899-12-3\d |1900-01-01 |[上下]午 ?)?\d\d?(?:[:：h时点]|\s?[aApP]\.?[mM]|-\d\d?$)"
+)
 
 
 def _some(sample: Table, column: str) -> pl.Series:
@@ -257,7 +273,7 @@ def find_times(
 
     With `dated_rows`, the headings hold the time of day, so only a date is looked for.
     """
-    wanted = sample.columns_named(options.time_column) if options.time_column else []
+    wanted = sample.columns_named(options.time_column)
     clocks = [name for name in candidates if _holds_clocks(sample, name)]
     tried = (_as_dates(sample, name, name in wanted) for name in candidates if name not in clocks)
     dates = list(filter(None, tried))
@@ -271,7 +287,8 @@ def find_times(
         raise InputError(sample.fault(row, wanted[0], "not_a_date"))
     if not (dated_rows or times.clock or (best and best.has_times)):
         chosen = [name for name in wanted if name not in times.date]
-        others = [name for name in chosen or candidates if name not in times.date]
+        taken = {*times.date, *sample.columns_named(options.id_column)}
+        others = [name for name in chosen or candidates if name not in taken]
         times = _with_clock(times, sample, others, clocks, bool(chosen))
     times = _with_conventions(replace(times, zone=options.timezone), sample)
     if times.date and not dated_rows:
@@ -296,23 +313,37 @@ def _counted_days(sample: Table, candidates: Sequence[str], options: ReadOptions
 def _with_end(
     times: TimeColumns, sample: Table, dates: list[str], clocks: list[str]
 ) -> TimeColumns:
-    """Add the columns that keep one interval ahead of the start."""
+    """Add the columns that say when a row ends: at the next one's start, or by name sooner."""
     others = [(name,) for name in dates if name not in times.date and not _drawbacks(name)[0]]
     ends = [TimeColumns(date, zone=times.zone) for date in others]
     if times.clock:
         later = [(name,) for name in clocks if name not in times.clock]
         ends = [TimeColumns(date, clock) for date in (*others, times.date) for clock in later]
-    for end in ends[:4]:
-        start = times.glance(sample)
-        is_dated = start.local >= 0
-        lasting, stamps = times.lasting(end, sample, start)[is_dated], start.local[is_dated]
-        lengths, counts = np.unique(lasting, return_counts=True)
+    start = times.glance(sample)
+    stamps = start.local[is_dated := start.local >= 0]
+    gaps = np.diff(np.unique(stamps))
+    for end in [*ends[:4], *_duration_columns(sample)]:
+        lengths, counts = np.unique(times.lasting(end, sample, start)[is_dated], return_counts=True)
         usual = int(nearest_usual(lengths[counts > 0.2 * len(stamps)])[:1].sum())
-        if usual in np.diff(np.unique(stamps)):
+        is_duration = end.clock_kind == "duration"
+        is_named = is_duration or words("end").occur_in(end.columns[-1])
+        is_sparse = is_named and 60 <= usual < gaps.min(initial=DAY) < DAY
+        if is_sparse or usual in gaps:
+            times = times if is_duration else replace(times, stamps=times.stamps or "start")
             # Among rows that end at the next one's start, so does a long one.
-            end = replace(end, includes_day=False)
-            return replace(times, end=end, usual_seconds=usual, stamps=times.stamps or "start")
+            times = replace(times, end=replace(end, includes_day=False), usual_seconds=usual)
+            return replace(times, step=usual) if is_sparse else times
     return times
+
+
+def _duration_columns(sample: Table) -> Iterator[TimeColumns]:
+    """Those that say how long rows last. With no unit, in each that may fit, longest first."""
+    for name in sample.columns[:30]:
+        rest, _, unit = plain(name).rpartition(" ")
+        is_timed = unit[:1] in _SECONDS_IN and words("duration").name(rest)
+        if is_timed or words("duration").name(name):
+            scales = [_SECONDS_IN[unit[0]]] if is_timed else _SECONDS_IN.values()
+            yield from (TimeColumns((), (name,), "duration", scale) for scale in scales)
 
 
 def side_by_side(sample: Table) -> list[tuple[str, ...]]:
@@ -413,6 +444,9 @@ def _with_clock(
     unnamed = [n for n in columns if times.date and not words("not_hour").occur_in(n)]
     for name in [*named, *filter(sample.is_numeric, unnamed)]:
         numbers = _distinct_numbers(sample, name)
+        if name not in named and _numbers_a_day(numbers) and words("key").occur_in(name):
+            facts = {"name": sample.name, "date": ",".join(times.date), "column": name}
+            raise InputError(Phrase("reading.hours_or_homes", **facts))
         if (name in named or _numbers_a_day(numbers)) and (kind := _counting(numbers, name, times)):
             return kind
     return times

@@ -18,8 +18,12 @@ class Unit(NamedTuple):
     is_power: bool
     spellings: str = ""  # a pattern for plain text
 
+    def to_kwh(self, hours: float) -> float:
+        return self.scale * hours if self.is_power else self.scale
+
 
 _UNITS = {
+    "kWh/d": Unit(1 / 24, True, r"\bkwh pd\b"),
     "GWh": Unit(1e6, False, r"\bgw ?h\b"),
     "MWh": Unit(1e3, False, r"\bm ?w ?h\b|兆瓦时"),
     "kWh": Unit(1.0, False, r"\b(?:k ?w ?hr?s?|kilowatt ?(?:hour|stunde)[sn]?|квт ?ч)\b"
@@ -33,7 +37,8 @@ _UNITS = {
 # Stands for a unit with a scale that is not understood, which only the user can settle.
 UNCLEAR = "?"
 # What a cell may hold beside its number.
-UNIT_SYMBOLS = r"[km]?wh?|度|千瓦时?"
+ESTIMATE_SIGNS = r"\*+|\(e\)"
+UNIT_SYMBOLS = rf"[km]?wh?|度|千瓦时?|{ESTIMATE_SIGNS}"
 
 _ANY_UNIT = re.compile("|".join(f"({unit.spellings})" for unit in _UNITS.values()))
 _POWERS_OF_TEN = {"十": 10, "百": 100, "千": 1000, "万": 1e4, "百万": 1e6, "亿": 1e8}
@@ -56,8 +61,14 @@ _NMI_SUFFIX = re.compile(r"(?i)(?:\w*[#-])?([ebqk])([1-9])(\W*(?:k?wh|k?varh)\W*
 _NUMBERED_RATE = re.compile(
     r"\b(?:t|f|tariff?|tarief|rate|tier|register|channel|consumo p) (?:\d|[abc])\b|平$|平 "
 )
-_PHASE = re.compile(r"\b(?:l [123]|phase [123abc]|[abc] 相)")
-_OTHER_SYMBOL = re.compile(r"[$€£¥%℃°]|/ ?[km]wh|^(?!.*wh?\b).*[(\[](?:[vapl元吨]|ct?|k[rg])[)\]]")
+_PHASE = re.compile(r"\b(?:l [123]|(?:phase|mains) [123abc]\b|[abc] 相)")
+# `p/kWh` is a price, but `Energy/kWh` only gives the unit.
+_OTHER_SYMBOL = re.compile(
+    r"[$€£¥%℃°]|(?:(?<!\w)(?!use|net|out|in|day)[^\W\d一-龥]{1,3}\.?|[元角分]|cent) ?/ ?[km]wh"
+    r"|^(?!.*wh?\b).*[(\[](?:[vapl元吨]|ct?|k[rg])[)\]]"
+)
+# An inverter names each path by its two ends. All paths from the grid add up to import.
+_PATH = re.compile(r"(?:(grid) to [a-z]+|(?:pv|solar|battery) to grid)(?: k?wh?)?")
 
 
 @cache
@@ -76,7 +87,8 @@ def unit_named(name: str) -> Unit:
 def units_in(text: str) -> list[str]:
     """The units that `text` names, each with any scale: `电量(万度)` gives `10000 kWh`."""
     text = re.sub(r"mW(h?)(?![A-Za-z])", r"(0.001 W\1)", unicodedata.normalize("NFKC", text))
-    text = re.sub(r"(?i)(?<=w)h ?/ ?h\b", "", text)  # kWh/h are kW
+    text = re.sub(r"(?i)(?<=w)h(?: ?/ ?| per )(?:h|hr|hour)\b", "", text)  # kWh/h are kW
+    text = re.sub(r"(?i)(?:kwh|度|千瓦时)(?: ?/ ?| per )(?:(?:d|day)\b|[日天])", " kWh pd ", text)
     names, scale = list(_UNITS), _SCALE.search(text)
     if _UNCLEAR_SCALE.search(text) and not scale:
         return [UNCLEAR]
@@ -169,10 +181,12 @@ class Meaning:
 @lru_cache(maxsize=4096)
 def meaning_of(text: str) -> Meaning:
     unit = next(iter(units_in(text)), None)
+    if path := _PATH.fullmatch(plain(text)):
+        return Meaning("import" if path[1] else "export", unit, part=path[0], is_from_grid=True)
     text = _spelt_out(_SCALE.sub(" ", unicodedata.normalize("NFKC", text)))
     flows = (f for f in ("export", "generation", "net", "import") if words(f).occur_in(text))
     rest = _ANY_UNIT.sub(" ", plain(text))
-    bare = re.sub("(?i)per day|per dag|par jour", "", text)
+    bare = re.sub("(?i)per day|per dag|par jour|/ ?day", "", text)
     bare = "" if words("comparison").occur_in(text) else bare  # a `7 day average` is no day rate
     rates = [name for name in words("rates").names if words(f"rate_{name}").occur_in(bare)]
     is_rate = rates or words("part").occur_in(bare) or _NUMBERED_RATE.search(rest)
@@ -181,6 +195,8 @@ def meaning_of(text: str) -> Meaning:
         rest = words(topic).removed_from(rest)
     if rest == "平" or (rest == "flat" and unit):  # with no unit, a flat may be a home
         is_rate = rates = ["flat"]
+    if rest == "other":
+        is_rate = True
     is_part = is_rate or is_phase
     part = (rest or plain(text)) if is_part else ""
     counted = re.sub("功率|费率|[乘含]以?倍率", " ", text.replace("功率因数", "功率 因数"))
@@ -208,7 +224,7 @@ def meaning_of(text: str) -> Meaning:
 def _spelt_out(text: str) -> str:
     """Codes as words. `15 min` is an interval, not a minimum."""
     text = re.sub(r"(?i)\d+[ _-]?min(?:utes?|s)?(?![a-z])|\b24 ?hr?\b", " ", text)
-    text = re.sub(r"(?i)^(?:grid|mains)(?=(?:\W+k?wh?\W?)?$)", "net from grid", text)
+    text = re.sub(r"(?i)^(?:grid|mains)(?: power)?(?=(?:\W+k?wh?\W?)?$)", "net from grid", text)
     text = re.sub(r"(?i)hot ?water(?=\W*k?wh)", "controlled heater", text)
     text = re.sub(r"(?i)^(k?wh?) ?([+-])$|^([+-]) ?(k?wh?)$", r"A\2\3 \1\4", text)
     text = re.sub(r"^R[IE]$|^[RQ][+-](?!\w)", "reactive ", text)
