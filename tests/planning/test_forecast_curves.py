@@ -76,11 +76,12 @@ def test_the_peak_moves_to_noon_on_rest_days_and_on_a_holiday():
     assert ahead["peak_time"].dt.hour().to_list() == [12, 12, 12, 19, 19]
 
 
-def test_a_routine_that_moves_with_summer_time_is_followed_on_the_first_day():
+@pytest.mark.parametrize("country", ["GB", None])
+def test_a_routine_that_moves_with_summer_time_is_followed_on_the_first_day(country):
     dates = np.datetime64("2024-02-01") + np.arange(269)  # up to the eve of 27 October
     is_summer = (dates >= np.datetime64("2024-03-31"))[:, None]
     kwh = 50 + 100 * np.where(is_summer, bump(18.5, 1.5), bump(19.5, 1.5))
-    ahead = forecast(day_table(kwh[None], "2024-02-01"), country="GB", horizon=1).total
+    ahead = forecast(day_table(kwh[None], "2024-02-01"), country=country, horizon=1).total
     assert ahead["peak_time"][0].hour == 19
 
 

@@ -77,6 +77,11 @@ class Grouping:
         """The name for each code of a segment."""
         return {group.code: group.name for group in (*self.groups, all_homes(0))}
 
+    @property
+    def labels(self) -> pl.Series:
+        """The groups' names in English, as a column `area`."""
+        return pl.Series("area", [str(group.name) for group in self.groups], pl.String)
+
     def of_meters(self, days: Days) -> Indices:
         """Return the position of each meter of a bucket."""
         return self.position[np.searchsorted(self.ids, days.ids)]

@@ -145,7 +145,7 @@ def forecast(
     by_area = curve_by_area = None
     if areas and history.by_area:
         issued = levels.areas(history.by_area).adding_up_to(total)
-        names = pl.DataFrame({"area": [str(group.name) for group in areas.groups]})
+        names = areas.labels.to_frame()
         by_area, curve_by_area = issued.day_table(future, names), issued.curve_table(future, names)
     by_segment, segmented = segments.day_table(future, keys), len(keys) > 1
     regressor = options.regressor

@@ -62,17 +62,20 @@ def _conformal(sizes: Floats, days_ahead: int, first: int, level: float, pooled:
     windows = sliding_window_view(padded, CALIBRATION_DAYS, axis=1)[:, first : sizes.shape[1]]
     if pooled:
         windows = np.hstack(list(windows))[None]
-    return conformal_quantile(windows, level)
+    # Forecasts from neighbouring days that reach far ahead miss together, so they count as fewer.
+    return conformal_quantile(windows, level, alike=(days_ahead + 1) / 2)
 
 
-def conformal_quantile(values: Floats, level: float) -> Floats:
+def conformal_quantile(values: Floats, level: float, alike: float = 1) -> Floats:
     """Return what a new value stays within with chance `level`, along the last axis.
 
-    NaN is passed over, and is the result where too few values are left to tell.
+    NaN is passed over, and is the result where too few values are left to tell. So many values
+    that are `alike` are worth one that is independent.
     """
     known = np.sort(values, axis=-1)  # NaN goes last
     counts = (~np.isnan(known)).sum(axis=-1, keepdims=True)
-    rank = np.ceil((counts + 1) * level - 1e-9).astype(int)
+    least, wanted = (np.ceil((counts + more) * level - 1e-9).astype(int) for more in (1, alike))
+    rank = np.maximum(least, np.minimum(wanted, counts))
     return np.take_along_axis(known, np.minimum(rank, known.shape[-1]) - 1, axis=-1)[..., 0]
 
 

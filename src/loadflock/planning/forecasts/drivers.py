@@ -19,6 +19,7 @@ from loadflock.planning.forecasts.series import Origins
 
 _LONG_BREAK_DAYS = 4
 _MARGIN_DAYS = 14
+_SUMMER_TIMES = ("Europe/Paris", "America/New_York", "Australia/Sydney")
 
 # Load lingers after these (rest, holiday, temperature, degree days), so yesterday's count too.
 N_LINGERING = 7
@@ -35,7 +36,7 @@ class Drivers:
     long_break: Mask
     year_end: Mask  # its working days
     near_holiday: Mask  # on or beside any of those three, when forecasts miss by more
-    clock_hours: Floats  # how far the country's clocks are ahead of UTC
+    clock_hours: Floats  # (dates, zones) how far the clocks are ahead of UTC
     rhythm: Floats  # (dates, terms) that repeat, and so need no comparison with recent days
     days_off: Floats  # (dates, terms); the first two linger
     midwinter: Floats  # (dates,) 1 at the turn of the year, -1 half a year on
@@ -117,11 +118,16 @@ def _at_year_end(dates: Dates) -> np.ndarray:
 
 
 def _clock_hours(dates: Dates, country: str | None) -> Floats:
-    """Return the offset from UTC at noon, in the first zone that tzdata lists for a country."""
+    """Return (dates, zones): noon's offset from UTC in a country's first time zone.
+
+    With no country, the zones stand for the common rules of summer time, and the load shows which
+    of them it follows, if any.
+    """
     table = (files("tzdata.zoneinfo") / "zone.tab").read_text(encoding="utf-8")
     rows = (line.split("\t") for line in table.splitlines())
-    zone = next((row[2] for row in rows if row[0] == (country or "")[:2]), "UTC")
-    return offsets_in(zone, dates.astype("M8[s]").astype(np.int64) + 12 * 3600) / 3600
+    own = [row[2] for row in rows if row[0] == (country or "")[:2]]
+    noon = dates.astype("M8[s]").astype(np.int64) + 12 * 3600
+    return np.column_stack([offsets_in(zone, noon) / 3600 for zone in own[:1] or _SUMMER_TIMES])
 
 
 _MILD_C = 18.0

@@ -103,7 +103,7 @@ class _Memory:
         self.usual = self.slow = self.latest = logs
         self.usual_load = self.latest_load = load
         self.usual_conditions = self.latest_conditions = now
-        self.usual_clock = drivers.clock_hours[day]
+        self.usual_clock = drivers.clock_hours[day].copy()
         self.surprise = np.zeros(len(logs))
         # How far working and rest days, and then each kind of day, have lain from the usual.
         self.by_rest, self.by_kind = np.zeros((2, len(logs))), np.zeros((_HOLIDAY + 1, len(logs)))
@@ -137,8 +137,8 @@ class _Memory:
         # Stamps that ignore summer time show the whole routine moving by an hour.
         hour = max(1, slots // 24)
         slope = (np.roll(self.usual, -hour) - np.roll(self.usual, hour)) / 2
-        moved = slope * (self.drivers.clock_hours[day] - self.usual_clock)
-        plain = [5 * like, 5 * slow, 2 * self.usual, 20 * moved, 5 * smooth[0], *12 * smooth[3:]]
+        moved = np.outer(self.drivers.clock_hours[day] - self.usual_clock, slope)
+        plain = [5 * like, 5 * slow, 2 * self.usual, *20 * moved, 5 * smooth[0], *12 * smooth[3:]]
         by_time = (smooth[:3].T * [6, 6, 2.5])[:, :, None] * _waves(slots)[:, None, :4]
         carried = 30 * ending[-1] * fading, 30 * ending.mean() * fading
         return np.column_stack([*plain, *carried, by_time.reshape(slots, -1)])

@@ -1,0 +1,173 @@
+"""Each area's net load at the data's own interval, with an estimate for its silent meters.
+
+Unlike `fleet`, which serves backtests, this looks both ways in time and slot by slot. A silent
+meter is given its own curve of the weeks around, as a share of all homes' daily energy. That is
+raised or lowered as far as its neighbours' day lay from their own usual share.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from loadflock.arrays import Floats, Indices, Mask, ratio
+from loadflock.language import Phrase
+from loadflock.language.status import Status
+from loadflock.meters.calendar import Dates
+from loadflock.meters.days import Days, DayTable, sum_by_group
+from loadflock.planning.fleet import SILENT_DAYS, Fleet
+from loadflock.planning.groups import OUTSIDE, Grouping
+from loadflock.planning.sums import GroupSums
+
+_BLOCK_DAYS = 14
+_BLOCK_FADE = 0.3  # the weight of the next block of days against a day's own
+# Exports often fill in zeros for what was not collected. They count as silence where so many of an
+# area's meters, with this share of its load, use nothing on one day, as they seldom do.
+_MANY_ZEROED, _ZEROED_SHARE, _SELDOM = 3, 0.25, 0.1
+_N_TALLIES = 7
+
+
+@dataclass(frozen=True)
+class AreaLoad:
+    """The load of some areas. Arrays are (areas, dates) or (areas, dates, slots)."""
+
+    kw: Floats  # import less export, silent meters included
+    metered_kw: Floats  # the plain sum of the readings
+    homes: Floats  # in service
+    size: Floats  # of those homes together: their usual share of all homes' energy
+    is_known: Mask  # enough of them reported to learn from the day
+
+    @property
+    def growth(self) -> Floats:
+        """How many times larger the homes of the last date are than those of each date."""
+        return np.nan_to_num(ratio(self.size[:, -1:], self.size), nan=1)
+
+    def fleet(self) -> Fleet:
+        """Return the forward flow, as the forecasts take it."""
+        slot_kwh = self.kw.clip(0) * (24 / self.kw.shape[2])
+        kwh = slot_kwh.sum(axis=2)
+        growth = np.where(self.size > 0, -np.log(self.growth.clip(1e-9)), 0)
+        return Fleet(
+            kwh=np.where(self.is_known, kwh, np.nan),
+            shape=slot_kwh / np.where(kwh > 0, kwh, 1)[..., None],
+            homes=self.homes,
+            growth=growth * (self.size[:, -1:] > 0),
+            estimated_kwh=np.zeros_like(kwh),
+        )
+
+
+@dataclass(frozen=True)
+class AreaLoads:
+    """What every area's load is made from, to be taken a few areas at a time."""
+
+    curves: GroupSums  # (2, dates, slots): the metered kW, then the silent meters' usual kW
+    tallies: GroupSums  # (dates, tallies), as `_meter_tallies` lists them
+
+    @classmethod
+    def add_up(cls, days: DayTable, areas: Grouping, total: Fleet) -> Self:
+        """Go once through the day table. `total` is the load of all its homes."""
+        size = len(areas.groups), len(days.dates)
+        loads = cls(
+            GroupSums(size[0], 2, size[1], days.slots_per_day), GroupSums(*size, _N_TALLIES)
+        )
+        level = np.nan_to_num(total.kwh[0] * np.exp(total.growth[0, -1] - total.growth[0]))
+        work = partial(_add_up_bucket, areas, _service(days), days.dates, level)
+        for present, curves, tallies in days.map(work, Phrase("areas.adding_up")):
+            loads.curves.add(present, curves)
+            loads.tallies.add(present, tallies)
+        return loads
+
+    def of(self, areas: Indices) -> AreaLoad:
+        """Return the load of the areas at these positions."""
+        metered_kw, silent_kw = self.curves.of(areas).swapaxes(0, 1)
+        tallies = np.moveaxis(self.tallies.of(areas), 2, 0)
+        used, usual, zeroed, n_zeroed, reporting, homes, size = tallies
+        is_void = (n_zeroed >= _MANY_ZEROED) & (zeroed > _ZEROED_SHARE * usual)
+        usual, reporting = usual - is_void * zeroed, reporting - is_void * n_zeroed
+        # With few neighbours to go by, a silent meter keeps nearer to its usual share.
+        prior = 3 * (usual / reporting.clip(1)) + 1e-9
+        kw = metered_kw + silent_kw * ((used + prior) / (usual + prior))[..., None]
+        for_zeros = np.nan_to_num(ratio(is_void * zeroed, usual * (reporting >= _MANY_ZEROED)))
+        kw += metered_kw * for_zeros[..., None]
+        return AreaLoad(kw, metered_kw, homes, size, (reporting > 0) & (2 * reporting >= homes))
+
+
+def net_kw(days: Days, rows: Indices | slice = slice(None)) -> Floats:
+    """Return some rows' import less their export in kW; NaN where it is missing or implausible."""
+    kwh = days.without_repeated_hour(days.known_kwh)[rows]
+    if days.export_kwh is not None:
+        kwh = kwh - np.fmax(days.export_kwh[rows], 0)
+    return np.where(days.is_known[rows], kwh * (kwh.shape[1] / 24), np.nan)
+
+
+def _service(days: DayTable) -> Indices:
+    """Return (meters, 2): the positions of each meter's first and last date in service.
+
+    A meter that is silent at either end of the data is taken to be there all the same, unless it
+    starts late, has closed, or has a successor or a forerunner.
+    """
+    first, last = (
+        (pl.col(n) - days.first_date.item()).dt.total_days() for n in ("first_date", "last_date")
+    )
+    handovers = last.filter("handed_over").implode()
+    succeeds = first.is_in(handovers) | (first - 1).is_in(handovers)
+    has_left = pl.col("handed_over") | (pl.col("status") == Status.CLOSED)
+    ends = days.meters.select(
+        first=pl.when((first >= SILENT_DAYS) | succeeds).then(first).otherwise(0),
+        last=pl.when(has_left).then(last).otherwise(len(days.dates) - 1),
+    )
+    return ends.fill_null(-1).to_numpy()
+
+
+def _add_up_bucket(
+    areas: Grouping, service: Indices, dates: Dates, level: Floats, days: Days
+) -> tuple[Indices, Floats, Floats]:
+    """Return the bucket's areas, their curves and their tallies.
+
+    `level` is all homes' kWh on each date, or zero where that is unknown.
+    """
+    (present, area), n_dates = areas.present_in(days), len(dates)
+    day, kw = (days.date - dates[0]).astype(np.intp), net_kw(days)
+    first, last = service[np.searchsorted(areas.ids, days.ids)].T[..., None]
+    serves = (np.arange(n_dates) >= first) & (np.arange(n_dates) <= last)
+    shares = _usual_shares(days, day, kw, level)
+    row = np.full(serves.shape, -1)
+    row[days.meter, day] = np.arange(len(day))
+    meter, date = np.nonzero(serves & ~((row >= 0) & days.usable[row]))
+    is_missing = np.isnan(kw[row[meter, date]]) | (row[meter, date] < 0)[:, None]
+    silent_kw = shares[meter, date // _BLOCK_DAYS, :-1] * level[date, None] * is_missing
+    parts = np.vstack([np.nan_to_num(kw, copy=False), silent_kw])
+    own = np.r_[area[days.meter], area[meter]]
+    cells = 2 * n_dates * own + np.r_[day, n_dates + date]
+    curves = sum_by_group(parts, cells, 2 * n_dates * len(present), own != OUTSIDE)
+    tallies = _meter_tallies(days, row, serves, shares[..., -1], level)
+    sums = [sum_by_group(each, area, len(present), area != OUTSIDE) for each in tallies]
+    return present, curves.reshape(len(present), 2, n_dates, kw.shape[1]), np.stack(sums, axis=2)
+
+
+def _usual_shares(days: Days, day: Indices, kw: Floats, level: Floats) -> Floats:
+    """Return (meters, blocks, slots + 1): each slot's kW, then the day's kWh, over `level`."""
+    n_meters, n_blocks = len(days.ids), len(level) // _BLOCK_DAYS + 1
+    cells, rows = days.meter * n_blocks + day // _BLOCK_DAYS, days.usable & (level[day] > 0)
+    apart = np.abs(np.subtract.outer(np.arange(n_blocks), np.arange(n_blocks)))
+    own, everyones = (
+        _BLOCK_FADE**apart
+        @ sum_by_group(each, cells, n_meters * n_blocks, rows).reshape(n_meters, n_blocks, -1)
+        for each in (np.c_[kw, days.daily_kwh], level[day, None])
+    )
+    return np.nan_to_num(ratio(own, everyones))
+
+
+def _meter_tallies(
+    days: Days, row: Indices, serves: Mask, shares: Floats, level: Floats
+) -> list[np.ndarray]:
+    """Return the tallies that `AreaLoads.of` unpacks, each as (meters, dates)."""
+    reports = (row >= 0) & days.usable[row] & (level > 0)
+    used = np.where(reports, days.daily_kwh[row], 0)
+    usual = reports * shares[:, np.arange(len(level)) // _BLOCK_DAYS] * level
+    is_zero = reports & (used == 0)
+    zeroed = is_zero & (is_zero.sum(axis=1) < _SELDOM * reports.sum(axis=1))[:, None]
+    size = np.nan_to_num(ratio(used.sum(axis=1), reports @ level))[:, None]
+    return [used, usual, usual * zeroed, zeroed, reports, serves, size * serves]
