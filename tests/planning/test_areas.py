@@ -122,6 +122,14 @@ def test_meters_that_are_new_closed_or_replaced_are_not_made_up():
     assert (found["peak_kw"].item(), found["load_factor"].item()) == pytest.approx((6, 1), abs=0.01)
 
 
+def test_meters_that_are_read_only_daily_take_their_neighbours_shape():
+    kwh = np.tile(1 + 3 * bump(19, 2), (10, 5, 1))
+    true_kw, kwh[:4] = kwh.sum(axis=0).max(), kwh.mean()
+    table = {"interval_minutes": [1440] * 4 + [60] * 6}
+    found = assess(kwh, None, customers=areas_of(10, 1), table=table).areas
+    assert found["peak_kw"].item() == pytest.approx(true_kw, rel=1e-4)
+
+
 def test_days_that_the_whole_data_lacks_get_no_load():
     kwh = np.ones((6, 60, 24))
     kwh[:, 10:50] = np.nan

@@ -82,8 +82,8 @@ def test_the_first_screen_gives_tomorrow_and_the_errors_as_issued(weather):
 
 def test_the_backtest_as_issued_repeats_what_was_issued_then():
     later = forecast(day_table(KWH), PAST_WEATHER, k=1, test_days=40)
-    then = forecast(day_table(KWH[:, :130]), WEATHER.head(130), k=1, test_days=20)
-    assert later.backtest["as_issued_kwh"][20] == pytest.approx(then.total["forecast_kwh"][0])
+    then = forecast(day_table(KWH[:, :131]), WEATHER.head(131), k=1, test_days=30)
+    assert later.backtest["as_issued_kwh"][21] == pytest.approx(then.total["forecast_kwh"][0])
     curve = later.curve_backtest.slots.join(then.curve, on="start").head(24)
     assert curve["as_issued_kw"].to_numpy() == pytest.approx(curve["forecast_kw_right"].to_numpy())
 

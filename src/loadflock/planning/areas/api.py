@@ -278,4 +278,6 @@ def _count_unread(days: DayTable) -> int:
     listed = (
         each.sentence.values["count"] for each in days.findings if each.code == "customers_unread"
     )
-    return sum(listed) + int((days.meters["status"] == Status.NO_READINGS).sum())
+    return sum(listed) + int(
+        days.meters["status"].is_in([Status.NO_READINGS, Status.MONTHLY]).sum()
+    )

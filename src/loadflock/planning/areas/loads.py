@@ -16,7 +16,7 @@ from loadflock.arrays import Floats, Indices, Mask, ratio
 from loadflock.language import Phrase
 from loadflock.language.status import Status
 from loadflock.meters.calendar import Dates
-from loadflock.meters.days import Days, DayTable, sum_by_group
+from loadflock.meters.days import MINUTES_PER_DAY, Days, DayTable, sum_by_group
 from loadflock.planning.fleet import SILENT_DAYS, Fleet
 from loadflock.planning.groups import OUTSIDE, Grouping
 from loadflock.planning.sums import GroupSums
@@ -26,7 +26,7 @@ _BLOCK_FADE = 0.3  # the weight of the next block of days against a day's own
 # Exports often fill in zeros for what was not collected. They count as silence where so many of an
 # area's meters, with this share of its load, use nothing on one day, as they seldom do.
 _MANY_ZEROED, _ZEROED_SHARE, _SELDOM = 3, 0.25, 0.1
-_N_TALLIES = 7
+_N_TALLIES = 8
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ class AreaLoads:
     """What every area's load is made from, to be taken a few areas at a time."""
 
     curves: GroupSums  # (2, dates, slots): the metered kW, then the silent meters' usual kW
-    tallies: GroupSums  # (dates, tallies), as `_meter_tallies` lists them
+    tallies: GroupSums  # (dates, tallies), as `of` unpacks them
 
     @classmethod
     def add_up(cls, days: DayTable, areas: Grouping, total: Fleet) -> Self:
@@ -83,7 +83,7 @@ class AreaLoads:
         """Return the load of the areas at these positions."""
         metered_kw, silent_kw = self.curves.of(areas).swapaxes(0, 1)
         tallies = np.moveaxis(self.tallies.of(areas), 2, 0)
-        used, usual, zeroed, n_zeroed, reporting, homes, size = tallies
+        used, usual, zeroed, n_zeroed, reporting, homes, size, daily_kwh = tallies
         is_void = (n_zeroed >= _MANY_ZEROED) & (zeroed > _ZEROED_SHARE * usual)
         usual, reporting = usual - is_void * zeroed, reporting - is_void * n_zeroed
         # With few neighbours to go by, a silent meter keeps nearer to its usual share.
@@ -91,7 +91,15 @@ class AreaLoads:
         kw = metered_kw + silent_kw * ((used + prior) / (usual + prior))[..., None]
         for_zeros = np.nan_to_num(ratio(is_void * zeroed, usual * (reporting >= _MANY_ZEROED)))
         kw += metered_kw * for_zeros[..., None]
+        if daily_kwh.any():
+            kw = _with_shape_for_daily(kw, daily_kwh[..., None] / 24)
         return AreaLoad(kw, metered_kw, homes, size, (reporting > 0) & (2 * reporting >= homes))
+
+
+def _with_shape_for_daily(kw: Floats, flat_kw: Floats) -> Floats:
+    """Give the load of meters that are read only daily, which lies flat, the others' shape."""
+    others_kw = (kw - flat_kw).clip(0) + 1e-6
+    return kw + flat_kw * (others_kw / others_kw.mean(axis=2, keepdims=True) - 1)
 
 
 def net_kw(days: Days, rows: Indices | slice = slice(None)) -> Floats:
@@ -103,7 +111,7 @@ def net_kw(days: Days, rows: Indices | slice = slice(None)) -> Floats:
 
 
 def _service(days: DayTable) -> Indices:
-    """Return (meters, 2): the positions of each meter's first and last date in service.
+    """Return each meter's first and last date in service, as positions, and its interval.
 
     A meter that is silent at either end of the data is taken to be there all the same, unless it
     starts late, has closed, or has a successor or a forerunner.
@@ -117,6 +125,7 @@ def _service(days: DayTable) -> Indices:
     ends = days.meters.select(
         first=pl.when((first >= SILENT_DAYS) | succeeds).then(first).otherwise(0),
         last=pl.when(has_left).then(last).otherwise(len(days.dates) - 1),
+        minutes="interval_minutes",
     )
     return ends.fill_null(-1).to_numpy()
 
@@ -130,7 +139,7 @@ def _add_up_bucket(
     """
     (present, area), n_dates = areas.present_in(days), len(dates)
     day, kw = (days.date - dates[0]).astype(np.intp), net_kw(days)
-    first, last = service[np.searchsorted(areas.ids, days.ids)].T[..., None]
+    first, last, minutes = service[np.searchsorted(areas.ids, days.ids)].T[..., None]
     serves = (np.arange(n_dates) >= first) & (np.arange(n_dates) <= last)
     shares = _usual_shares(days, day, kw, level)
     row = np.full(serves.shape, -1)
@@ -143,6 +152,7 @@ def _add_up_bucket(
     cells = 2 * n_dates * own + np.r_[day, n_dates + date]
     curves = sum_by_group(parts, cells, 2 * n_dates * len(present), own != OUTSIDE)
     tallies = _meter_tallies(days, row, serves, shares[..., -1], level)
+    tallies.append(tallies[0] * (minutes >= MINUTES_PER_DAY))
     sums = [sum_by_group(each, area, len(present), area != OUTSIDE) for each in tallies]
     return present, curves.reshape(len(present), 2, n_dates, kw.shape[1]), np.stack(sums, axis=2)
 
@@ -163,7 +173,7 @@ def _usual_shares(days: Days, day: Indices, kw: Floats, level: Floats) -> Floats
 def _meter_tallies(
     days: Days, row: Indices, serves: Mask, shares: Floats, level: Floats
 ) -> list[np.ndarray]:
-    """Return the tallies that `AreaLoads.of` unpacks, each as (meters, dates)."""
+    """Return all but the last of the tallies, each as (meters, dates)."""
     reports = (row >= 0) & days.usable[row] & (level > 0)
     used = np.where(reports, days.daily_kwh[row], 0)
     usual = reports * shares[:, np.arange(len(level)) // _BLOCK_DAYS] * level

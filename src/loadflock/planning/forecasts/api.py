@@ -166,7 +166,7 @@ def forecast(
         homes=round(levels.summed.series.homes[0, -1]),
         interval=options.interval,
         regressor=regressor if isinstance(regressor, str) else type(regressor).__name__,
-        has_weather=weather is not None,
+        has_weather=source.weather is not None,
         segment_names=history.grouping.names,
         remarks=_remarks(days, history, context, options, monthly is not None),
         quality=days.findings,

@@ -24,8 +24,6 @@ from loadflock.planning.forecasts.series import WEEK, Series, fill_from_past
 WARM_UP_DAYS = 42
 
 _FLOOR = 0.05  # keeps the logarithm of a slot with no load finite
-_MOST_DAYS_LEARNT = 730
-_REFIT_DAYS = 2
 _HARMONICS = 6
 # The weight of the newest day in each mean.
 _RATE, _SLOW_RATE, _LIKE_RATE, _WEEKDAY_RATE = 0.15, 0.04, 0.1, 0.15
@@ -98,12 +96,12 @@ def _conditions(drivers: Drivers, day: int, temperature_c: Floats) -> Floats:
 class _Memory:
     """The days up to yesterday: log shapes by slot, log daily load, conditions and clocks."""
 
-    def __init__(self, drivers: Drivers, day: int, logs: Floats, load: float, now: Floats) -> None:
+    def __init__(self, drivers: Drivers, logs: Floats, load: float, now: Floats) -> None:
         self.drivers, self.kinds = drivers, _kinds(drivers)
         self.usual = self.slow = self.latest = logs
         self.usual_load = self.latest_load = load
         self.usual_conditions = self.latest_conditions = now
-        self.usual_clock = drivers.clock_hours[day].copy()
+        self.usual_clock = drivers.clock_hours[0].copy()
         self.surprise = np.zeros(len(logs))
         # How far working and rest days, and then each kind of day, have lain from the usual.
         self.by_rest, self.by_kind = np.zeros((2, len(logs))), np.zeros((_HOLIDAY + 1, len(logs)))
@@ -195,14 +193,12 @@ def _learn(series: Series, context: ForecastContext) -> tuple[_Memory, _Ridge, F
     origins, drivers = context.origins, context.drivers
     logs, load = np.log(_filled_shapes(series) + _FLOOR), series.filled[0]
     first = origins.days[max(0, origins.first_tested - WARM_UP_DAYS)] + 1
-    start = max(0, first - _MOST_DAYS_LEARNT)
-    now = _conditions(drivers, start, context.temperature_c[start])
-    memory = _Memory(drivers, start, logs[start], load[start], now)
-    ridge, day_ahead = _Ridge(memory.terms(start, now).shape[1]), []
-    for day in range(start + 1, len(logs)):
+    now = _conditions(drivers, 0, context.temperature_c[0])
+    memory = _Memory(drivers, logs[0], load[0], now)
+    ridge, day_ahead = _Ridge(memory.terms(0, now).shape[1]), []
+    for day in range(1, len(logs)):
         if day >= first:
-            if (day - first) % _REFIT_DAYS == 0:
-                ridge.refit()
+            ridge.refit()
             weather = (each[day - 1 - origins.days[0], 0] for each in context.weather_scenarios)
             expected = (_conditions(drivers, day, temperature_c) for temperature_c in weather)
             day_ahead.append([memory.forecast(day, each, ridge.weights) for each in expected])
