@@ -12,6 +12,7 @@ nav:
       - guides/tariffs.md
       - guides/demand-response.md
       - guides/forecasting.md
+      - guides/transformers.md
       - guides/*
   - Clustering library:
       - guides/estimators.md

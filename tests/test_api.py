@@ -7,7 +7,7 @@ import pickle
 import re
 import subprocess
 import sys
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from importlib.metadata import version
 
 import polars as pl
@@ -19,6 +19,7 @@ from loadflock.customers.compare.api import NOT_COMPARED, CompareSettings
 from loadflock.customers.rfm.api import RfmSettings
 from loadflock.customers.segment.settings import TableSettings
 from loadflock.households.api import SegmentSettings
+from loadflock.planning.areas.api import AreaSettings
 from loadflock.planning.forecasts.api import ForecastSettings
 from loadflock.planning.targets.api import TargetSettings
 from loadflock.planning.tariffs.api import TariffSettings
@@ -31,6 +32,7 @@ JOBS = {
     "compare_tariffs": TariffSettings,
     "rank_targets": TargetSettings,
     "forecast": ForecastSettings,
+    "assess_areas": AreaSettings,
     "cluster_table": TableSettings,
     "assign_table": TableOptions,
     "rfm": RfmSettings,
@@ -95,12 +97,14 @@ def results(days):
     table = three_groups()[0].rename({"age": MARKUP})
     sales = pl.DataFrame({"customer": ["A", "B"], "date": "2025-01-05", "amount": [60, 15]})
     segments, groups = loadflock.segment(days, k=4), loadflock.cluster_table(table, k=3)
+    in_areas = replace(days, customers=days.meters.select("id", area=pl.lit(MARKUP)))
     every = [
         segments,
         groups,
         loadflock.compare_tariffs(days, "basic", {"name": MARKUP, "price": 1}, model=segments),
         loadflock.rank_targets(days, model=segments),
         loadflock.forecast(days, model=segments),
+        loadflock.assess_areas(in_areas, {MARKUP: 50}, model=segments),
         loadflock.rfm(sales),
         loadflock.classify(table, "segment_name", labels=groups),
         loadflock.compare_methods(groups, runs=2, restarts=2),

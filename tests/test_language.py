@@ -21,6 +21,7 @@ from loadflock.households.settling import CAUSES
 from loadflock.language.status import Status, status_phrase
 from loadflock.meters.features.catalogue import CATALOGUE
 from loadflock.meters.traits.api import TRAITS
+from loadflock.planning.areas.loading import AreaStatus
 from loadflock.planning.forecasts.api import REGRESSORS
 from loadflock.planning.forecasts.results import Verdict
 from loadflock.planning.targets.results import REASONS
@@ -138,6 +139,7 @@ def built_at_run_time():
     yield from (f"classify.{name}" for name in (*get_args(Metric), *get_args(Vote)))
     yield from (f"forecast.{name}" for name in REGRESSORS)
     yield from (f"forecast.found_{name}" for name in get_args(Verdict) if name != "untested")
+    yield from (f"areas.{status}" for status in AreaStatus if status != "no_readings")
     yield from (f"tariff.days_{days}" for days in get_args(DayChoice) if days != "all")
     yield from (f"tariff.part_{part}" for part in PARTS)
     for trait in TRAITS:

@@ -31,6 +31,8 @@ from .meters.reading import read_meters as read_meters
 from .meters.reading.inspection import Inspection as Inspection
 from .meters.reading.inspection import inspect_meters as inspect_meters
 from .meters.reading.weather import read_weather as read_weather
+from .planning.areas.api import assess_areas as assess_areas
+from .planning.areas.results import AreaAssessment as AreaAssessment
 from .planning.forecasts.api import forecast as forecast
 from .planning.forecasts.results import Forecast as Forecast
 from .planning.targets.api import rank_targets as rank_targets

@@ -7,7 +7,7 @@ import loadflock
 def test_demo_finds_the_planted_groups_and_says_what_to_open(run_cli, tmp_path):
     run = run_cli("demo", "--out", tmp_path, "--homes", 120, "--days", 200)
     assert run.exit_code == 0
-    for folder in ("", "assign", "tariff", "target", "forecast", "compare"):
+    for folder in ("", "assign", "tariff", "target", "forecast", "areas", "compare"):
         report = tmp_path / folder / "report.html"
         assert report.is_file()
         assert str(report) in run.stdout

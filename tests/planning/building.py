@@ -16,6 +16,10 @@ def day_table(kwh, start="2024-01-01", *, flags=None, interval_minutes=None, **m
     minutes = pl.Series(np.broadcast_to(interval_minutes or table.interval_minutes, len(kwh)))
     abnormal = 0 if flags is None else pl.Series((flags & 4 > 0).sum(axis=1))
     meters = table.meters.with_columns(interval_minutes=minutes, abnormal_days=abnormal)
+    seen = ~np.isnan(kwh).all(axis=2)
+    ends = {"first_date": seen.argmax(axis=1), "last_date": -1 - seen[:, ::-1].argmax(axis=1)}
+    dates = {name: pl.Series(table.dates[position]) for name, position in ends.items()}
+    meters = meters.with_columns(**dates)
     buckets = table.buckets
     if flags is not None:
         buckets = [partial(same, _flagged(load(), flags, table.first_date)) for load in buckets]

@@ -22,6 +22,7 @@ COMMANDS = {
     "tariff": ("planning", "out/tariff"),
     "target": ("planning", "out/target"),
     "forecast": ("planning", "out/forecast"),
+    "areas": ("areas", "out/areas"),
     "cluster": ("customers", "out"),
     "rfm": ("customers", "out"),
     "classify": ("customers", "out"),

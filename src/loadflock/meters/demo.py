@@ -28,6 +28,9 @@ _HOMES_AT_ONCE = 100
 _SHARES_OF_EQUIPMENT = (0.015, 0.015, 0.02)  # solar with export, solar without, an evening car
 _SHARES_OF_CHANGES = (0.015, 0.02)  # a long absence, another group's load
 _DAYS_FOR_CHANGES = 120
+_RATINGS_KVA = np.array([30, 50, 63, 80, 100, 125, 160, 200, 250, 315, 400, 500, 630, 800])
+_SIZES_SPARE = (1, -1, 2, 0, 1, -1, 3)  # steps above the smallest rating that would do, by area
+_POWER_FACTOR, _MOST_SLOT_KWH = 0.9, 10
 _DWELLINGS = {
     "en": ("dwelling", "flat", "terraced house", "detached house"),
     "zh": ("住宅类型", "公寓", "联排住宅", "独栋住宅"),
@@ -82,6 +85,18 @@ class DemoHomes:
         """Write the last 31 days of readings as last_month.csv, to try `assign` on."""
         recent = pl.col("date") > pl.col("date").max() - pl.duration(days=31)
         return write_outputs(Path(folder), {"last_month.csv": self.readings.filter(recent)})[0]
+
+    def write_capacities(self, folder: str | Path) -> Path:
+        """Write each area a transformer as capacities.csv. Some are too small for their load."""
+        by_area = self.readings.unique(["meter_id", "date"]).join(self.customers, "meter_id")
+        plausible = pl.col(r"^\d\d:\d\d$").clip(upper_bound=_MOST_SLOT_KWH)
+        loads = by_area.group_by("area", "date").agg(plausible.sum())
+        slot_kwh = pl.max_horizontal(pl.exclude("area", "date"))
+        peaks = loads.select("area", kwh=slot_kwh).group_by("area").max().sort("area")
+        needed_kva = peaks["kwh"].to_numpy() * (SLOTS_PER_DAY / 24) / _POWER_FACTOR
+        size = np.searchsorted(_RATINGS_KVA, needed_kva) + np.resize(_SIZES_SPARE, len(peaks))
+        table = peaks.select("area", capacity_kva=_RATINGS_KVA.take(size, mode="clip"))
+        return write_outputs(Path(folder), {"capacities.csv": table})[0]
 
 
 def demo_homes(

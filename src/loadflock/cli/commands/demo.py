@@ -19,6 +19,7 @@ _JOBS = {
     "tariff": "compare_tariffs",
     "target": "rank_targets",
     "forecast": "forecast",
+    "areas": "assess_areas",
     "compare": "compare_methods",
 }
 
@@ -45,6 +46,7 @@ def demo(
     with progress.stage(Phrase("demo.inventing")):
         invented = loadflock.demo_homes(homes, days, seed, lang=output.lang)
         paths = *invented.write(data), invented.write_last_month(data)
+        invented.write_capacities(data)
     saved = {
         job: loadflock.save(result, folders[job], output.lang)
         for job, result in _jobs(output.out, *paths)
@@ -74,5 +76,6 @@ def _jobs(
     yield "tariff", loadflock.compare_tariffs(days, "fujian-tiers", proposed, **shared)
     yield "target", loadflock.rank_targets(days, target_kw=0.1 * days.meters.height, **shared)
     yield "forecast", loadflock.forecast(days, **shared)
+    yield "areas", loadflock.assess_areas(days, readings.with_name("capacities.csv"), **shared)
     k = len(segments.segments)
     yield "compare", loadflock.compare_methods(out / "assignments.csv", k, runs=3)

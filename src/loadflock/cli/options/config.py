@@ -20,6 +20,7 @@ TABLES = (
     "tariff",
     "target",
     "forecast",
+    "areas",
     "rfm",
     "classify",
     "compare",
