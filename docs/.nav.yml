@@ -10,7 +10,9 @@ nav:
       - guides/segments.md
       - guides/monthly.md
       - guides/tariffs.md
+      - guides/tariff-design.md
       - guides/demand-response.md
+      - guides/evaluation.md
       - guides/forecasting.md
       - guides/transformers.md
       - guides/*

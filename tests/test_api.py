@@ -20,6 +20,8 @@ from loadflock.customers.rfm.api import RfmSettings
 from loadflock.customers.segment.settings import TableSettings
 from loadflock.households.api import SegmentSettings
 from loadflock.planning.areas.api import AreaSettings
+from loadflock.planning.design.settings import DesignSettings
+from loadflock.planning.events.api import EvaluateSettings
 from loadflock.planning.forecasts.api import ForecastSettings
 from loadflock.planning.targets.api import TargetSettings
 from loadflock.planning.tariffs.api import TariffSettings
@@ -30,7 +32,9 @@ from tests.customers.building import three_groups
 JOBS = {
     "segment": SegmentSettings,
     "compare_tariffs": TariffSettings,
+    "design_tariff": DesignSettings,
     "rank_targets": TargetSettings,
+    "evaluate_events": EvaluateSettings,
     "forecast": ForecastSettings,
     "assess_areas": AreaSettings,
     "cluster_table": TableSettings,
@@ -96,13 +100,16 @@ def days():
 def results(days):
     table = three_groups()[0].rename({"age": MARKUP})
     sales = pl.DataFrame({"customer": ["A", "B"], "date": "2025-01-05", "amount": [60, 15]})
+    events = pl.DataFrame({"date": ["2025-01-15"], "hours": "18:00-21:00", "kind": MARKUP})
     segments, groups = loadflock.segment(days, k=4), loadflock.cluster_table(table, k=3)
     in_areas = replace(days, customers=days.meters.select("id", area=pl.lit(MARKUP)))
     every = [
         segments,
         groups,
         loadflock.compare_tariffs(days, "basic", {"name": MARKUP, "price": 1}, model=segments),
+        loadflock.design_tariff(days, {"name": MARKUP, "price": 1}, model=segments),
         loadflock.rank_targets(days, model=segments),
+        loadflock.evaluate_events(days, events, model=segments),
         loadflock.forecast(days, model=segments),
         loadflock.assess_areas(in_areas, {MARKUP: 50}, model=segments),
         loadflock.rfm(sales),

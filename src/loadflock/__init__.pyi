@@ -33,6 +33,11 @@ from .meters.reading.inspection import inspect_meters as inspect_meters
 from .meters.reading.weather import read_weather as read_weather
 from .planning.areas.api import assess_areas as assess_areas
 from .planning.areas.results import AreaAssessment as AreaAssessment
+from .planning.design.api import design_tariff as design_tariff
+from .planning.design.results import TariffDesign as TariffDesign
+from .planning.events.api import evaluate_events as evaluate_events
+from .planning.events.listing import read_events as read_events
+from .planning.events.results import Evaluation as Evaluation
 from .planning.forecasts.api import forecast as forecast
 from .planning.forecasts.results import Forecast as Forecast
 from .planning.targets.api import rank_targets as rank_targets

@@ -15,6 +15,7 @@ from tests.test_api import JOBS, defaults_of
 COMMANDS = get_command(build_app()).commands
 JOB_OF = {"tariff": "compare_tariffs", "target": "rank_targets", "cluster": "cluster_table"}
 JOB_OF |= {"areas": "assess_areas"}
+JOB_OF |= {"design": "design_tariff", "evaluate": "evaluate_events"}
 JOB_OF |= {"compare": "compare_methods"} | {name: name for name in JOBS if name in COMMANDS}
 # Options that are not the job's: of reading, of saving, and those that stand for another keyword.
 OTHERS = {*MeterSource.__annotations__, *WeatherSource.__annotations__, "config", "out", "lang"}

@@ -65,6 +65,16 @@ def test_scores_and_bills_are_the_same(client, exports, segmented, run_cli, tmp_
     assert run_to_tables(run_cli, tmp_path / "spread", *spread) == alone
 
 
+@pytest.mark.parametrize("command", ["evaluate", "design", "target"])
+def test_responses_and_designs_are_the_same(client, exports, run_cli, tmp_path, command):
+    (tmp_path / "events.csv").write_text("date,hours\n2025-01-20,18:00-21:00", encoding="utf-8")
+    options = {"evaluate": ("--events", tmp_path / "events.csv"), "design": TARIFFS[:2]}
+    arguments = command, *options.get(command, ()), "--k", 1
+    alone = run_to_tables(run_cli, tmp_path / "alone", *arguments, exports / "by_meter")
+    spread = *arguments, exports / "by_day", "--scheduler", client.scheduler.address
+    assert run_to_tables(run_cli, tmp_path / "spread", *spread) == alone
+
+
 def test_buckets_are_worked_on_by_the_workers(client, exports):
     days = read_meters(exports / "by_day", scheduler=client)
     pids = set(days.map(lambda _: os.getpid(), "Asking"))

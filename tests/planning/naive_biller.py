@@ -3,7 +3,7 @@
 import calendar
 import math
 from collections import defaultdict
-from datetime import date, timedelta
+from datetime import date, datetime, time, timedelta
 
 import holidays
 
@@ -11,30 +11,46 @@ import holidays
 def naive_bill(tariff, first_day, kwh, export=None):
     """`kwh` and `export` are (days, slots) of one home."""
     slots, tiers = len(kwh[0]), tariff.get("tiers")
-    step, total = 1440 // slots, 0.0
-    used, share, month_share = defaultdict(float), defaultdict(float), defaultdict(float)
-    for offset, readings in enumerate(kwh):
+    step, credits = 1440 // slots, 0.0
+    used, share, month_share, charges = (defaultdict(float) for _ in range(4))
+    readings = []
+    for offset, own in enumerate(kwh):
         day = first_day + timedelta(offset)
         period, period_days = _tier_period(tiers or {}, day)
-        for slot, energy in enumerate(readings):
+        for slot, energy in enumerate(own):
             if not math.isnan(energy):
-                total += energy * _mean_price(tariff, day, slot * step, step, "price")
-                total += tariff.get("daily_charge", 0) / slots
-                used[period] += energy
+                readings.append((day, slot, energy, period))
                 share[period] += 1 / slots / period_days
                 month_share[day.year, day.month] += 1 / slots / _month_days(day)
-            if export is not None and not all(map(math.isnan, readings)):
+            if export is not None and not all(map(math.isnan, own)):
                 credit = _mean_price(tariff, day, slot * step, step, "export_credit")
-                total -= export[offset][slot] * credit
-    total += tariff.get("monthly_charge", 0) * sum(month_share.values())
-    for period in used if tiers else ():
-        total += _tiered(
-            tariff, period[1], used[period], share[period] if tiers.get("prorate", True) else 1
-        )
+                credits += export[offset][slot] * credit
+    for day, slot, energy, period in readings:
+        cost = energy * _mean_price(tariff, day, slot * step, step, "price")
+        if tiers:
+            part = share[period] if tiers.get("prorate", True) else 1
+            before, after = (
+                _tiered(tariff, period[1], used[period] + e, part) for e in (0, energy)
+            )
+            cost += after - before
+        used[period] += energy
+        charges[day.year, day.month] += cost + tariff.get("daily_charge", 0) / slots
     for charge in tariff.get("demand", []):
         for month, kw in _peaks(tariff, charge, first_day, kwh).items():
-            total += charge["price_per_kw"] * kw * month_share[month]
-    return total
+            charges[month] += charge["price_per_kw"] * kw * month_share[month]
+    total = sum(_month_total(tariff, charges[month], part) for month, part in month_share.items())
+    return _taxed(tariff, total, sum(used.values())) - credits
+
+
+def _month_total(tariff, charges, share):
+    total = charges + tariff.get("monthly_charge", 0) * share
+    minimum = tariff.get("minimum_monthly_bill")
+    return max(total, minimum * share) if minimum else total
+
+
+def _taxed(tariff, charges, kwh):
+    charges += sum(tax.get("per_kwh", 0) * kwh for tax in tariff.get("taxes", []))
+    return charges + sum(tax.get("rate", 0) * charges for tax in tariff.get("taxes", []))
 
 
 def _month_days(day):
@@ -66,6 +82,10 @@ def _mean_price(tariff, day, start, minutes, key):
     for minute in range(start, start + minutes, 15):
         windows = [w for w in tariff.get("windows", []) if _applies(tariff, w, day, minute)]
         prices.append((windows[0] if windows else {}).get(key, tariff.get(key, 0)))
+        moment = datetime.combine(day, time()) + timedelta(minutes=minute)
+        for dated in tariff.get("dated_prices", []) if key == "price" else ():
+            if dated["start"] <= moment < dated["end"]:
+                prices[-1] = dated["price"] - tariff.get("tiers", {}).get("prices", [0])[0]
     return sum(prices) / len(prices)
 
 

@@ -64,12 +64,40 @@ def test_target_takes_its_settings_from_a_file_and_options_win(run_cli, files, t
     (tmp_path / "c.toml").write_text(
         f"[target]\ntarget_kw = 999\nexclude = '{tmp_path}/no.txt'", "utf-8"
     )
-    options = ("--config", tmp_path / "c.toml", "--target-kw", 3, "--model", model)
+    options = ("--config", tmp_path / "c.toml", "--target-kw", 0.5, "--model", model)
     assert run_cli("target", readings, *options, "--out", tmp_path).exit_code == 0
     targets = table(tmp_path / "targets.csv")
     assert first not in targets["id"]
     assert (first, "excluded") in table(tmp_path / "left_out.csv").rows()
-    assert targets.filter("selected")["cumulative_kw"][-2] < 3 <= targets["cumulative_kw"].max()
+    promised_kw = targets.filter("selected")["promised_kw"].cum_sum()
+    assert promised_kw[-2] < 0.5 <= promised_kw[-1]
+
+
+def test_a_trial_is_evaluated_and_its_response_is_planned_with(run_cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    trial = loadflock.demo_homes(90, 60).trial()
+    trial.write(".")
+    for name, homes in trial.customers.group_by("group"):
+        trial.readings.join(homes, on="meter_id", how="semi").write_csv(f"{name[0]}.csv")
+    trial.customers.filter(group="treated").write_csv("listed.csv")
+    evaluate = "evaluate", "--events", "events.csv", "--k", 1, "--customers"
+    by_column = "trial_customers.csv", "trial_readings.csv", "--control", "group=control"
+    assert run_cli(*evaluate, *by_column, "--out", "column").exit_code == 0
+    assert (
+        run_cli(*evaluate, "listed.csv", "treated.csv", "--control", "control.csv").exit_code == 0
+    )
+    effects = pl.read_csv("out/evaluate/effects.csv")
+    assert effects.equals(pl.read_csv("column/effects.csv")) and effects["homes"].item() == 46
+
+    shared = "control.csv", "--response", "out/evaluate", "--k", 1
+    assert "“peak” events" in run_cli("target", *shared).stdout
+    assert "measured elasticity" in run_cli("design", *shared, "--current", "basic").stdout
+    plans = "--current", "basic", "--proposed", "out/design/design_1.toml"
+    assert run_cli("tariff", *shared, *plans).exit_code == 0
+    designed, billed = (
+        pl.read_csv(f"out/{name}.csv") for name in ("design/designs", "tariff/plans")
+    )
+    assert designed["peak_kw_after_shifting"][0] == billed["peak_kw_after_shifting"][1]
 
 
 def test_forecast_writes_the_total_the_segments_and_the_areas(run_cli, files, tmp_path):
@@ -117,6 +145,9 @@ def test_changing_later_readings_in_the_file_changes_no_earlier_forecast(files):
         (("target", "--window", "17:15-17:30"), "must be longer"),
         (("target", "--shed-share", "30"), "--shed-share 30"),
         (("target", "--exclude", "absent.csv"), "absent.csv"),
+        (("target", "--response", "absent.csv"), "absent.csv"),
+        (("evaluate", "--events", "absent.csv"), "absent.csv"),
+        (("design", "--current", "basic", "--periods", "7"), "--periods 7"),
         (("forecast", "--country", "Narnia"), "no holiday calendar"),
         (("forecast", "--model", "absent.json"), "absent.json"),
     ],

@@ -1,7 +1,8 @@
 import numpy as np
+import polars as pl
 import pytest
 
-from loadflock import compare_tariffs, forecast, rank_targets, save
+from loadflock import compare_tariffs, design_tariff, evaluate_events, forecast, rank_targets, save
 from loadflock.language import naming_flags
 from loadflock.planning.tariffs.tariff import example_files
 from tests.planning.building import areas_of, day_table, town
@@ -16,6 +17,10 @@ def jobs(days, *, hourly=True, by="system"):
     yield forecast(days, WEATHER, k=3)
     if hourly:
         yield rank_targets(days, k=3, target_kw=2, by=by)
+        yield rank_targets(days, k=3, target_kw=0.2, hold_back=0.2)
+        yield design_tariff(days, "fujian-tiers", peak_cut=0.3, max_losers=0.3, k=3)
+    dates = {"start": ["2024-01-10", "2024-01-17"], "end": ["2024-01-10", "2024-01-17"]}
+    yield evaluate_events(days, pl.DataFrame(dates | {"kind": ["削峰", "填谷"]}), k=3)
 
 
 @pytest.fixture(scope="module")
@@ -24,7 +29,7 @@ def results():
     return list(jobs(day_table(KWH, export=KWH / 9, customers=customers), by="area"))
 
 
-@pytest.mark.parametrize("job", range(3))
+@pytest.mark.parametrize("job", range(6))
 def test_the_chinese_page_draws_and_holds_no_english_and_no_ids(
     results, job, tmp_path, open_report
 ):

@@ -15,6 +15,7 @@ from loadflock.language import Language, Phrase
 from loadflock.meters import demo_load
 from loadflock.meters.calendar import Calendar, Dates
 from loadflock.meters.demo_load import GROUPS, SLOTS_PER_DAY, Power
+from loadflock.meters.demo_trial import DemoTrial, invent_trial
 from loadflock.settings import Settings
 from loadflock.tables.writing.output import write_outputs
 
@@ -75,6 +76,10 @@ class DemoHomes:
     weather: pl.DataFrame = field(repr=False)
     customers: pl.DataFrame = field(repr=False)
     truth: pl.DataFrame = field(repr=False)
+
+    def trial(self, seed: int = 0, lang: Language = "en") -> DemoTrial:
+        """Return a trial on these homes: `readings`, `events`, and `customers` with a `group`."""
+        return invent_trial(self.readings, self.weather, self.customers, seed, lang)
 
     def write(self, folder: str | Path) -> list[Path]:
         """Write readings.csv, weather.csv and customers.csv, and return their paths."""

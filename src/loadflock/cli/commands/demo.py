@@ -1,6 +1,6 @@
 """`loadflock demo`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
@@ -17,7 +17,9 @@ _JOBS = {
     "segment": "segment",
     "assign": "assign",
     "tariff": "compare_tariffs",
+    "design": "design_tariff",
     "target": "rank_targets",
+    "evaluate": "evaluate_events",
     "forecast": "forecast",
     "areas": "assess_areas",
     "compare": "compare_methods",
@@ -47,9 +49,10 @@ def demo(
         invented = loadflock.demo_homes(homes, days, seed, lang=output.lang)
         paths = *invented.write(data), invented.write_last_month(data)
         invented.write_capacities(data)
+        trial = invented.trial(seed, output.lang).write(data)
     saved = {
         job: loadflock.save(result, folders[job], output.lang)
-        for job, result in _jobs(output.out, *paths)
+        for job, result in _jobs(output.out, trial, *paths)
     }
     output.say(Phrase("demo.invented", homes=homes, days=days, folder=data))
     output.list_findings(saved["segment"].findings)
@@ -61,7 +64,12 @@ def demo(
 
 
 def _jobs(
-    out: Path, readings: Path, weather_file: Path, customers: Path, last_month: Path
+    out: Path,
+    trial: Sequence[Path],
+    readings: Path,
+    weather_file: Path,
+    customers: Path,
+    last_month: Path,
 ) -> Iterator[tuple[str, Any]]:
     from loadflock.meters.demo import COUNTRY
 
@@ -73,8 +81,14 @@ def _jobs(
     month = loadflock.read_meters(last_month, customers=customers)
     yield "assign", loadflock.assign(month, previous_assignments=segments, **shared)
     proposed = ["time-of-use", "night", "demand-charge"]
-    yield "tariff", loadflock.compare_tariffs(days, "fujian-tiers", proposed, **shared)
-    yield "target", loadflock.rank_targets(days, target_kw=0.1 * days.meters.height, **shared)
+    in_trial = loadflock.read_meters(trial[0], customers=trial[2])
+    response = loadflock.evaluate_events(in_trial, trial[1], control="group=control", **shared)
+    yield "evaluate", response
+    is_clear = response.overall["high_share"][0] < 0  # a few homes may show nothing
+    measured: dict[str, Any] = shared | {"response": response if is_clear else None}
+    yield "tariff", loadflock.compare_tariffs(days, "fujian-tiers", proposed, **measured)
+    yield "design", loadflock.design_tariff(days, "fujian-tiers", max_losers=0.2, **measured)
+    yield "target", loadflock.rank_targets(days, target_kw=days.meters.height / 20, **measured)
     yield "forecast", loadflock.forecast(days, **shared)
     yield "areas", loadflock.assess_areas(days, readings.with_name("capacities.csv"), **shared)
     k = len(segments.segments)

@@ -119,19 +119,23 @@ class MeterJob:
     def run(self, job: Job, *inputs: Any, **keywords: Any) -> None:
         """Check the outputs, load any model, read the weather and the meters, and do the job.
 
-        `inputs` are further files that it reads. Files like a model's own are read as those were.
+        `inputs` are further files that it reads.
         """
         files = (*self.source.files, self.source.customers, self.weather.weather, *inputs)
         self.output.prepare(job, *files, has_model="model" in keywords)
         if model := keywords.get("model"):
             keywords["model"] = loadflock.load_model(model)
         weather = self.weather.read(self.source, self.config)
-        arguments = self.source.arguments(self.config)
-        fitted, given = keywords.get("model") or keywords.get("previous"), arguments.get("layouts")
+        days = self.read(self.source.files, keywords.get("model") or keywords.get("previous"))
+        self.output.save(job(days, weather=weather, **keywords))
+
+    def read(self, files: Sequence[Path], fitted: Any, **overrides: Any) -> Any:
+        """Read meter files with the command's options, and as those of a `fitted` model were."""
+        arguments = self.source.arguments(self.config) | overrides
+        given = arguments.get("layouts")
         if fitted and isinstance(given, dict | None):  # the reader refuses anything else
             arguments["layouts"] = fitted.layouts | (given or {})
-        days = loadflock.read_meters(self.source.files, **arguments)
-        self.output.save(job(days, weather=weather, **keywords))
+        return loadflock.read_meters(files, **arguments)
 
 
 @dataclass

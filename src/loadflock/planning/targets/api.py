@@ -1,4 +1,4 @@
-"""Homes ranked by the load they could shed in peak hours. Potential, not measured response."""
+"""Homes ranked by the load they could shed in peak hours, and how many to call for a target."""
 
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal
@@ -7,30 +7,34 @@ import numpy as np
 import polars as pl
 from pydantic import Field, field_validator
 
-from loadflock.arrays import Floats
+from loadflock.arrays import Floats, Mask
 from loadflock.errors import InputError, warn
 from loadflock.language import Phrase, phrases_of
 from loadflock.language.status import Status, count_statuses
 from loadflock.meters.calendar import Dates, Window, month_of_year
+from loadflock.meters.customers import with_customer_columns
 from loadflock.meters.days import DayTable
+from loadflock.meters.traits.api import survey
 from loadflock.planning import groups
+from loadflock.planning.events.response import Response, optional_response
 from loadflock.planning.groups import OUTSIDE, Grouping, PlanningSettings
 from loadflock.planning.targets import peaks
 from loadflock.planning.targets.exclusions import Exclusions, read_exclusions
 from loadflock.planning.targets.peaks import PeakHours
+from loadflock.planning.targets.promise import USUAL_PERSISTENCE, Programme, Shares, after_fall_back
 from loadflock.planning.targets.results import LaterCheck, Targets, check_later
+from loadflock.planning.targets.selection import Selection, ranked
 from loadflock.segments.model import ModelSource
-from loadflock.settings import AnyCase
+from loadflock.settings import AnyCase, spelt
 
 phrase = phrases_of("target")
 MIN_DAYS_TO_CHECK = 14
 
-# Of the peak days, a home must have been read on this share.
 _ENTRIES_SHOWN = 5
-_LEAST_SEEN = 0.2
-_LITTLE_KW = 0.1
-_IRREGULAR_BELOW = 0.25  # its 10th percentile over its mean
-_PEAKY_ABOVE = 1.5  # its load in peak hours over its mean load
+_LEAST_SEEN = 0.2  # of the peak days, on which a home must have been read
+_PROGRAMMES = dict.fromkeys(
+    ("direct", "control", "direct control", "direct_control"), "direct-control"
+)
 
 
 class TargetSettings(PlanningSettings):
@@ -40,7 +44,12 @@ class TargetSettings(PlanningSettings):
     by: Annotated[Literal["system", "area"], AnyCase]
     peak_hours: int | None = Field(default=None, ge=1)
     window: Window
-    shed_share: float = Field(gt=0, le=1)  # of the load above base load: an assumption
+    programme: Annotated[Programme, spelt(_PROGRAMMES)]
+    response_kind: str | None = None
+    shed_share: float | None = Field(default=None, gt=0, le=1)
+    chance: float | None = Field(default=None, gt=0, lt=1)
+    hold_back: float = Field(ge=0, le=0.5)
+    fall_back: bool
 
     @field_validator("window")
     @classmethod
@@ -60,7 +69,13 @@ def rank_targets(
     by: str = "system",
     peak_hours: int | None = None,
     window: str = "00:00-24:00",
-    shed_share: float = 0.3,
+    programme: str = "price",
+    response: Any = None,
+    response_kind: str | None = None,
+    shed_share: float | None = None,
+    chance: float | None = None,
+    hold_back: float = 0,
+    fall_back: bool = True,
     k: int | str = "auto",
     m: float | str = "auto",
     seed: int = 0,
@@ -68,7 +83,7 @@ def rank_targets(
     country: str | None = None,
     hemisphere: str | None = None,
 ) -> Targets:
-    """Rank homes for demand response, by their load above base load in peak hours.
+    """Rank homes for demand response, by the kW that they can be expected to shed in peak hours.
 
     Parameters
     ----------
@@ -77,19 +92,33 @@ def rank_targets(
     model : result, SegmentModel or path, optional
         Whose segments to show the results by. Without one, segments are fitted here.
     weather : path or DataFrame, optional
-        Temperatures, for a model whose features need them.
+        Temperatures, to find heating and cooling by, and for a model whose features need them.
     exclude : path, DataFrame or list, optional
         The ids of homes that must not be approached.
     target_kw : float, optional
-        Select homes, from the best down, until their potential reaches this.
+        Select homes, from the best down, until their promised kW reach this.
     by : {"system", "area"}
         Whose peak to relieve. Areas need the `customers` of `read_meters`.
     peak_hours : int, optional
         How many hours count as peak. By default the highest 2%, and at least 10.
     window : str
         Look for peaks only at these times of day.
-    shed_share : float
-        The share of its load above base load that a home is assumed to shed.
+    programme : {"price", "direct-control"}
+        A price acts on all load above base load. Direct control acts on the cars, heaters and air
+        conditioners that a home's readings show.
+    response : Evaluation or path, optional
+        What homes gave in earlier events: the result of `evaluate_events`, or its effects.csv.
+    response_kind : str, optional
+        Which kind of its events to go by. By default, that of the deepest cut.
+    shed_share : float, optional
+        The share of that load that a home sheds, if you assume it. With neither this nor
+        `response`, the kW are the cautious end of a stated range.
+    chance : float, optional
+        Select enough homes to reach `target_kw` in one event with this chance, such as 0.9.
+    hold_back : float
+        The share of homes to hold back at random as a control group, up to 0.5.
+    fall_back : bool
+        Allow for the best homes drawing less in later peaks.
     k : int or "auto"
         The segments to fit without a model; 1 for none.
     m : float or "auto"
@@ -106,57 +135,98 @@ def rank_targets(
     Returns
     -------
     Targets
-        The ranked `homes`, and a `check` of the ranking on later days.
+        The ranked `homes`, the kW against `calls`, and a `check` of the ranking on later days.
 
     Examples
     --------
     >>> import loadflock
     >>> days = loadflock.read_meters(loadflock.demo_homes(40, 28).readings)
-    >>> loadflock.rank_targets(days, target_kw=2, k=1).selected_kw >= 2
+    >>> loadflock.rank_targets(days, target_kw=0.5, k=1).promised_kw >= 0.5
     True
     """
     options, source, model = TargetSettings.for_job(locals())
-    dates = days.dates
+    dates, measured = days.dates, _response(response, options)
     listed = read_exclusions(exclude).account(days.meters["id"])
     if count := len(listed.unmatched):
         warn(phrase("unmatched", count=count, entries=list(listed.unmatched[:_ENTRIES_SHOWN])))
     networks = _networks(days, options)
     grouping, how_grouped = groups.segments(source, model, options)
-    spans = peaks.find_peak_hours(days, networks, _spans(dates), options.peak_hours, options.window)
-    measures = peaks.measure_homes(days, networks, spans)
-    measures[:, :3] *= options.shed_share
-    roster = _roster(days, networks, listed.excluded, _seen(networks, spans[0], measures[0]))
-    roster = roster.hstack(grouping.segment_of_homes())
-    ranked = _ranked(
-        roster.hstack(pl.DataFrame(measures[0].T, peaks.MEASURES, orient="row")), options
+    spans, highest_kw = peaks.find_peak_hours(
+        days, networks, _spans(dates), options.peak_hours, options.window
     )
-    by_segment, segment_groups = _by_segment(ranked, grouping)
-    by_reason = ranked.group_by("reason").agg(**_totals()).sort(-pl.col("potential_kw"), "reason")
-    hours = _hour_table(dates, networks, spans[0])
-    months = month_of_year(hours["start"].to_numpy()) - 1
-    by_area, ok = options.by == "area", roster["status"] == Status.OK
-    import_only = [Phrase("planning.import_only")] if days.books.export_kwh else []
+    conditions, switched = survey(days, source.weather, options), options.programme != "price"
+    measures = peaks.measure_homes(days, networks, spans, conditions, switched=switched)
+    roster = _roster(days, networks, listed.excluded, _seen(networks, spans[0], measures[0]))
+    ok = (roster["status"] == Status.OK).to_numpy()
+    homes = pl.DataFrame(np.where(ok, measures[0], np.nan).T, peaks.MEASURES, orient="row")
+    flexible_kw, peak_kw = homes["flexible_kw", "peak_kw"].to_numpy().T
+    if measured:
+        shares = Shares.measured(options.programme, measured, grouping, flexible_kw, peak_kw)
+    else:
+        shares = Shares.assumed(options.programme, options.shed_share, flexible_kw, peak_kw)
+    check = _check(dates, networks, spans, measures, ok, shares.of_homes)
+    kept = (check.persistence if check else USUAL_PERSISTENCE) if options.fall_back else 1.0
+    homes = homes.with_columns(
+        *roster,
+        *grouping.segment_of_homes(),
+        share=shares.of_homes,
+        kept_kw=after_fall_back(flexible_kw, kept),
+    )
+    selection = Selection.of(
+        ranked(homes.filter(ok), switched=switched),
+        shares.assumption,
+        options.target_kw,
+        options.chance,
+        options.hold_back,
+        options.seed,
+    )
+    by_segment, segment_groups = _by_segment(selection.homes, grouping)
+    hours, by_area = _hour_table(dates, networks, spans[0]), options.by == "area"
+    own_area = [] if by_area else ["area"]
+    remarks = [Phrase("planning.import_only")] if days.books.export_kwh else []
+    remarks += measured.remarks(grouping.groups) if measured else []
     return Targets(
-        coded_homes=ranked if by_area else ranked.drop("area"),
-        left_out=roster.filter(~ok).select("id", "status"),
+        coded_homes=with_customer_columns(selection.homes.drop(own_area), days.customers),
+        left_out=with_customer_columns(roster.filter(~ok).select("id", "status"), days.customers),
+        calls=selection.calls.drop(own_area),
+        outcomes=selection.outcomes,
         coded_by_segment=by_segment,
-        coded_by_reason=by_reason,
-        by_area=_by_area(ranked, networks, spans[0]) if by_area else None,
+        coded_by_reason=_totals(selection.homes, "reason").sort(-pl.col("potential_kw"), "reason"),
+        by_area=_by_own_peak(selection, networks, spans[0], highest_kw)
+        if by_area
+        else _by_area(selection, days),
         groups=segment_groups,
-        peak_hours=hours if by_area else hours.drop("area"),
+        peak_hours=hours.drop(own_area),
         hours_by_clock=spans[0].is_peak.sum(axis=(0, 1)) / len(hours),
-        hours_by_month=np.bincount(months, minlength=12) / len(hours),
+        hours_by_month=np.bincount(month_of_year(hours["start"].to_numpy()) - 1, minlength=12)
+        / len(hours),
         peak_load_kw=float(np.nansum(spans[0].mean_kw)),
+        by=options.by,
+        programme=options.programme,
+        assumption=shares.assumption,
+        persistence=kept,
         target_kw=options.target_kw,
-        shed_share=options.shed_share,
-        check=_check(dates, networks, spans, measures, ok.to_numpy()),
+        wanted_chance=options.chance,
+        control_homes=selection.control_homes,
+        shed_share=float(np.nansum(shares.of_homes * flexible_kw) / (np.nansum(flexible_kw) or 1))
+        if measured
+        else float(shares.of_homes[0]),
+        check=check,
         first_date=dates[0].item(),
         last_date=dates[-1].item(),
         segment_names=grouping.names,
         exclusion=listed if listed.matched else None,
-        remarks=(*import_only, how_grouped),
+        remarks=(*remarks, how_grouped),
         quality=days.findings,
     )
+
+
+def _response(response: Any, options: TargetSettings) -> Response | None:
+    if response is not None and options.shed_share is not None:
+        raise InputError(phrase("two_responses"))
+    if options.chance and not options.target_kw:
+        raise InputError(phrase("chance_of_what"))
+    return optional_response(response, options.response_kind)
 
 
 def _networks(days: DayTable, options: TargetSettings) -> Grouping:
@@ -208,63 +278,42 @@ def _names(networks: Grouping) -> pl.Series:
     return pl.Series([str(group.name) for group in networks.groups], dtype=pl.String)
 
 
-def _ranked(homes: pl.DataFrame, options: TargetSettings) -> pl.DataFrame:
+def _totals(homes: pl.DataFrame, by: str) -> pl.DataFrame:
     potential = pl.col("potential_kw")
-    reason = (
-        pl.when(potential < _LITTLE_KW * options.shed_share)
-        .then(pl.lit("little"))
-        .when(pl.col("low_kw") < _IRREGULAR_BELOW * potential)
-        .then(pl.lit("irregular"))
-        .when(pl.col("peak_kw") > _PEAKY_ABOVE * pl.col("mean_kw"))
-        .then(pl.lit("peaky"))
-        .otherwise(pl.lit("steady"))
+    return homes.group_by(by).agg(
+        homes=pl.len(),
+        potential_kw=potential.sum().round(4),
+        median_kw=potential.median().round(4),
+        selected_homes=pl.col("selected").sum(),
+        selected_kw=potential.filter("selected").sum().round(4),
+        promised_kw=pl.col("promised_kw").filter("selected").sum().round(4),
     )
-    cumulative = potential.cum_sum().over("area").round(4)
-    still_short = (cumulative - potential).round(4) < (options.target_kw or np.inf)
-    homes = homes.filter(status=Status.OK).rename({"flexible_kw": "potential_kw"})
-    homes = homes.with_columns(pl.col(pl.Float64).round(4))
-    return homes.sort("area", -potential, "id").select(
-        "id",
-        "area",
-        pl.int_range(1, pl.len() + 1).over("area").alias("rank"),
-        potential,
-        # A rare, large load can lift the mean above the 90th percentile.
-        pl.min_horizontal("low_kw", potential),
-        pl.max_horizontal("high_kw", potential),
-        cumulative.alias("cumulative_kw"),
-        (still_short & (potential > 0)).alias("selected"),
-        "segment",
-        "segment_name",
-        reason.alias("reason"),
-        "peak_kw",
-        "base_kw",
-        (pl.col("mean_kw") * peaks.HOURS).round(2).alias("mean_daily_kwh"),
-        pl.col("peak_days").cast(pl.Int64),
-    )
-
-
-def _totals() -> dict[str, pl.Expr]:
-    potential = pl.col("potential_kw")
-    return {
-        "homes": pl.len(),
-        "potential_kw": potential.sum().round(4),
-        "median_kw": potential.median().round(4),
-        "selected_homes": pl.col("selected").sum(),
-        "selected_kw": potential.filter("selected").sum().round(4),
-    }
 
 
 def _by_segment(
-    ranked: pl.DataFrame, grouping: Grouping
+    homes: pl.DataFrame, grouping: Grouping
 ) -> tuple[pl.DataFrame, tuple[groups.Group, ...]]:
-    totals = ranked.group_by("segment").agg(**_totals())
+    totals = _totals(homes, "segment")
     table = grouping.keys().join(totals, on="segment", nulls_equal=True, maintain_order="left")
     return table, tuple(g for g in grouping.groups if g.number in table["segment"].to_list())
 
 
-def _by_area(ranked: pl.DataFrame, areas: Grouping, peak: PeakHours) -> pl.DataFrame:
-    load = pl.DataFrame({"area": _names(areas), "peak_load_kw": peak.mean_kw.round(4)})
-    return load.join(ranked.group_by("area").agg(**_totals()), on="area", maintain_order="left")
+def _by_own_peak(
+    selection: Selection, areas: Grouping, peak: PeakHours, highest_kw: Floats
+) -> pl.DataFrame:
+    """Return each area's totals, where it was ranked for its own peak."""
+    table = pl.DataFrame({"area": _names(areas), "peak_load_kw": highest_kw.round(4)})
+    table = table.join(_totals(selection.homes, "area"), on="area", maintain_order="left")
+    means = pl.DataFrame({"area": _names(areas), "peak_hours_mean_kw": peak.mean_kw.round(4)})
+    return table.join(means.join(selection.outcomes, on="area"), on="area", maintain_order="left")
+
+
+def _by_area(selection: Selection, days: DayTable) -> pl.DataFrame | None:
+    """Return each area's part in relieving the system's peak, if there are areas."""
+    if groups.areas(days) is None:
+        return None
+    homes = with_customer_columns(selection.homes.drop("area"), days.customers).drop_nulls("area")
+    return _totals(homes, "area").sort("area")
 
 
 def _hour_table(dates: Dates, networks: Grouping, peak: PeakHours) -> pl.DataFrame:
@@ -274,7 +323,12 @@ def _hour_table(dates: Dates, networks: Grouping, peak: PeakHours) -> pl.DataFra
 
 
 def _check(
-    dates: Dates, networks: Grouping, spans: Sequence[PeakHours], measures: Floats, ok: np.ndarray
+    dates: Dates,
+    networks: Grouping,
+    spans: Sequence[PeakHours],
+    measures: Floats,
+    ok: Mask,
+    shares: Floats,
 ) -> LaterCheck | None:
     if len(spans) == 1:
         return None
@@ -283,4 +337,6 @@ def _check(
         dict(zip(peaks.MEASURES, span[:, both], strict=True)) for span in measures[1:]
     )
     start = dates[spans[2].span.start].item()
-    return check_later(earlier["flexible_kw"], earlier["mean_kw"], later["flexible_kw"], start)
+    return check_later(
+        earlier["flexible_kw"], earlier["mean_kw"], later["flexible_kw"], shares[both], start
+    )

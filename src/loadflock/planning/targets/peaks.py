@@ -7,17 +7,23 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from loadflock.arrays import Floats, ratio
+from loadflock.arrays import Floats, Indices, ratio
 from loadflock.language import Phrase
 from loadflock.meters.calendar import window_weights
 from loadflock.meters.days import Days, DayTable
 from loadflock.meters.features.periods import rebin
-from loadflock.planning.fleet import groups_at_once, tally
+from loadflock.meters.traits.api import BucketTraits, find_traits
+from loadflock.meters.traits.conditions import Conditions
+from loadflock.planning.fleet import add_up
 from loadflock.planning.groups import OUTSIDE, Grouping
 
 HOURS = 24
+# The share of each appliance's load that direct control can switch off. Rooms must stay habitable,
+# so heaters and air conditioners are cycled.
+SWITCHABLE = {"car": 1.0, "night_storage": 1.0, "heating": 0.5, "cooling": 0.5}
 # What `measure_homes` gives for each home. All but the last are NaN for a home never seen at peak.
-MEASURES = ("flexible_kw", "low_kw", "high_kw", "peak_kw", "base_kw", "mean_kw", "peak_days")
+MEASURES = ["flexible_kw", "low_kw", "high_kw", "peak_kw", "base_kw", "mean_kw"]
+MEASURES += [*(f"{appliance}_peak_kw" for appliance in SWITCHABLE), "peak_days"]
 
 _USUAL_PEAK_SHARE = 0.02
 _FEWEST_PEAK_HOURS = 10
@@ -39,18 +45,23 @@ def hours_in(window: str) -> NDArray[np.bool_]:
 
 def find_peak_hours(
     days: DayTable, grouping: Grouping, spans: Sequence[slice], count: int | None, window: str
-) -> list[PeakHours]:
-    """Find each group's peak hours: `count` over the whole data, and in proportion in a span."""
-    found: list[list[PeakHours]] = []
-    for batch in grouping.batches(groups_at_once(days)):
-        fleet = tally(days, [batch])[0].fleet()
+) -> tuple[list[PeakHours], Floats]:
+    """Find each group's peak hours: `count` over the whole data, and in proportion in a span.
+
+    Also returns each group's highest load in any one interval, in kW.
+    """
+    [tallies], found, highest_kwh = add_up(days, [grouping]), [], []
+    for batch in tallies.batches():
+        tally = tallies.of(batch)
+        fleet = tally.fleet()
         shape = rebin(fleet.shape.reshape(-1, days.slots_per_day), HOURS)
         kw = shape.reshape(*fleet.kwh.shape, HOURS) * fleet.kwh[..., None]
         kw = np.where(hours_in(window), np.nan_to_num(kw), 0)
         # Compared like for like, or a growing fleet would have all its peaks at the end.
         comparable_kw = kw * np.exp(fleet.growth[:, -1:] - fleet.growth)[..., None]
         found.append([_highest(kw, comparable_kw, span, count) for span in spans])
-    return [
+        highest_kwh.append(tally.slot_kwh.max(axis=(1, 2)))
+    peaks = [
         PeakHours(
             span,
             np.concatenate([batch[n].is_peak for batch in found]),
@@ -58,6 +69,7 @@ def find_peak_hours(
         )
         for n, span in enumerate(spans)
     ]
+    return peaks, np.concatenate(highest_kwh) * days.slots_per_day / HOURS
 
 
 def _highest(kw: Floats, comparable_kw: Floats, span: slice, count: int | None) -> PeakHours:
@@ -74,23 +86,39 @@ def _highest(kw: Floats, comparable_kw: Floats, span: slice, count: int | None) 
     return PeakHours(span, is_peak.reshape(len(kw), -1, HOURS), mean_kw)
 
 
-def measure_homes(days: DayTable, grouping: Grouping, peaks: Sequence[PeakHours]) -> Floats:
-    """Measure the homes as (peaks, MEASURES, homes), in the order of `days.meters`."""
+def measure_homes(
+    days: DayTable,
+    grouping: Grouping,
+    peaks: Sequence[PeakHours],
+    conditions: Conditions,
+    *,
+    switched: bool,
+) -> Floats:
+    """Measure the homes as (peaks, MEASURES, homes), in the order of `days.meters`.
+
+    Flexible load is all above base load or, if it is `switched`, what `SWITCHABLE` allows.
+    """
     measures = np.full((len(peaks), len(MEASURES), len(grouping.ids)), np.nan)
     measures[:, -1] = 0
-    work = partial(_measure_bucket, grouping, days.first_date, peaks)
+    work = partial(_measure_bucket, grouping, peaks, conditions, switched)
     for ids, values in days.map(work, Phrase("target.measuring")):
         measures[..., np.searchsorted(grouping.ids, ids)] = values
     return measures
 
 
 def _measure_bucket(
-    grouping: Grouping, first_date: np.datetime64, peaks: Sequence[PeakHours], days: Days
+    grouping: Grouping,
+    peaks: Sequence[PeakHours],
+    conditions: Conditions,
+    switched: bool,
+    days: Days,
 ) -> tuple[NDArray[np.object_], Floats]:
-    day, group = (days.date - first_date).astype(np.intp), grouping.of_meters(days)[days.meter]
+    day, group = (
+        (days.date - conditions.dates[0]).astype(np.intp),
+        grouping.of_meters(days)[days.meter],
+    )
     kw = rebin(days.without_repeated_hour(days.import_kwh), HOURS)
-    lowest_kw = kw.min(axis=1)
-    measures = []
+    lowest_kw, traits, measures = kw.min(axis=1), find_traits(days, conditions), []
     for peak in peaks:
         in_span = (day >= peak.span.start) & (day < peak.span.stop)
         within = days.usable & (group != OUTSIDE) & in_span
@@ -98,17 +126,30 @@ def _measure_bucket(
         (base_kw,) = _quantiles(days, rows, lowest_kw[rows], [0.5])
         rows = rows[np.asarray(peak.is_peak.any(axis=2))[group[rows], day[rows] - peak.span.start]]
         at_peak, meter = peak.is_peak[group[rows], day[rows] - peak.span.start], days.meter[rows]
-        hours = at_peak.sum(axis=1)
-        flexible_kwh = ((kw[rows] - base_kw[meter, None]).clip(0) * at_peak).sum(axis=1)
-        total_kwh = (kw[rows] * at_peak).sum(axis=1)
-        flexible, total, n_hours, n_days = (
-            np.bincount(meter, v, len(days.ids)) for v in (flexible_kwh, total_kwh, hours, None)
+        flexible = (kw[rows] - base_kw[meter, None]).clip(0)
+        appliances = _appliance_kw(traits, rows, kw[rows])
+        if switched:
+            flexible = np.tensordot(list(SWITCHABLE.values()), appliances, axes=1)
+        hours, kwh = (
+            at_peak.sum(axis=1),
+            (np.array([flexible, kw[rows], *appliances]) * at_peak).sum(axis=2),
         )
-        low_kw, high_kw = _quantiles(days, rows, flexible_kwh / hours, [0.1, 0.9])
-        flexible_kw, peak_kw = ratio(flexible, n_hours), ratio(total, n_hours)
+        n_hours, n_days, *sums = (np.bincount(meter, v, len(days.ids)) for v in (hours, None, *kwh))
+        flexible_kw, peak_kw, *appliance_kw = ratio(np.array(sums), n_hours)
+        ends_kw = _quantiles(days, rows, kwh[0] / hours, [0.1, 0.9])
         mean_kw = days.mean_by_meter(days.daily_kwh, within) / HOURS
-        measures.append([flexible_kw, low_kw, high_kw, peak_kw, base_kw, mean_kw, n_days])
+        measures.append([flexible_kw, *ends_kw, peak_kw, base_kw, mean_kw, *appliance_kw, n_days])
     return days.ids, np.array(measures, dtype=np.float64)
+
+
+def _appliance_kw(traits: BucketTraits, rows: Indices, home_kw: Floats) -> Floats:
+    """Return (appliances, rows, HOURS). Together they draw no more than the home does."""
+    to_hours = HOURS / traits.power.days.import_kwh.shape[1]
+    kw = (
+        np.array([rebin(traits.load_kw(name, rows), HOURS) for name in SWITCHABLE]).clip(0)
+        * to_hours
+    )
+    return kw * np.fmin(ratio(home_kw.clip(0), kw.sum(axis=0)), 1)
 
 
 def _quantiles(days: Days, rows: np.ndarray, values: Floats, levels: Sequence[float]) -> Floats:

@@ -13,13 +13,15 @@ from loadflock.arrays import Floats, Indices
 from loadflock.language import Phrase
 from loadflock.planning.groups import PlanningResult
 from loadflock.planning.targets.exclusions import Exclusion
+from loadflock.planning.targets.promise import Assumption, Programme, persistence
 
 MIN_HOMES = 10
 
 _CURVE_POINTS = 200
 _TIE_WITHIN = 0.02
 REASONS = {
-    code: Phrase(f"target.reason_{code}") for code in ("peaky", "steady", "irregular", "little")
+    code: Phrase(f"target.reason_{code}")
+    for code in ("peaky", "steady", "irregular", "little", "unswitched")
 }
 
 
@@ -36,6 +38,7 @@ class LaterCheck:
     top_shares: dict[str, float]  # the curves at `top_homes`
     top_expected_kw: float  # what the ranking gave those homes
     top_later_kw: float  # and what they then had
+    persistence: float  # how much of the best homes' lead over the average can be counted on
 
     @property
     def verdict(self) -> Literal["better", "tie", "worse"]:
@@ -57,9 +60,14 @@ def running_total(values: Floats, by: Floats) -> Floats:
 
 
 def check_later(
-    earlier_kw: Floats, earlier_use: Floats, later_kw: Floats, first_later_date: date
+    earlier_kw: Floats, earlier_use: Floats, later_kw: Floats, shed: Floats, first_later_date: date
 ) -> LaterCheck | None:
-    """Score a ranking from earlier days, and its rivals, on the later potential."""
+    """Score a ranking from earlier days, and its rivals, on the later potential.
+
+    The kW are flexible load, of which each home sheds its share `shed`.
+    """
+    kept = persistence(earlier_kw, later_kw) if len(later_kw) else 1.0
+    earlier_kw, later_kw = earlier_kw * shed, later_kw * shed
     n_homes, total_kw = len(later_kw), later_kw.sum()
     if n_homes < MIN_HOMES or total_kw <= 0:
         return None
@@ -78,28 +86,39 @@ def check_later(
         top_shares={name: float(curve[top]) for name, curve in shares.items()},
         top_expected_kw=float(running_total(earlier_kw, earlier_kw)[top]),
         top_later_kw=float(shares["ranking"][top] * total_kw),
+        persistence=kept,
     )
 
 
 @dataclass(frozen=True, repr=False)
 class Targets(PlanningResult):
-    """What `rank_targets` returns. Its kW are potential, not measured response.
+    """What `rank_targets` returns.
+
+    A home's potential is its share of the load that it drew in peak hours. Its promise is that,
+    less what it is likely to fall back by.
 
     Attributes
     ----------
     homes : polars.DataFrame
         A row per ranked home, the best first: `id`, `rank`, `potential_kw`, `low_kw`, `high_kw`,
-        `cumulative_kw`, `selected`, `segment`, `reason` and more.
+        `cumulative_kw`, `selected`, `promised_kw`, `segment`, `reason` and more.
+    calls : polars.DataFrame
+        For each number of `homes` called: `promised_kw`, its range, and the `chance` of the target.
     left_out : polars.DataFrame
         The `id` and `status` of every other input id.
     by_segment, by_reason, by_area : polars.DataFrame
-        Homes and potential in all and as selected. `by_area` is None unless ranked by area.
+        Homes and potential in all and as selected. `by_area` is None without areas.
     peak_hours : polars.DataFrame
         Each one's `start`, and its `area` when ranked by area.
     peak_load_kw : float
         The mean load in the peak hours, summed over areas.
     potential_kw, selected_kw, selected_homes
         The potential of all ranked homes and of the selected ones, and how many those are.
+    promised_kw, chance, reaches_target
+        What the selected homes promise, their chance of the target in one event, and whether they
+        were enough. The last two are None without a target; by area, `by_area` has each chance.
+    assumption : Assumption
+        The `basis` of the kW, with its `low`, `expected` and `high` share.
     check : LaterCheck or None
         `top_shares`: what a tenth of the homes, picked on earlier days, held of the later
         potential. None where the data is too short, or has too few homes.
@@ -121,14 +140,22 @@ class Targets(PlanningResult):
 
     coded_homes: pl.DataFrame
     left_out: pl.DataFrame
+    calls: pl.DataFrame
+    outcomes: pl.DataFrame  # `reaches_target` and `chance` for the system, or for each `area`
     coded_by_reason: pl.DataFrame
     by_area: pl.DataFrame | None
     peak_hours: pl.DataFrame
     hours_by_clock: Floats  # (24,) shares of the peak hours
     hours_by_month: Floats  # (12,)
     peak_load_kw: float
+    by: Literal["system", "area"]
+    programme: Programme
+    assumption: Assumption
+    persistence: float  # of a home's lead over the average, as the promises take it
     target_kw: float | None
-    shed_share: float
+    wanted_chance: float | None
+    control_homes: int  # held back
+    shed_share: float  # of all flexible load, at the headline
     check: LaterCheck | None
     exclusion: Exclusion | None
     first_date: date
@@ -177,3 +204,18 @@ class Targets(PlanningResult):
     def selected_kw(self) -> float:
         """Their potential together."""
         return float(self.homes.filter("selected")["potential_kw"].sum())
+
+    @property
+    def promised_kw(self) -> float:
+        """What they promise together."""
+        return round(float(self.homes.filter("selected")["promised_kw"].sum()), 4)
+
+    @property
+    def chance(self) -> float | None:
+        """The chance that the selected homes reach the system's target in one event."""
+        return self.outcomes["chance"][0] if self.by == "system" else None
+
+    @property
+    def reaches_target(self) -> bool | None:
+        """Whether there were enough homes for the target, in every area."""
+        return self.outcomes["reaches_target"].all() if self.target_kw else None

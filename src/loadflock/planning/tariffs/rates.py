@@ -1,16 +1,20 @@
-"""A tariff laid over the dates and slots of some data, and how load might respond to it."""
+"""A tariff laid over the dates and slots of some data."""
 
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
-from loadflock.arrays import Floats, Indices, ratio
+from loadflock.arrays import Floats, Indices
 from loadflock.errors import InputError
 from loadflock.language import Phrase
 from loadflock.meters.calendar import Calendar, Dates, month_of_year, weekday
 from loadflock.meters.days import MINUTES_PER_DAY
+from loadflock.planning.tariffs.dated import lay_dated_prices
 from loadflock.planning.tariffs.tariff import Tariff, Tiers
+
+# With no more than these, multiplying by all of them is quicker than picking one for each row.
+_FEW_PATTERNS = 16
 
 
 @dataclass(frozen=True)
@@ -22,8 +26,9 @@ class DayPatterns:
 
     @classmethod
     def of(cls, by_date: Floats) -> Self:
-        patterns, of_date = np.unique(by_date, axis=0, return_inverse=True)
-        return cls(patterns, of_date.ravel())
+        seen: dict[bytes, int] = {}
+        of_date = np.array([seen.setdefault(day.tobytes(), len(seen)) for day in by_date])
+        return cls(by_date[np.unique(of_date, return_index=True)[1]], of_date)
 
     @property
     def by_date(self) -> Floats:
@@ -31,7 +36,14 @@ class DayPatterns:
 
     def dot(self, kwh: Floats, day: Indices) -> Floats:
         """Return each row of `kwh` times its date's pattern, summed."""
-        return (kwh @ self.patterns.T)[np.arange(len(day)), self.of_date[day]]
+        return dot_rows(kwh, self.patterns, self.of_date[day])
+
+
+def dot_rows(kwh: Floats, patterns: Floats, which: Indices) -> Floats:
+    """Return each row of `kwh` times the pattern that `which` names for it, summed."""
+    if len(patterns) > _FEW_PATTERNS:
+        return np.einsum("rs,rs->r", kwh, patterns[which])
+    return np.take_along_axis(kwh @ patterns.T, which[:, None], axis=1)[:, 0]
 
 
 @dataclass(frozen=True)
@@ -48,6 +60,13 @@ class BillingPeriods:
         edges = np.arange(serial[0], serial[-1] + 2) * months + start_month - 1
         starts = edges.astype("datetime64[M]").astype("datetime64[D]")
         return cls(serial - serial[0], starts[:-1], np.diff(starts).astype(np.float64))
+
+    def cut_at(self, day: int) -> Self:
+        """Return these periods with one cut in two before `day`. Both keep its start and length."""
+        own = self.of_date[day]
+        of_date = self.of_date + (np.arange(len(self.of_date)) >= day)
+        kept = np.insert(np.arange(len(self.days)), own, own)
+        return type(self)(of_date, self.starts[kept], self.days[kept])
 
 
 @dataclass(frozen=True)
@@ -70,32 +89,31 @@ class Rates:
     needs_intervals: bool
     has_hours: bool  # a price or a demand charge depends on the time of day
     splits_intervals: bool  # a price changes within one of the data's intervals
+    misses_dated_prices: bool  # it has some, and all lie outside the dates
 
     @classmethod
     def of(cls, tariff: Tariff, dates: Dates, slots: int, country: str | None = None) -> Self:
         kinds = _day_kinds(dates, Calendar(country=tariff.country or country))
-        prices, credits = tariff.minute_prices(), tariff.minute_prices(export=True)
-        minutes = np.vstack([prices, credits])
+        usual = DayPatterns(tariff.minute_prices(), kinds)
+        prices = _with_dated_prices(usual, tariff, dates) if tariff.dated_prices else usual
+        credits = DayPatterns(tariff.minute_prices(export=True), kinds)
+        minutes = np.vstack([prices.patterns, credits.patterns])
         charged = [charge.applies(tariff.seasons) for charge in tariff.demand]
         has_hours = bool(np.ptp(np.vstack([minutes, *charged]), axis=1).any())
         needs_intervals = has_hours or bool(tariff.demand)
         if needs_intervals and slots == 1:
             why = "demand_needs_intervals" if tariff.demand else "hours_need_intervals"
             raise InputError(Phrase(f"tariff.{why}", name=tariff.label()))
-
-        def lay(by_minute: np.ndarray, n_slots: int) -> Floats:
-            return by_minute.reshape(len(by_minute), n_slots, -1).mean(axis=2)[kinds]
-
         demand = []
         for charge, applies in zip(tariff.demand, charged, strict=True):
             intervals = int(np.gcd(slots, MINUTES_PER_DAY // charge.interval_minutes))
-            counted = lay(applies, intervals) >= 0.5
+            counted = _by_slot(DayPatterns(applies.astype(float), kinds), intervals) >= 0.5
             demand.append(DemandRate(charge.price_per_kw, DayPatterns.of(counted.astype(float))))
         periods = _tier_periods(tariff.tiers, dates)
         return cls(
             tariff,
-            DayPatterns.of(lay(prices, slots)),
-            DayPatterns.of(lay(credits, slots)),
+            DayPatterns.of(_by_slot(prices, slots)),
+            DayPatterns.of(_by_slot(credits, slots)),
             tuple(demand),
             BillingPeriods.of(dates),
             periods,
@@ -103,12 +121,31 @@ class Rates:
             needs_intervals,
             has_hours,
             bool(np.ptp(minutes.reshape(len(minutes), slots, -1), axis=2).any()),
+            bool(tariff.dated_prices) and prices is usual,
         )
 
     @property
     def first_tier_prices(self) -> Floats:
         """(dates, slots): the whole price of a kWh in the lowest tier."""
         return self.prices.by_date + (self.tariff.tiers.rates[0] if self.tariff.tiers else 0)
+
+
+def _by_slot(by_minute: DayPatterns, slots: int) -> Floats:
+    """Return (dates, slots) of means."""
+    patterns = by_minute.patterns
+    return patterns.reshape(len(patterns), slots, -1).mean(axis=2)[by_minute.of_date]
+
+
+def _with_dated_prices(usual: DayPatterns, tariff: Tariff, dates: Dates) -> DayPatterns:
+    """Lay the dated prices over the usual ones, by the minute. Each stands for the first tier's."""
+    prices = lay_dated_prices(tariff.dated_prices, dates)
+    if tariff.has_only_dated_prices and np.isnan(prices).any():
+        gap = dates[0] + np.timedelta64(np.isnan(prices).argmax(), "m")
+        raise InputError(Phrase("tariff.unpriced", name=tariff.label(), time=gap.item()))
+    if np.isnan(prices).all():
+        return usual
+    prices -= tariff.tiers.prices[0] if tariff.tiers and tariff.tiers.prices else 0
+    return DayPatterns.of(np.where(np.isnan(prices), usual.by_date, prices))
 
 
 def _tier_periods(tiers: Tiers | None, dates: Dates) -> BillingPeriods:
@@ -122,28 +159,6 @@ def _tier_limits_kwh(tariff: Tariff, periods: BillingPeriods) -> Floats:
     for season, own in tariff.tiers.season_limits_kwh.items() if tariff.tiers else ():
         limits[np.isin(month_of_year(periods.starts), tariff.seasons[season])] = own
     return limits
-
-
-# Without a floor, a free hour would draw the whole day's load at any elasticity.
-_LOWEST_PRICE_SHARE = 0.05
-
-
-def price_response(current: Rates, proposed: Rates, elasticity: float) -> DayPatterns | None:
-    """Return the factor on each slot's load, before the day is scaled back to its total.
-
-    It follows from a constant elasticity of substitution between a day's hours.
-    None where the proposal makes no hour dearer than it makes the others.
-    """
-    change = _relative_prices(proposed) / _relative_prices(current)
-    if elasticity == 0 or np.allclose(change, change[:, :1]):
-        return None
-    return DayPatterns.of(change**-elasticity)
-
-
-def _relative_prices(rates: Rates) -> np.ndarray:
-    prices = rates.first_tier_prices
-    dearest = prices.max(axis=1, keepdims=True)
-    return np.maximum(np.nan_to_num(ratio(prices, dearest), nan=1), _LOWEST_PRICE_SHARE)
 
 
 def _day_kinds(dates: Dates, calendar: Calendar) -> Indices:

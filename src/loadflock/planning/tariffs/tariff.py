@@ -6,13 +6,14 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
 import numpy as np
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, PlainValidator, field_validator, model_validator
 
 from loadflock.arrays import Floats, Mask
 from loadflock.errors import InputError
 from loadflock.language import Phrase, Text, Verbatim, phrases_of
 from loadflock.meters.calendar import Country, Window, window_minutes
 from loadflock.meters.days import MINUTES_PER_DAY
+from loadflock.planning.tariffs.dated import DatedPrice, beside, read_dated_prices
 from loadflock.settings import Settings, read_toml, spelt
 
 phrase = phrases_of("tariff")
@@ -79,12 +80,13 @@ def _first_stretch(minutes: Mask) -> Text:
     return text
 
 
-FORMAT = 1
-MAX_PARTS = 200  # windows, tiers or demand charges
+FORMAT = 2  # which added dated prices, taxes and the minimum bill
+MAX_PARTS = 200  # windows, tiers, demand charges or taxes
 
 _PERIODS = dict.fromkeys(("yearly", "annual", "annually", "年"), "year")
 _PERIODS |= dict.fromkeys(("monthly", "月"), "month")
 _WHOLE_TARIFF_KEYS = {"currency", "country", "daily_charge", "monthly_charge"}
+_WHOLE_TARIFF_KEYS |= {"minimum_monthly_bill", "dated_prices"}
 
 Price = Annotated[float, Field(strict=True, ge=-1e9, le=1e9)]
 Charge = Annotated[Price, Field(ge=0)]
@@ -116,6 +118,19 @@ class DemandCharge(Schedule):
 
     price_per_kw: Charge
     interval_minutes: Literal[5, 10, 15, 30, 60] = 30
+
+
+class Tax(_Named):
+    """A share of the charges, or a levy on each kWh."""
+
+    rate: Annotated[Charge, Field(lt=1)] | None = None
+    per_kwh: Price | None = None
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if (self.rate is None) == (self.per_kwh is None):
+            raise InputError(phrase("rate_or_per_kwh"))
+        return self
 
 
 class Tiers(Settings):
@@ -178,6 +193,12 @@ class Tariff(_Named):
         Monthly charges on the highest power: each has `price_per_kw`.
     daily_charge, monthly_charge, export_credit : float
         Fixed charges, and the credit for a kWh sent to the grid.
+    dated_prices : tuple
+        Prices that replace the others for a time: each has `start`, `end` and `price`.
+    minimum_monthly_bill : float
+        The least that a month's charges come to, before taxes and export credit.
+    taxes : tuple
+        Each has a `rate` on the charges, or an amount `per_kwh`.
     seasons : dict
         The months of each season that is named.
 
@@ -202,6 +223,11 @@ class Tariff(_Named):
     tiers: Tiers | None = None
     windows: tuple[PriceWindow, ...] = Field((), max_length=MAX_PARTS)
     demand: tuple[DemandCharge, ...] = Field((), max_length=MAX_PARTS)
+    dated_prices: Annotated[tuple[DatedPrice, ...], PlainValidator(read_dated_prices)] = Field(
+        (), repr=False
+    )
+    minimum_monthly_bill: Charge = 0.0
+    taxes: tuple[Tax, ...] = Field((), max_length=MAX_PARTS)
 
     @model_validator(mode="before")
     @classmethod
@@ -222,7 +248,7 @@ class Tariff(_Named):
                 raise InputError(phrase("misplaced", key=min(misplaced), heading=heading))
         return values
 
-    @field_validator("windows", "demand", mode="before")
+    @field_validator("windows", "demand", "taxes", mode="before")
     @classmethod
     def _one_or_many(cls, tables: Any) -> Any:
         return [tables] if isinstance(tables, dict) else tables
@@ -242,7 +268,7 @@ class Tariff(_Named):
             '"prices" in [tiers]': self.tiers and self.tiers.prices,
         }
         given = [name for name, present in sources.items() if present]
-        if not given:
+        if not given and not self.dated_prices:
             raise InputError(phrase("no_price", sources=list(sources)))
         if len(given) > 1:
             raise InputError(phrase("two_prices", first=given[0], second=given[1]))
@@ -267,6 +293,21 @@ class Tariff(_Named):
                     raise InputError(phrase("windows_overlap", one=one, other=other, when=when))
         if claims.min() < 1:
             raise InputError(phrase("windows_gap", when=_first_stretch(claims < 1)))
+
+    @property
+    def has_only_dated_prices(self) -> bool:
+        """Whether a kWh has no price at other times."""
+        return self.price is None and not self.windows and not (self.tiers and self.tiers.prices)
+
+    @property
+    def tax_rate(self) -> float:
+        """The share that all taxes together add to the charges."""
+        return sum(tax.rate or 0 for tax in self.taxes)
+
+    @property
+    def levy_per_kwh(self) -> float:
+        """What all levies together add to a kWh, before `tax_rate`."""
+        return sum(tax.per_kwh or 0 for tax in self.taxes)
 
     def minute_prices(self, *, export: bool = False) -> Floats:
         """Return a kWh's price before tiers, or its export credit, as (day kinds, 1440)."""
@@ -324,6 +365,8 @@ def load_tariff(source: TariffSource) -> Tariff:
     if path is None:
         raise InputError(phrase("not_found", name=source, examples=list(examples)))
     values = read_toml(path)
+    if "dated_prices" in values:
+        values["dated_prices"] = beside(path, values["dated_prices"])
     return Tariff.parse(values if "name_zh" in values else {"name": path.stem} | values, path)
 
 

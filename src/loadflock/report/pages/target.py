@@ -9,6 +9,7 @@ import polars as pl
 from loadflock.language import Language, Phrase, phrases_of
 from loadflock.language.numbers import number, percent
 from loadflock.language.status import count_statuses, status_phrase
+from loadflock.planning.targets.peaks import SWITCHABLE
 from loadflock.planning.targets.results import REASONS, LaterCheck, Targets
 from loadflock.report import charts, page
 from loadflock.report.charts import Chart, axis, bars, line
@@ -16,17 +17,28 @@ from loadflock.report.page import Block, Blocks, KeyFigure, Note, Page, Row, Tab
 from loadflock.report.pages import planning
 from loadflock.report.pages.planning import homes
 from loadflock.report.theme import GREY, INK, colour
+from loadflock.segments.privacy import is_reportable
 
 make, phrase = Blocks("target"), phrases_of("target")
-FILES = ("targets.csv", "left_out.csv", "peak_hours.csv", "target_areas.csv", "results.xlsx")
+FILES = (
+    "targets.csv",
+    "calls.csv",
+    "left_out.csv",
+    "peak_hours.csv",
+    "target_areas.csv",
+    "results.xlsx",
+)
 
 _SPECS = {
     "homes": ",",
     "peak_load_kw": ",.1f",
-    "potential_kw": ",.1f",
+    "peak_hours_mean_kw": ",.1f",
+    "potential_kw": ",.2f",
     "share": "bar",
-    "median_kw": ".2f",
+    "median_kw": ".3f",
 }
+_SELECTED_SPECS = {"selected_homes": ",", "promised_kw": ",.2f", "chance": ".0%"}
+_CALL_SHARES = (0.02, 0.05, 0.1, 0.2, 0.35, 0.5, 0.75, 1)  # of the homes, for the rows of a table
 _CURVES = {
     "ranking": (colour(1), "solid", 3),
     "biggest_users": (colour(2), "solid", 2),
@@ -38,6 +50,7 @@ _CURVES = {
 def _files(result: Targets, lang: Language) -> dict[str, Any]:
     return page.with_workbook(
         ("targets.csv", phrase("ranking"), result.worded(result.coded_homes, lang)),
+        ("calls.csv", phrase("section_calls"), result.calls),
         (None, phrase("planning.by_segment"), result.by_segment_in(lang)),
         ("target_areas.csv", phrase("section_areas"), result.by_area),
         ("left_out.csv", phrase("section_left_out"), result.left_out),
@@ -46,24 +59,39 @@ def _files(result: Targets, lang: Language) -> dict[str, Any]:
 
 
 def _page(result: Targets) -> Page:
-    scope = "system" if result.by_area is None else "area"
-    facts = {"hours": len(result.peak_hours), "share": result.shed_share}
-    method = [phrase(f"method_{part}", **facts) for part in (scope, "potential", "range")]
     caveat = Note(phrase("caveat"), phrase("caveat_label"), warning=True)
     return Page(
         phrase("title"),
         planning.subtitle(len(result.coded_homes), result.first_date, result.last_date),
         list(_key_figures(result)),
-        [caveat, _supply_chart(result) if len(result.coded_homes) > 1 else None],
+        [
+            None if result.assumption.basis == "measured" else caveat,
+            _supply_chart(result) if len(result.coded_homes) > 1 else None,
+        ],
         make.sections(
+            calls=[_calls(result)] if result.by == "system" else [],
             who=_who(result),
+            what=[_appliances(result)],
             areas=[] if result.by_area is None else [_areas(result, result.by_area)],
             when=[_when(result)],
             check=_check(result.check) if result.check else [phrase("no_check")],
             left_out=_left_out(result),
-            method=planning.method_list(result, method),
+            method=planning.method_list(result, list(_method(result))),
         ),
     )
+
+
+def _method(result: Targets) -> Iterator[Phrase]:
+    yield phrase(f"method_{result.by}", hours=len(result.peak_hours))
+    flexible = "method_potential" if result.programme == "price" else "method_switched"
+    yield phrase(flexible, share=result.shed_share)
+    yield phrase("method_range")
+    if result.persistence < 1:
+        yield phrase(
+            "method_fall_back" if result.check else "method_usual_fall_back",
+            kept=result.persistence,
+        )
+    yield phrase("method_chance", spread=result.assumption.event_spread)
 
 
 def _key_figures(result: Targets) -> Iterator[KeyFigure]:
@@ -71,45 +99,84 @@ def _key_figures(result: Targets) -> Iterator[KeyFigure]:
     share = percent(result.potential_kw / result.peak_load_kw)
     yield make.figure("key_potential", number(result.potential_kw, "kW"), share=share)
     if result.target_kw:
-        yield make.figure("key_chosen", number(result.selected_homes), kw=result.selected_kw)
+        yield make.figure("key_chosen", number(result.selected_homes), kw=result.promised_kw)
     elif len(result.coded_homes) > 1:
         yield make.figure("key_half", number(result.homes_for_half))
-    if result.check:
+    if result.chance is not None:
+        yield make.figure("key_chance", percent(result.chance), target=f"{result.target_kw:,g} kW")
+    elif result.check:
         ours, biggest = (percent(result.check.top_shares[n]) for n in ("ranking", "biggest_users"))
         yield make.figure("key_check", ours, share=biggest)
 
 
 def _findings(result: Targets) -> Iterator[Phrase]:
     ranked = len(result.coded_homes)
-    key = "found_potential" if result.by_area is None else "found_potential_areas"
-    yield phrase(key, homes=homes(ranked), kw=result.potential_kw, load=result.peak_load_kw)
+    yield _on_potential(result)
     if result.target_kw:
         yield _cut_off(result, result.target_kw)
+    yield _on_basis(result)
+    if result.control_homes:
+        yield phrase("found_control", homes=homes(result.control_homes))
     if listed := result.exclusion:
         counts = {"matched": listed.matched, "unmatched": len(listed.unmatched)}
         yield phrase("found_excluded", homes=homes(int(listed.excluded.sum())), **counts)
-    if ranked > 1:
+    if ranked > 1 and result.potential_kw:
         count = result.homes_for_half
         yield phrase("found_half", homes=homes(count), share=percent(count / ranked))
     segments = result.coded_by_segment.with_row_index().drop_nulls("segment")
-    if len(segments) > 1 and result.potential_kw:
+    if len(segments) > 1 and segments["median_kw"].max():
         best = segments.sort("median_kw").row(-1, named=True)
         name, share = result.groups[best["index"]].name, best["potential_kw"] / result.potential_kw
         facts = {"homes": percent(best["homes"] / ranked), "share": percent(share)}
         yield phrase("found_segment", name=name, kw=best["median_kw"], **facts)
+    if len(appliances := _appliance_rows(result)):
+        said = [
+            phrase(
+                "appliance_kw",
+                name=Phrase(f"traits.load_{row['appliance']}"),
+                kw=row["kw"],
+                homes=homes(row["homes"]),
+            )
+            for row in appliances.to_dicts()
+        ]
+        yield phrase("found_appliances", each=said)
     if result.check:
         yield _on_check(result.check)
-    yield phrase("found_caveat", share=result.shed_share)
+
+
+def _on_potential(result: Targets) -> Phrase:
+    if not result.potential_kw and result.programme != "price":
+        return phrase("found_no_appliances")
+    assumption, kw = result.assumption, result.potential_kw
+    low, high = (kw * share / assumption.headline for share in (assumption.low, assumption.high))
+    return phrase(
+        "found_potential" if result.by == "system" else "found_potential_areas",
+        homes=homes(len(result.coded_homes)),
+        kw=kw,
+        load=result.peak_load_kw,
+        programme=phrase("by_price" if result.programme == "price" else "by_switch"),
+        range=phrase("kw_range", low=low, high=high) if low < high else "",
+    )
+
+
+def _on_basis(result: Targets) -> Phrase:
+    load = phrase("above_base" if result.programme == "price" else "switchable")
+    return phrase(f"basis_{result.assumption.basis}", load=load, **vars(result.assumption))
 
 
 def _cut_off(result: Targets, target_kw: float) -> Phrase:
     chosen = homes(result.selected_homes)
-    facts = {"target": f"{target_kw:,g} kW", "kw": result.selected_kw, "homes": chosen}
-    if result.by_area is not None:
-        reached = (result.by_area["selected_kw"] >= target_kw).sum()
-        return phrase("found_areas", n=reached, areas=len(result.by_area), **facts)
-    is_reached = round(result.selected_kw, 4) >= target_kw
-    return phrase("found_reached" if is_reached else "found_short", **facts)
+    facts = {"target": f"{target_kw:,g} kW", "kw": result.promised_kw, "homes": chosen}
+    if result.by == "area":
+        reached = result.outcomes["reaches_target"].sum()
+        return phrase("found_areas", n=reached, areas=len(result.outcomes), **facts)
+    if result.reaches_target:
+        advice = "" if result.wanted_chance else phrase("to_be_surer")
+        return phrase("found_reached", chance=result.chance, advice=advice, **facts)
+    everyone = result.calls.tail(1).to_dicts() or [{"promised_kw": 0, "chance": 0}]
+    most = {"most": everyone[0]["promised_kw"], "chance": everyone[0]["chance"]}
+    odds = phrase("at_chance", chance=result.wanted_chance) if result.wanted_chance else ""
+    return phrase("found_short", odds=odds, **most, **facts)
 
 
 def _on_check(check: LaterCheck) -> Phrase:
@@ -120,11 +187,69 @@ def _on_check(check: LaterCheck) -> Phrase:
 
 
 def _supply_chart(result: Targets) -> Chart:
-    target = result.target_kw if result.by_area is None else None
+    if result.by == "area":
+        curve = line(
+            result.supply["enrolled"], result.supply["cumulative_kw"], "", colour(1), width=3
+        )
+        x, y = _enrolled_axis(len(result.coded_homes)), axis("kW", ",", rangemode="tozero")
+        return make.chart("cumulative_potential", [curve], x, y)
+    names = "homes", "promised_kw", "low_kw", "high_kw"
+    count, promised, low, high = (np.r_[0, result.calls[name]] for name in names)
+    traces = charts.band(count, low, high, phrase("range"), colour(1)) if (low < high).any() else []
+    traces.append(line(count, promised, phrase("promised"), colour(1), width=3))
+    target = result.target_kw
     marks = [charts.marker_line(y=target, label=phrase("target", kw=target))] if target else []
-    curve = line(result.supply["enrolled"], result.supply["cumulative_kw"], "", colour(1), width=3)
     x, y = _enrolled_axis(len(result.coded_homes)), axis("kW", ",", rangemode="tozero")
-    return make.chart("cumulative_potential", [curve], x, y, {"shapes": marks})
+    return make.chart("cumulative_potential", traces, x, y, {"shapes": marks})
+
+
+def _calls(result: Targets) -> Table | None:
+    """Tabulate a few numbers of homes, and the one that is selected."""
+    if result.calls.is_empty():
+        return None
+    counts = result.calls["homes"].to_numpy()
+    wanted = np.r_[np.multiply(_CALL_SHARES, counts[-1]), result.selected_homes]
+    rows = result.calls[np.unique(np.searchsorted(counts, wanted).clip(max=len(counts) - 1))]
+    rows = rows.filter(is_reportable(pl.col("homes")) | (pl.col("homes") == counts[-1]))
+    columns: list[Any] = [("called", rows["homes"], ",")]
+    others = ("low_kw", "expected_kw", "high_kw")
+    names = [name for name in others if not rows[name].equals(rows["promised_kw"])]
+    columns += [(name, rows[name], "") for name in ("promised_kw", *names, "nine_in_ten_kw")]
+    if result.target_kw:
+        columns.append(("chance", rows["chance"], ".0%"))
+    chosen = (rows["homes"] == result.selected_homes).arg_true()
+    return make.table(
+        "calls", columns, highlight=chosen[0] if result.target_kw and len(chosen) else None
+    )
+
+
+def _appliance_rows(result: Targets) -> pl.DataFrame:
+    """Return each appliance that enough homes use in peak hours, the largest load first."""
+    rows = []
+    for appliance in SWITCHABLE:
+        kw = pl.col(f"{appliance}_peak_kw")
+        own = result.coded_homes.filter(kw > 0)
+        sums = {"homes": pl.len(), "kw": kw.sum(), "selected_kw": kw.filter("selected").sum()}
+        rows.append(own.select(appliance=pl.lit(appliance), **sums))
+    return pl.concat(rows).filter(is_reportable(pl.col("homes"))).sort("kw", descending=True)
+
+
+def _appliances(result: Targets) -> Table | None:
+    rows = _appliance_rows(result)
+    columns = [
+        ("appliance", [Phrase(f"traits.{each}") for each in rows["appliance"]]),
+        ("planning.homes", rows["homes"], ","),
+        ("peak_hours_mean_kw", rows["kw"], ",.1f"),
+        ("share_of_load", rows["kw"] / result.peak_load_kw, "bar"),
+        (
+            "switchable_kw",
+            rows["kw"] * rows["appliance"].replace_strict(SWITCHABLE, return_dtype=pl.Float64),
+            ",.1f",
+        ),
+    ]
+    if result.target_kw:
+        columns.append(("in_selected_kw", rows["selected_kw"], ",.1f"))
+    return make.table("appliances", columns) if len(rows) else None
 
 
 def _enrolled_axis(n_homes: int) -> dict[str, Any]:
@@ -133,7 +258,7 @@ def _enrolled_axis(n_homes: int) -> dict[str, Any]:
 
 def _potential_table(result: Targets, name: str, first: Any, frame: Any, **facts: Any) -> Table:
     frame = frame.with_columns(share=pl.col("potential_kw") / (result.potential_kw or 1))
-    specs = _SPECS | ({"selected_homes": ",", "selected_kw": ",.1f"} if result.target_kw else {})
+    specs = _SPECS | (_SELECTED_SPECS if result.target_kw else {})
     columns = [(column, frame[column], spec) for column, spec in specs.items() if column in frame]
     return make.table(name, [first, *columns], **facts)
 
@@ -148,6 +273,7 @@ def _who(result: Targets) -> list[Block]:
 
 def _areas(result: Targets, areas: pl.DataFrame) -> Table:
     shown, facts = planning.largest_areas(areas, by="potential_kw")
+    facts["apart"] = phrase("areas_apart") if result.by == "area" else ""
     return _potential_table(result, "areas", ("planning.area", shown["area"]), shown, **facts)
 
 

@@ -1,0 +1,1 @@
+"""The parts of the reports on tariffs: money, price tables, findings and advice."""
