@@ -26,7 +26,7 @@ from loadflock.tables.text import detect_encoding
 
 MAX_LINE_BYTES = 4_000_000
 _HEAD_BYTES = 1 << 16
-_PROBES = 8
+_PROBES, _MOST_NOTES = 8, 12
 _SAMPLED_WHOLE_BYTES = 2_000_000
 # Lines and bytes to look for the header in. The longer the lines, the fewer are needed.
 _HEAD_SIZES = ((HEAD_ROWS, 1 << 14), (32, 1 << 18), (8, 8 * MAX_LINE_BYTES))
@@ -314,22 +314,18 @@ def _guess_separator(text: str) -> str:
 
 
 def _closing_notes(body: Lines, tail: bytes) -> tuple[str, ...]:
-    """The last lines, as far up as they hold no data. Raises if the data is cut off instead."""
-    _refuse_cut_off_end(body, tail)
-    lines = map(body.file.decode, reversed(tail[-4096:].splitlines()[1:]))
-    notes = takewhile(lambda line: not holds_data(line), lines)
-    return tuple(note for line in notes if (note := line.strip(body.separator + '" ')))
+    """The last lines, as far up as they hold no data.
 
-
-def _refuse_cut_off_end(body: Lines, tail: bytes) -> None:
-    """Refuse a last line with no line end that starts as the one before does, but stops early."""
-    if tail.endswith(b"\n") or tail.count(b"\n") < 2:
-        return
+    Refuses a last line with no line end that starts as the one before does, but stops early.
+    """
     file, separator = body.file, body.separator
-    before, last = (re.sub(r"\d+", "0", file.decode(line)) for line in tail.rsplit(b"\n", 2)[1:])
+    lines = [file.decode(line) for line in tail.rsplit(b"\n", _MOST_NOTES)[1:]]
+    before, last = (re.sub(r"\d+", "0", line) for line in ["", "", *lines][-2:])
     missing = before.rstrip().rstrip(separator).count(separator) - last.count(separator)
     if missing > 0 and "0" in last and before[:12].startswith(last[:12]):
         raise InputError(_say("cut_off", place=Place(file.origin(body.spans[0][1]), 0)))
+    notes = takewhile(lambda line: not holds_data(line), reversed(lines))
+    return tuple(note for line in notes if (note := line.strip(separator + '"\r ')))
 
 
 def _pieces(body: Lines, piece_bytes: int, mind_quotes: bool) -> list[Lines]:

@@ -42,16 +42,12 @@ def open_frame(source: Any, piece_bytes: int, name: str = "DataFrame") -> Sheet:
     frame, origin = _as_polars(source), Origin(name, 0, "position")
     sheet = _sheet(frame.slice, frame.columns, frame.height, origin, piece_bytes)
     # A piece must not carry the whole frame to another machine.
-    sliced = [_Piece(partial(_same, piece.read()), piece.size) for piece in sheet.pieces]
+    sliced = [_Piece(partial(replace, piece.read()), piece.size) for piece in sheet.pieces]
     return replace(sheet, pieces=sliced, format="data frame")
 
 
 def is_frame(source: Any) -> bool:
     return isinstance(source, pl.DataFrame | pl.LazyFrame) or hasattr(source, "reset_index")
-
-
-def _same(table: Table) -> Table:
-    return table
 
 
 def _as_polars(source: Any) -> pl.DataFrame:

@@ -55,12 +55,14 @@ def match_ids(ids: pl.Series, known: pl.Series) -> pl.Series:
 def factorize(cells: pl.Series) -> tuple[Codes, pl.Series]:
     """Each cell's index among the distinct cells, and those in no set order. Null counts as one."""
     cells = tidy(cells) if cells.dtype.is_float() else cells.cast(pl.String)
-    # Ids and dates mostly come in long runs, of which only the first cell needs a place.
-    if len(cells) > 4096 and len(cells[:1024].rle()) < 128:
-        starts = cells.ne_missing(cells.shift()).scatter(0, True).arg_true().to_numpy()
-        codes, distinct = _numbered(cells.gather(starts))
-        return np.repeat(codes, np.diff(starts, append=len(cells))), distinct
-    return _numbered(cells)
+    coded = cells.cast(pl.Categorical(pl.Categories.random()))
+    codes: Any = coded.to_physical()
+    count = codes.max() + 1 if codes.count() else 0
+    numbers = pl.Series(cells.name, np.arange(count), codes.dtype)
+    distinct = numbers.cat.to(coded.dtype).cast(pl.String)
+    if cells.has_nulls():
+        codes, distinct = codes.fill_null(len(distinct)), distinct.extend_constant(None, 1)
+    return codes.to_numpy().astype(np.intp), distinct
 
 
 def combined(coded: dict[str, tuple[Codes, pl.Series]]) -> tuple[Codes, dict[str, pl.Series]]:
@@ -80,14 +82,3 @@ def combined(coded: dict[str, tuple[Codes, pl.Series]]) -> tuple[Codes, dict[str
         cells = {other: column.gather(earlier) for other, column in cells.items()}
         cells[name], count = distinct.gather(this), len(occurring)
     return codes, cells
-
-
-def _numbered(cells: pl.Series) -> tuple[Codes, pl.Series]:
-    coded = cells.cast(pl.Categorical(pl.Categories.random()))
-    codes: Any = coded.to_physical()
-    count = codes.max() + 1 if codes.count() else 0
-    numbers = pl.Series(cells.name, np.arange(count), codes.dtype)
-    distinct = numbers.cat.to(coded.dtype).cast(pl.String)
-    if cells.has_nulls():
-        codes, distinct = codes.fill_null(len(distinct)), distinct.extend_constant(None, 1)
-    return codes.to_numpy().astype(np.intp), distinct

@@ -15,6 +15,7 @@ from loadflock.meters.reading.records import DAY, HOUR, MONTH, Role
 # A relation holds if this share of the readings bear it out. The rest may be faults.
 _AGREEING = 0.9
 _MOST_PARTS, _MOST_SUBSETS = 5, 2000
+_NIGHT = [22, 23, 0, 1, 2, 3]
 
 
 @dataclass
@@ -31,8 +32,8 @@ class Axis:
         """A number for each meter's day."""
         return np.unique(self.meter << 20 | self.local // DAY, return_inverse=True)[1]
 
-    def is_between(self, first_hour: int, last_hour: int) -> Mask:
-        return (self.local - first_hour * HOUR) % DAY < (last_hour - first_hour) % 24 * HOUR
+    def by_hour(self, kwh: Floats) -> Floats:
+        return np.bincount(self.local % DAY // HOUR, np.abs(np.nan_to_num(kwh)), 24).astype(float)
 
 
 @dataclass(eq=False)
@@ -149,16 +150,10 @@ class Stream:
         return 10.0**-digits * (1.01 if self.is_dial else 0.51)
 
     @cached_property
-    def night_share(self) -> float:
-        """The share of its energy between 22:00 and 04:00; NaN if the sample cannot show it."""
-        night, kwh = self.axis.is_between(22, 4) & (self.hours <= 3), np.abs(self.kwh)
-        is_shown = night.sum() > 3 and np.nansum(kwh)
-        return float(np.nansum(kwh[night]) / np.nansum(kwh)) if is_shown else np.nan
-
-    @property
     def is_daytime(self) -> bool:
-        """Whether it all but stops at night, as solar output does."""
-        return self.night_share < 0.01
+        """Whether the sample shows that it all but stops at night, as solar output does."""
+        has_nights = self.axis.by_hour(np.ones(len(self.values)))[_NIGHT].sum() > 3
+        return bool(self.hours <= 3 and has_nights and is_dark(self.axis.by_hour(self.kwh)))
 
     @cached_property
     def is_steady(self) -> bool:
@@ -239,14 +234,13 @@ def follows_sun(kwh: Floats) -> Mask:
 
 
 def is_dark(kwh: Floats) -> Mask:
-    """Which rows of 24 hourly sums hold under a hundredth of their energy from 22:00 to 04:00."""
-    return kwh[:, :4].sum(axis=1) + kwh[:, 22:].sum(axis=1) < 0.01 * kwh.sum(axis=1)
+    """Which rows of 24 hourly sums hold under a hundredth of their energy at night."""
+    return kwh[..., _NIGHT].sum(axis=-1) < 0.01 * kwh.sum(axis=-1)
 
 
 def is_solar(sent: Sequence[Stream], taken: Sequence[Stream]) -> bool:
     """Whether some streams follow the sun, and the others fall away while they flow."""
-    kwh = np.abs(np.nan_to_num([total_of(sent), total_of(taken)]))
-    hours = np.array([np.bincount(sent[0].axis.local % DAY // HOUR, own, 24) for own in kwh], float)
+    hours = np.array([sent[0].axis.by_hour(total_of(side)) for side in (sent, taken)])
     share_hours = (hours > 0).all(axis=0).sum() > 1  # as rates do not
     return bool(follows_sun(hours)[0] and share_hours and displaces(sent[0], taken))
 

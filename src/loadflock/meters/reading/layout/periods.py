@@ -9,7 +9,13 @@ from itertools import permutations
 import numpy as np
 import polars as pl
 
-from loadflock.meters.reading.layout.time_columns import RANGE, TimeColumns, Times, find_times
+from loadflock.meters.reading.layout.time_columns import (
+    RANGE,
+    TimeColumns,
+    Times,
+    find_times,
+    some_cells,
+)
 from loadflock.meters.reading.layout.vocabulary import words
 from loadflock.meters.reading.options import ReadOptions
 from loadflock.meters.reading.records import DAY
@@ -17,7 +23,6 @@ from loadflock.tables.parsing.cells import tidy
 from loadflock.tables.parsing.dates import parse_months
 from loadflock.tables.table import Table
 
-_CELLS_TRIED = 200
 _LEAST_DAYS, _MOST_DAYS = 6, 370
 
 
@@ -46,15 +51,10 @@ def find_periods(
     return times, spent | named
 
 
-def _some(sample: Table, column: str) -> pl.Series:
-    cells = sample.frame[column].drop_nulls().unique(maintain_order=True)
-    return tidy(cells.gather_every(1 + len(cells) // _CELLS_TRIED)).drop_nulls()
-
-
 def _holds_ranges(sample: Table, column: str) -> bool:
     if sample.frame[column].dtype != pl.String:
         return False
-    cells = _some(sample, column)
+    cells = tidy(some_cells(sample, column)).drop_nulls()
     return bool(cells.str.contains(RANGE).sum() > len(cells) / 2)
 
 
@@ -65,7 +65,7 @@ def _month_columns(sample: Table, candidates: Sequence[str]) -> list[TimeColumns
         is_named = words("month_heading").occur_in(name)
         if sample.frame[name].dtype.is_nested() or words("meter_heading").name(name):
             continue
-        cells = _some(sample, name)
+        cells = tidy(some_cells(sample, name)).drop_nulls()
         if cells.str.contains(r"^\D*\d\d").any() and parse_months(cells).count() > 0.8 * len(cells):
             is_bare = sample.is_numeric(name) and not (is_named or words("time").occur_in(name))
             if not is_bare or cells.str.contains(r"^20\d{4}$").all():

@@ -88,7 +88,8 @@ def assign_roles(streams: Streams, table: str, has_id: bool) -> None:
         taken = [s for s in _choose(streams, "import", sent) if not (s.is_idle or s.is_given)]
         _mark_partial_rates(streams, taken)
         # Names are sometimes the grid's own: import that stops at night, and export that does not.
-        if taken and all(s.is_daytime for s in taken) and any(s.night_share > 0.1 for s in sent):
+        by_night = [s for s in sent if s.hours <= 3 and not (s.is_daytime or s.is_idle)]
+        if taken and by_night and all(s.is_daytime for s in taken):
             raise _Doubt(taken[0], sent)
     except _Doubt as doubt:
         raise _two_readings(*doubt.args, streams, table, has_id) from None  # type: ignore[call-arg]
@@ -387,8 +388,7 @@ def _explain(stream: Stream, rivals: Streams, has_export: bool) -> None:
     is_no_export = has_export or (stream.hours < 12 and (is_within or not stream.is_daytime))
     is_spare = has_export or first.is_total or words("comparison").occur_in(stream.column)
     is_piece = first.is_total and is_no_export and not (said.is_total or stream.is_dial)
-    if stream.column != rivals[0].column and not (stream.is_named or rivals[0].is_named):
-        raise _Doubt(stream, rivals)
+    is_guess = stream.column != rivals[0].column and not (stream.is_named or rivals[0].is_named)
     if said.flow in ("net", "generation") and said.flow != first.flow:
         _settle(stream, "total" if said.flow == "net" else "other", "name")
         is_useful = said.flow == "net" and is_within and not has_export
@@ -399,6 +399,8 @@ def _explain(stream: Stream, rivals: Streams, has_export: bool) -> None:
         _as_part(stream, "name" if is_within else "over_total", rivals)
     elif check.is_copy(stream, rivals) and (len(rivals) > 1 or said.part == first.part):
         _settle(stream, "register" if stream.climbs else "copy", "same_total", rivals)
+    elif is_guess:
+        raise _Doubt(stream, rivals)
     elif said.is_power and not first.is_power and (first.flow or not first.rest):
         _settle(stream, "other", "power", rivals)
     elif is_scaled and check.is_proportional(stream, rivals):

@@ -253,7 +253,7 @@ _CLOCK_CELL = (
 )
 
 
-def _some(sample: Table, column: str) -> pl.Series:
+def some_cells(sample: Table, column: str) -> pl.Series:
     """A spread of the column's distinct cells."""
     cells = sample.frame[column].drop_nulls().unique(maintain_order=True)
     if len(cells) <= _CELLS_TRIED:
@@ -373,7 +373,7 @@ def side_by_side(sample: Table) -> list[tuple[str, ...]]:
 
 
 def _holds_clocks(sample: Table, column: str) -> bool:
-    cells = _some(sample, column)
+    cells = some_cells(sample, column)
     if cells.dtype != pl.String or not tidy(cells).str.contains(_CLOCK_CELL).any():
         return False
     is_clock = tidy(cells).str.contains(_CLOCK_CELL) & parse_clocks(cells).is_not_null()
@@ -381,7 +381,7 @@ def _holds_clocks(sample: Table, column: str) -> bool:
 
 
 def _as_dates(sample: Table, column: str, is_wanted: bool) -> _DateColumn | None:
-    cells = _some(sample, column)
+    cells = some_cells(sample, column)
     if not cells.dtype.is_temporal():
         text = tidy(cells)
         if not text.str.contains(r"\d.*\d.*\d").any():
