@@ -19,10 +19,10 @@ FITS = [(n, 24, 8) for n in (100_000, 1_000_000, 3_000_000, 20_000_000)]
 FITS += [(5_000_000, 6, 20), (2_000_000, 100, 12), (1_000_000, 16, 300)]
 
 
-def blobs_on_card(cupy: Any, shape: Shape, dtype: type) -> Any:
+def blobs_on_card(cupy: Any, shape: Shape, dtype: type, spread: float = 3) -> Any:
     (n_rows, n_features, k), rng = shape, cupy.random.default_rng(0)
     X = rng.standard_normal((n_rows, n_features), dtype)
-    X += 3 * rng.standard_normal((k, n_features), dtype)[cupy.arange(n_rows) % k]
+    X += spread * rng.standard_normal((k, n_features), dtype)[cupy.arange(n_rows) % k]
     return X
 
 
@@ -44,10 +44,10 @@ def pass_row(cupy: Any, shape: Shape, dtype: type) -> list[Any]:
     """A pass costs the difference between a long fit and a short one, over the extra passes."""
     import torch
 
-    X, k = blobs_on_card(cupy, shape, dtype), shape[2]
-    fits = [FuzzyCMeans(k, 2, init=X[:k].get(), max_iter=n, tol=0) for n in (1, 21)]
+    X, k = blobs_on_card(cupy, shape, dtype, spread=30), shape[2]  # or centres merge at m = 2
+    fits = [FuzzyCMeans(k, 2, init=X[:k].get(), max_iter=n, tol=0) for n in (1, 41)]
     short, long = (card_ms(cupy, partial(fit.fit, X)) for fit in fits)
-    own, tensor = (long - short) / 20, torch.from_dlpack(X)
+    own, tensor = (long - short) / (fits[1].n_iter_ - 1), torch.from_dlpack(X)
     peer = card_ms(cupy, partial(pytorch_step, tensor, tensor[:k] + 0.5))
     return [
         "{:,} x {}, {}".format(*shape),
@@ -71,7 +71,7 @@ def fit_rows(cupy: Any) -> Iterator[list[Any]]:
         ways = (X := on_card.get(), "cpu"), (X, "cuda"), (on_card, "cuda")
         fits = [
             partial(
-                PSOFuzzyCMeans(shape[2], 2 if shape[2] < 20 else 1.5, random_state=0, device=d).fit,
+                PSOFuzzyCMeans(shape[2], 2 if shape[2] < 20 else 1.2, random_state=0, device=d).fit,
                 rows,
             )
             for rows, d in ways

@@ -39,10 +39,10 @@ def blobs(n_rows: int, n_features: int, seed: int = 0, spread: float = 2.0) -> n
 def pass_seconds(X: Any, n_clusters: int = 8, device: str = "cpu", repeats: int = 9) -> float:
     """One pass over all rows, with m = 2."""
     centres = blobs(n_clusters, X.shape[1])[None]
-    with Threads(None) as threads:
-        sweep = open_rows(FuzzyCMeans(), X, reset=True).sweep(None, threads, device)
-        sweep.totals(centres, MembershipParams())
-        return best_seconds(partial(sweep.totals, centres, MembershipParams()), repeats)
+    threads = Threads(None)
+    sweep = open_rows(FuzzyCMeans(), X, reset=True).sweep(None, threads, device)
+    sweep.totals(centres, MembershipParams())
+    return best_seconds(partial(sweep.totals, centres, MembershipParams()), repeats)
 
 
 def status_mb(field: str, process: int | str = "self") -> float:

@@ -32,11 +32,11 @@ def problems(draw):
 
 
 def swept(X, weights, centres, m, n_jobs=1):
-    with Threads(n_jobs) as threads:
-        return [
-            part[0]
-            for part in ArraySweep(X, weights, threads).totals(centres[None], MembershipParams(m))
-        ]
+    threads = Threads(n_jobs)
+    return [
+        part[0]
+        for part in ArraySweep(X, weights, threads).totals(centres[None], MembershipParams(m))
+    ]
 
 
 @given(problems(), FUZZIFIERS)
@@ -97,12 +97,10 @@ def test_threads_that_share_a_descent_take_the_textbook_steps(m, n_sets):
     X = oracle.blobs(20_011, 5, 4)
     starts, found = X[: 4 * n_sets].reshape(n_sets, 4, 5), []
     for n_jobs in (1, 2, 7):
-        with Threads(n_jobs) as threads:
-            found.append(
-                descend(
-                    ArraySweep(X, None, threads), starts, MembershipParams(m * 1.0), 6, 0, False
-                )
-            )
+        threads = Threads(n_jobs)
+        found.append(
+            descend(ArraySweep(X, None, threads), starts, MembershipParams(m * 1.0), 6, 0, False)
+        )
     assert_allclose(found[0].stepped[-1], oracle.iterate(X, starts[-1], m, 6), atol=1e-10)
     for other in found[1:]:
         assert_array_equal(other.stepped, found[0].stepped)

@@ -128,16 +128,16 @@ class BaseFuzzyClustering(
         return rows.score(self._centres, self._params, content, self.n_jobs)
 
     def _objective(self, rows: Rows, sample_weight: ArrayLike | None) -> float:
-        with Threads(self.n_jobs) as threads:
-            sweep = rows.sweep(sample_weight, threads)
-            return float(sweep.totals(self._centres[None].astype(float), self._params).objective[0])
+        threads = Threads(self.n_jobs)
+        sweep = rows.sweep(sample_weight, threads)
+        return float(sweep.totals(self._centres[None].astype(float), self._params).objective[0])
 
     def _fit_rows(self, rows: Rows, sample_weight: ArrayLike | None) -> Solution:
-        with Threads(self.n_jobs) as threads:
-            sweep = rows.sweep(sample_weight, threads, self.device)
-            self._check_fits(sweep, rows.dtype)
-            problem = self._make_problem(sweep, self._rng(), threads)
-            self._params, solution = self._solve_unmerged(problem)
+        threads = Threads(self.n_jobs)
+        sweep = rows.sweep(sample_weight, threads, self.device)
+        self._check_fits(sweep, rows.dtype)
+        problem = self._make_problem(sweep, self._rng(), threads)
+        self._params, solution = self._solve_unmerged(problem)
         if doubt := problem.doubt_rounding(solution.centres):
             _warn(doubt)
         return solution

@@ -65,7 +65,7 @@ def rough_centres(sample: Sample, n_clusters: int, rng: Generator) -> Floats:
 def choose_m(X: ArrayLike, n_clusters: int, random_state: int | None = 0) -> float:
     """The m that `m="auto"` starts from. J is not comparable across m: scan k with one m."""
     rng, candidates = np.random.default_rng(random_state), [MembershipParams(m) for m in LADDER]
-    with Threads(None) as threads:
-        sweep = ArraySweep(as_rows(X), None, threads)
-        sample = draw_sample(sweep, default_size(n_clusters), n_clusters, rng, threads)
-        return LADDER[first_uncollapsed(sample, n_clusters, candidates, rng)]
+    threads = Threads(None)
+    sweep = ArraySweep(as_rows(X), None, threads)
+    sample = draw_sample(sweep, default_size(n_clusters), n_clusters, rng, threads)
+    return LADDER[first_uncollapsed(sample, n_clusters, candidates, rng)]

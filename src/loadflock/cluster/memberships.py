@@ -81,8 +81,8 @@ def fill_scores(
         unwanted._replace(**wanted),
     )
     work = len(X) * (len(centres) + 4) * (X.shape[1] + 5)
-    with Threads(n_jobs) as threads:
-        threads.split(partial(score_rows, *given), len(sums), work)
+    threads = Threads(n_jobs)
+    threads.split(partial(score_rows, *given), len(sums), work)
     if (start := sums[:, FIRST_FAULT].min()) < np.inf:
         refuse_unscorable(
             X[int(start) :][:_MOST_BLOCK_ROWS], centres, first_row + int(start), has_gaps
@@ -109,8 +109,8 @@ def _fill_by_parts(
                 as_rows(X[span]), centres, params, content, 1, span.start, False, **parts
             )
 
-    with Threads(n_jobs) as threads:
-        threads.split(fill, len(sums), 10 * X.size)
+    threads = Threads(n_jobs)
+    threads.split(fill, len(sums), 10 * X.size)
     return sums.sum(axis=0)
 
 

@@ -148,9 +148,9 @@ def _sums(rows: Floats, centres: Floats, params: MembershipParams) -> tuple[Any,
     """Return J, the sums of u^2 and of entropy, and each row's label and squared distance."""
     labels, least = np.empty(len(rows), np.int32), np.empty(len(rows))
     sums = fill_scores(rows, centres, params, Content.MEMBERSHIPS, None, labels=labels, least=least)
-    with Threads(None) as threads:
-        sweep = ArraySweep(rows, None, threads, may_copy=False)
-        (objective,) = sweep.totals(centres[None], params).objective
+    threads = Threads(None)
+    sweep = ArraySweep(rows, None, threads, may_copy=False)
+    (objective,) = sweep.totals(centres[None], params).objective
     return objective, sums[SQUARED_MEMBERSHIPS], sums[ENTROPY], labels, least
 
 

@@ -100,12 +100,12 @@ class MiniBatchClustering(BaseFuzzyClustering):
         self._check_settings()
         is_first = not self.__sklearn_is_fitted__()
         rows = self._open(X, reset=is_first)
-        with Threads(self.n_jobs) as threads:
-            batch = rows.sweep(sample_weight, threads, self.device)
-            if is_first:
-                self._check_fits(batch, rows.dtype)
-            stream = self._start(batch, threads) if is_first else self._go_on(batch, threads)
-            objective = float(stream.totals(batch, self._params).objective)
+        threads = Threads(self.n_jobs)
+        batch = rows.sweep(sample_weight, threads, self.device)
+        if is_first:
+            self._check_fits(batch, rows.dtype)
+        stream = self._start(batch, threads) if is_first else self._go_on(batch, threads)
+        objective = float(stream.totals(batch, self._params).objective)
         del batch
         history = np.array([objective])
         self._keep(

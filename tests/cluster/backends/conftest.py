@@ -15,7 +15,7 @@ def real_card():
 
 
 def forget_modules_that_hold_cupy():
-    for name in ("kernels", "sweep", "rows"):
+    for name in ("formulas", "fused", "by_row", "sweep", "rows"):
         sys.modules.pop(f"{gpu.__name__}.{name}", None)
         vars(gpu).pop(name, None)
 

@@ -56,6 +56,12 @@ class Jit:
     def range(self, stop, unroll):
         return range(stop)
 
+    def shared_memory(self, dtype, size):
+        return empty(size, dtype)  # a lane reads only what it has itself written
+
+    def syncwarp(self):
+        pass
+
     def shfl_xor_sync(self, mask, value, partner):
         return getcurrent().parent.switch((value, partner))
 
@@ -98,11 +104,16 @@ def on_card(function):
 
 def modules():
     """`cupy`, `cupyx` and what stands on their private names, for `sys.modules`."""
-    cupy, cupyx, registers = map(ModuleType, ("cupy", "cupyx", "registers"))
+    cupy, cupyx, intrinsics = map(ModuleType, ("cupy", "cupyx", "intrinsics"))
     vars(cupyx).update(jit=Jit(), empty_pinned=empty)
-    registers.registers = lambda dtype, size: empty(size, dtype)
+    vars(intrinsics).update(
+        registers=lambda dtype, size: empty(size, dtype),
+        quick_quotient=np.divide,
+        bits_of=lambda value: np.float64(value).view(np.int64),
+        from_bits=lambda bits: bits.view(np.float64),
+    )
     stream = SimpleNamespace(synchronize=lambda: None)
-    for name in "exp exp2 log log2 sqrt fmin fmax finfo float32 float64".split():  # noqa: SIM905
+    for name in "exp exp2 log log2 sqrt square fmin fmax finfo float32 float64".split():  # noqa: SIM905
         setattr(cupy, name, getattr(np, name))
     for name in "zeros ones arange stack bincount flatnonzero".split():  # noqa: SIM905
         setattr(cupy, name, on_card(getattr(np, name)))
@@ -118,4 +129,4 @@ def modules():
         int32=int,
         int64=int,
     )
-    return {"cupy": cupy, "cupyx": cupyx, "loadflock.cluster.backends.gpu.registers": registers}
+    return {"cupy": cupy, "cupyx": cupyx, "loadflock.cluster.backends.gpu.intrinsics": intrinsics}

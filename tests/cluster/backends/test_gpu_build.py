@@ -7,16 +7,18 @@ import numpy as np
 import pytest
 
 from loadflock.cluster.backends.gpu.layout import best_layout
-from loadflock.cluster.kernels.scoring import Content
 from loadflock.cluster.params import MembershipParams
 
 cupy = pytest.importorskip("cupy")
 FORMS = [(2.0,), (1.25, 3.0), (1.37,), (2.0, np.inf, 1.0)]
 
 
-@pytest.fixture
-def kernels():
-    return import_module("loadflock.cluster.backends.gpu.kernels")
+def module(name):
+    return import_module(f"loadflock.cluster.backends.gpu.{name}")
+
+
+def form_of(real, *values):
+    return module("formulas").Form.of(real, MembershipParams(*values))
 
 
 def build(monkeypatch, kernel, *arguments, card="90"):
@@ -56,18 +58,25 @@ def fused_arguments(real):
 
 @pytest.mark.parametrize(("real", "card"), [(np.float32, "75"), (np.float64, "90")])
 @pytest.mark.parametrize("values", FORMS, ids=str)
-def test_the_fused_pass_compiles(monkeypatch, kernels, real, card, values):
-    form, layout = kernels.Form.of(real, MembershipParams(*values)), best_layout(21, 7, 8)
-    kernel = kernels.fused_pass(layout, form, 21, True, True)
+def test_passes_compile(monkeypatch, real, card, values):
+    form, layout = (
+        form_of(real, *values),
+        best_layout(21, 7, 8)._replace(shares_centres=card == "90"),
+    )
+    kernel = module("fused").fused_pass(layout, form, (7, 21), True, True)
     assert b"add_totals" in build(monkeypatch, kernel, *fused_arguments(real), card=card)
+    arguments = (real, 2), (real, 2), (real, 1), real, real, real, (real, 2), (real, 1)
+    assert b"weigh" in build(
+        monkeypatch, module("by_row").weigh_products(form), *arguments, card=card
+    )
 
 
-@pytest.mark.parametrize("content", list(Content), ids=lambda content: content.name)
-def test_scoring_compiles(monkeypatch, kernels, content):
-    kernel = kernels.row_scores(kernels.Form.of(np.float64, MembershipParams()), content, 5)
+@pytest.mark.parametrize("has_table", [False, True])
+def test_scoring_compiles(monkeypatch, has_table):
+    kernel = module("by_row").row_scores(form_of(np.float64), has_table, has_table, 5)
     arguments = (
         (np.float32, 2),
-        (float, 2),
+        (float, 1),
         float,
         float,
         float,
@@ -78,5 +87,8 @@ def test_scoring_compiles(monkeypatch, kernels, content):
     assert b"score" in build(monkeypatch, kernel, *arguments)
 
 
-def test_the_survey_compiles(monkeypatch, kernels):
-    assert b"survey" in build(monkeypatch, kernels.survey_columns, (np.float32, 2), (np.float32, 3))
+def test_the_small_kernels_compile(monkeypatch):
+    assert b"survey" in build(
+        monkeypatch, module("by_row").survey_columns, (np.float32, 2), (np.float32, 3)
+    )
+    assert b"add_warps" in build(monkeypatch, module("fused").add_warps, (float, 3), (float, 2))

@@ -24,8 +24,8 @@ def test_chunks_match_the_oracle_with_any_number_of_threads(dtype, m):
     weights, sets = np.arange(len(X)) % 3.0, centre_sets(X, 2, 3)
     alone = ConvertedSweep(X, weights, Threads())
     assert_matches_oracle(alone, X, weights, sets, m)
-    with Threads(3) as threads:
-        together = ConvertedSweep(X, weights, threads).totals(sets, MembershipParams())
+    threads = Threads(3)
+    together = ConvertedSweep(X, weights, threads).totals(sets, MembershipParams())
     assert all(map(np.array_equal, together, alone.totals(sets, MembershipParams())))
 
 

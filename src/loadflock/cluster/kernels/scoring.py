@@ -23,7 +23,6 @@ class Content(IntEnum):
     SQUARES = 1
     DISTANCES = 2
     MEMBERSHIPS = 3
-    WEIGHTS = 4  # u^m, which only the card tabulates
 
 
 class Scores(NamedTuple):

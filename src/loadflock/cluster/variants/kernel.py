@@ -50,8 +50,8 @@ class KernelMap:
         project = partial(
             project_rbf_kernel, Matrix.of(X), landmarks, float(self.gamma), axes, mapped
         )
-        with Threads(n_jobs) as threads:
-            threads.over_rows(project, len(X), len(landmarks) * (X.shape[1] + len(axes) + 10))
+        threads = Threads(n_jobs)
+        threads.over_rows(project, len(X), len(landmarks) * (X.shape[1] + len(axes) + 10))
         return mapped
 
     def _project_slowly(self, rows: Any) -> Floats:

@@ -195,7 +195,8 @@ class FuzzyCMedoids(SwarmClustering):
             given, weights, max(self.sample_size, 20 * self.n_clusters), rng
         )
         sweep = MedoidSweep(self._among(given, numbers, shares), shares)
-        with Threads(self.n_jobs) as threads, one_blas_thread():
+        threads = Threads(self.n_jobs)
+        with one_blas_thread():
             problem = MedoidProblem(sweep, int(self.n_clusters), None, rng, threads)
             problem.sample = MedoidSample(sweep, threads)
             self._params, solution = self._solve_unmerged(problem)

@@ -32,8 +32,7 @@ def find_neighbours(
             return NearestNeighbors(n_neighbors=count).fit(among).kneighbors(X)
     if among.shape[1] <= _MOST_TREE_COLUMNS and len(among) > _FEWEST_TREE_ROWS:
         return KDTree(among).query(X, range(1, count + 1), workers=threads.count)
-    with threads:
-        return _measure_all(np.array(among, order="C"), X, count, threads)
+    return _measure_all(np.array(among, order="C"), X, count, threads)
 
 
 def _measure_all(

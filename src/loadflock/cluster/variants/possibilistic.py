@@ -139,9 +139,9 @@ class PossibilisticFuzzyCMeans(SwarmClustering):
         return centres[order]
 
     def _objective(self, rows: Rows, sample_weight: ArrayLike | None) -> float:
-        with Threads(self.n_jobs) as threads:
-            sweep = self._sweep_of(rows.sweep(sample_weight, threads))
-            return float(sweep.totals(self._centres[None].astype(float), self._params).objective[0])
+        threads = Threads(self.n_jobs)
+        sweep = self._sweep_of(rows.sweep(sample_weight, threads))
+        return float(sweep.totals(self._centres[None].astype(float), self._params).objective[0])
 
 
 def typicalities_from(squared: Any, halfway: Floats, eta: float) -> Any:

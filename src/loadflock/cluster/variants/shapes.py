@@ -38,8 +38,8 @@ def shaped_squares(X: Floats, centres: Floats, factors: Floats, n_jobs: int | No
             np.array(factors, order="C"),
             squared,
         )
-        with Threads(n_jobs) as threads:
-            threads.over_rows(partial(measure_shaped, *given), len(X), factors.size)
+        threads = Threads(n_jobs)
+        threads.over_rows(partial(measure_shaped, *given), len(X), factors.size)
         if not np.isfinite(squared.max()):
             refuse_unscorable(X, centres)
     return squared

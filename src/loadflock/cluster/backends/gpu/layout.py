@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 WARP = 32
 _POWERS = (1, 2, 4, 8, 16, 32)
-_MOST_CELLS = 48  # centres times features in a lane: each takes a value and a sum, in registers
-_AHEAD_BYTES = 96  # what a lane has on its way from memory
+_MOST_CELLS = 96  # centres times features in a lane
+_MOST_WORDS = 225  # of a thread's 255 registers
 
 
 class Layout(NamedTuple):
@@ -22,7 +22,8 @@ class Layout(NamedTuple):
     trading_lanes: int
     n_features: int  # in a lane
     n_owned: int
-    n_ahead: int  # rows that are loaded before they are needed
+    n_rows: int  # that a lane works on at once
+    shares_centres: bool  # they lie in shared memory, which leaves the registers to the sums
 
     @property
     def row_lanes(self) -> int:
@@ -33,17 +34,22 @@ class Layout(NamedTuple):
         """In a lane."""
         return self.n_owned * self.trading_lanes
 
+    def words(self, item_bytes: int) -> int:
+        """Estimate the registers that a lane needs."""
+        cells = self.n_centres * self.n_features * (1 if self.shares_centres else 2)
+        by_row = 2 * self.n_features + self.n_centres + 2
+        return item_bytes // 4 * (cells + self.n_rows * by_row + self.n_features + self.n_owned)
+
     def cost(self, item_bytes: int) -> float:
-        """Estimate a row's time, in instructions. Many registers leave few warps to hide waits."""
+        """Estimate a row's time: its instructions, and the waits that other rows cannot fill."""
         cells = self.n_centres * self.n_features
         steps = (self.feature_lanes // self.trading_lanes).bit_length() - 1
         shuffles = 2 * (self.n_centres - self.n_owned) + steps * self.n_owned
         shuffles += 2 * (self.trading_lanes * self.centre_lanes).bit_length() - 2
-        instructions = 3 * (cells + shuffles + self.n_features) + 14 * self.n_owned + 25
-        words = (
-            item_bytes // 4 * (2 * cells + (2 + self.n_ahead) * self.n_features + self.n_centres)
-        )
-        return self.row_lanes * instructions * (1 + words / 300 + max(0, words - 200) / 50)
+        instructions = 3 * (cells + shuffles + self.n_features) + 10 * self.n_owned + 20
+        instructions += self.shares_centres * 2 * cells // self.n_rows
+        rows_in_flight = self.n_rows * (512 // (self.words(item_bytes) + 30))
+        return self.row_lanes * instructions * (1 + 3 / rows_in_flight)
 
 
 def layouts(n_features: int, n_clusters: int, item_bytes: int) -> list[Layout]:
@@ -56,9 +62,9 @@ def layouts(n_features: int, n_clusters: int, item_bytes: int) -> list[Layout]:
             and trading <= across
             and owned * trading * features <= _MOST_CELLS
         ):
-            ahead = max(1, min(4, _AHEAD_BYTES // (features * item_bytes)))
-            found.append(Layout(across, down, trading, features, owned, ahead))
-    return found
+            for n_rows, is_shared in itertools.product((1, 2, 4), (False, True)):
+                found.append(Layout(across, down, trading, features, owned, n_rows, is_shared))
+    return [layout for layout in found if layout.words(item_bytes) <= _MOST_WORDS]
 
 
 @cache

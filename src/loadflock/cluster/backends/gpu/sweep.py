@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from loadflock.arrays import Floats, Indices
-from loadflock.cluster.backends.gpu import kernels
-from loadflock.cluster.backends.gpu.kernels import BLOCK_THREADS, Form
+from loadflock.cluster.backends.gpu import by_row, fused
+from loadflock.cluster.backends.gpu.formulas import BLOCK_THREADS, Form
 from loadflock.cluster.backends.gpu.layout import WARP, Layout, best_layout
 from loadflock.cluster.kernels.scoring import RANDOM_BITS, Content, Lottery, random_bits
 from loadflock.cluster.memberships import refuse_unscorable
@@ -18,8 +18,8 @@ from loadflock.cluster.params import MembershipParams
 from loadflock.cluster.survey import Box, refuse_non_finite, spaced_rows, typical_row
 from loadflock.cluster.sweep import ArraySweep, Draw, Sweep, Totals
 
-_WARPS_PER_PROCESSOR, _FEWEST_TURNS = 48, 16
-_MOST_SCRATCH_VALUES = 2**25
+_WARPS_PER_PROCESSOR, _FEWEST_TURNS = 24, 16
+_MOST_SCRATCH_VALUES = 2**26
 _SURVEY_THREADS = 2**18
 _HARD = MembershipParams(1 + 1e-6)
 # Multiply-adds in a pass over a sample. With fewer, the CPU is done before the card has answered.
@@ -51,7 +51,7 @@ class CardSweep(Sweep):
         n_features = self.X.shape[1]
         n_parts = max(1, min(self.n_rows, _SURVEY_THREADS // n_features))
         by_part = cupy.empty((3, n_features, n_parts), self.X.dtype)
-        kernels.survey_columns(_grid(n_parts * n_features), (BLOCK_THREADS,), (self.X, by_part))
+        by_row.survey_columns(_grid(n_parts * n_features), (BLOCK_THREADS,), (self.X, by_part))
         found = cupy.stack([by_part[0].min(axis=1), by_part[1].max(axis=1), by_part[2].sum(axis=1)])
         low, high, zeros = found.get().astype(float)
         if zeros.any():
@@ -98,24 +98,30 @@ class CardSweep(Sweep):
         (n_blocks,) = _grid(max(1, n_warps) * WARP)
         by_warp = cupy.empty((n_sets, n_blocks * BLOCK_THREADS // WARP, n_totals))
         rows = self.X.reshape(-1) if is_flat else self.X, origin if weights is None else weights
-        units = np.int64(self.n_rows), origin, real(self.box.scale)
+        units = np.int64(self.n_rows - 1), origin, real(self.box.scale)
         given = *rows, *units, cupy.asarray(centres), *form.numbers(params), by_warp
-        launch = kernels.fused_pass(layout, form, width, is_flat, weights is not None)
+        launch = fused.fused_pass(layout, form, (n_clusters, width), is_flat, weights is not None)
         launch((n_blocks, n_sets), (BLOCK_THREADS,), given)
-        return by_warp.sum(axis=1).get()
+        totals = cupy.empty((n_sets, n_totals))
+        fused.add_warps((*_grid(n_totals * WARP), n_sets), (BLOCK_THREADS,), (by_warp, totals))
+        return totals.get()
 
     def _through_tables(self, centres: Any, params: MembershipParams) -> Floats:
-        """The same for one set of any size: a table of w u^m for some rows, and then a product."""
+        """Return the same for one set of any size, by two matrix products with a table between."""
         real, origin, weights, _ = self._units
-        sums, cost = cupy.zeros((len(centres), centres.shape[1] + 1)), cupy.zeros(())
+        form, lengths = Form.of(real, params), cupy.asarray(np.square(centres).sum(axis=1))
+        centres, sums = cupy.asarray(centres), cupy.zeros((len(centres), centres.shape[1] + 1))
+        cost = cupy.zeros(())
         for span in _spans(self.n_rows, sum(centres.shape)):
-            columns = cupy.ones((centres.shape[1] + 1, len(self.X[span])), real)
-            columns[:-1] = ((self.X[span] - origin) * self.box.scale).T
-            _, costs, table = _launch_scores(columns[:-1].T, centres, params, Content.WEIGHTS)
-            if weights is not None:
-                columns *= weights[span]
-            sums += table @ columns.T
-            cost += (costs * columns[-1]).sum(dtype=float)
+            rows = self.X[span] - origin
+            rows *= self.box.scale
+            table = centres @ rows.T
+            costs = cupy.ones(len(rows), real) if weights is None else weights[span].copy()
+            given = rows, centres, lengths, *form.numbers(params), table, costs
+            by_row.weigh_products(form)(_grid(len(rows)), (BLOCK_THREADS,), given)
+            sums[:, :-1] += table @ rows
+            sums[:, -1] += table @ cupy.ones(len(rows), real)
+            cost += costs.astype(float).sum()
         return np.append(sums.get(), cost.get())
 
     @_on_own_card
@@ -165,7 +171,7 @@ def score_on_card(X: Any, centres: Floats, params: MembershipParams, content: Co
     is_table = content != Content.LABELS
     out = cupy.empty((len(X), len(centres)), X.dtype) if is_table else cupy.empty(len(X), np.int32)
     for span in _spans(len(X), 2 + len(centres) * is_table):
-        labels, least, table = _launch_scores(X[span], centres.astype(float), params, content)
+        labels, least, table = _launch_scores(X[span], centres, params, content)
         if not np.isfinite(float(least.max())):
             row = span.start + int(least.argmax())
             refuse_unscorable(X[row : row + 1].get(), centres, row)
@@ -178,16 +184,21 @@ def score_on_card(X: Any, centres: Floats, params: MembershipParams, content: Co
 def _launch_scores(
     X: Any, centres: Any, params: MembershipParams, content: Content
 ) -> tuple[Any, Any, Any]:
-    (n_clusters, n_features), real = centres.shape, centres.dtype.type
-    batch = n_clusters if n_clusters < 16 else 16
-    padded = np.full((n_features, n_clusters + -n_clusters % batch), np.inf, real)
-    padded[:, :n_clusters] = centres.T
-    labels, least = cupy.empty(len(X), np.int32), cupy.empty(len(X), real)
-    table = cupy.empty((n_clusters * (content != Content.LABELS), len(X)), real)
-    is_soft = content in (Content.MEMBERSHIPS, Content.WEIGHTS)
-    form = Form.of(real, params if is_soft else MembershipParams())
-    given = X, cupy.asarray(padded), *form.numbers(params), labels, least, table
-    kernels.row_scores(form, content, batch)(_grid(len(X)), (BLOCK_THREADS,), given)
+    n_clusters, has_table, is_soft = (
+        len(centres),
+        content != Content.LABELS,
+        content == Content.MEMBERSHIPS,
+    )
+    batch = min(n_clusters, 16)
+    padded = np.pad(
+        centres.astype(float), [(0, -n_clusters % batch), (0, 0)], constant_values=np.inf
+    )
+    batches = cupy.asarray(padded.reshape(-1, batch, X.shape[1]).swapaxes(1, 2).ravel())
+    labels, least = cupy.empty(len(X), np.int32), cupy.empty(len(X))
+    table = cupy.empty((n_clusters * has_table, len(X)))
+    form = Form.of(np.float64, params if is_soft else MembershipParams())
+    given = X, batches, *form.numbers(params), labels, least, table
+    by_row.row_scores(form, has_table, is_soft, batch)(_grid(len(X)), (BLOCK_THREADS,), given)
     return labels, least, table
 
 

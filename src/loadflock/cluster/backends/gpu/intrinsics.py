@@ -1,7 +1,8 @@
-"""Arrays that belong to one thread, which CuPy's jit lacks. This alone uses its private names."""
+"""What CUDA has and CuPy's jit lacks. This module alone uses CuPy's private names."""
 
 from typing import Any
 
+import numpy as np
 from cupyx.jit._cuda_typerules import to_ctype
 from cupyx.jit._cuda_types import Ptr, SharedMem
 from cupyx.jit._internal_types import BuiltinFunc, Data
@@ -21,4 +22,16 @@ class _Registers(BuiltinFunc):
         return Data(name, Ptr(kind))
 
 
+class _Intrinsic(BuiltinFunc):
+    def __init__(self, name: str, result: Any) -> None:
+        self._name, self._result = name, to_ctype(result)
+
+    def call(self, env: Any, *arguments: Any) -> Data:
+        codes = (Data.init(each, env).code for each in arguments)
+        return Data(f"{self._name}({', '.join(codes)})", self._result)
+
+
 registers: Any = _Registers()
+quick_quotient: Any = _Intrinsic("__fdividef", np.float32)
+bits_of: Any = _Intrinsic("__double_as_longlong", np.int64)
+from_bits: Any = _Intrinsic("__longlong_as_double", np.float64)
