@@ -119,13 +119,7 @@ def find_traits(days: Days, conditions: Conditions) -> BucketTraits:
     night_storage, is_stored = find_night_storage(power, quiet)
     car = find_car(power, is_stored)
     solar = find_solar(power, (night_storage, car))
-    found = night_storage, car, solar
-    rest = Remainder(
-        power,
-        at_home=power.usable & ~quiet,
-        daily_kwh=power.daily_kwh - power.daily_export_kwh - sum(e.daily_kwh for e in found),
-        load_kw=lambda rows: power.net_kw(rows) - sum(each.load_kw(rows) for each in found),
-    )
+    rest = Remainder.of(power, quiet, (night_storage, car, solar))
     heating, cooling = find_heating(rest, night_storage), find_cooling(rest)
     estimates = car, night_storage, heating, cooling, solar, find_absence(power, quiet)
     return BucketTraits(power, dict(zip(TRAITS, estimates, strict=True)))

@@ -1,8 +1,9 @@
 """Electric heating and cooling: daily energy that rises with the cold, or with the heat."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
+from typing import Self
 
 import numpy as np
 
@@ -15,10 +16,12 @@ from loadflock.meters.traits.power import THRESHOLD, Estimate, Power, all_of, ra
 MIN_DAYS, MIN_EXTREME_DAYS = 14, 5
 COLD_C, HOT_C = 11.0, 20.0  # daily means
 _MILD_C = 17.0
-_USUAL_HEATING_BASE_C, _USUAL_COOLING_BASE_C = 16.0, 22.0
+_USUAL_HEATING_BASE_C, _USUAL_COOLING_BASE_C = 16.0, 21.0
+_HEAT_OF_YESTERDAY = 0.15  # walls hold it
 # Lights and a boiler's pump also follow the cold, by a few tenths of a kWh a degree.
 _HEATING_KWH_PER_DEGREE = 0.7
 _COOLING_KWH = 2.0  # on the hottest days: a small unit for a few hours
+_LARGE_KWH = 20  # a day
 _DAYS_FOR_SHAPE = 20
 _EVIDENCE = ("kwh_per_degree", "balance_c", "t")
 
@@ -30,7 +33,25 @@ class Remainder:
     power: Power
     at_home: Mask  # (rows,) usable days on which someone was there
     daily_kwh: Floats
+    after_noon_kwh: Floats  # for daily totals, the whole day's
     load_kw: Callable[[Indices], Floats]
+
+    @classmethod
+    def of(cls, power: Power, quiet: Mask, found: Sequence[Estimate]) -> Self:
+        """Take the `found` loads out of the net load."""
+
+        def load_kw(rows: Indices) -> Floats:
+            kw = power.net_kw(rows)
+            for each in found:
+                active = np.flatnonzero(each.daily_kwh[rows])
+                kw[active] -= each.load_kw(rows[active])
+            return kw
+
+        daily_kwh = power.daily_kwh - power.daily_export_kwh - sum(e.daily_kwh for e in found)
+        is_late = (power.hours >= 12).astype(float)
+        late_kwh, altered = power.kwh @ is_late, np.flatnonzero(daily_kwh != power.daily_kwh)
+        late_kwh[altered] = load_kw(altered) @ is_late * (24 / power.slots)
+        return cls(power, power.usable & ~quiet, daily_kwh, late_kwh, load_kw)
 
 
 def find_heating(rest: Remainder, storage: Estimate) -> Estimate:
@@ -40,12 +61,9 @@ def find_heating(rest: Remainder, storage: Estimate) -> Estimate:
     if is_cold.sum() < MIN_EXTREME_DAYS:
         return power.untold(*_EVIDENCE)
     terms, picked = _heating_terms(power.conditions), rest.at_home & (temperature_c < 20)[power.day]
-    direct = lines = fit_lines(power, rest.daily_kwh, picked, terms)
-    if storage.is_found.any():
-        rows = picked & storage.is_found[power.meter]
-        whole = fit_lines(power, rest.daily_kwh + storage.daily_kwh, rows, terms)
-        pairs = zip(vars(whole).values(), vars(direct).values(), strict=True)
-        lines = Lines(*(np.where(storage.is_found, *pair) for pair in pairs))
+    direct, lines = fit_lines(
+        power, [rest.daily_kwh, rest.daily_kwh + storage.daily_kwh], picked, terms
+    )
     # Compared on one cold day, so that the balance temperature does not matter.
     cold_c = np.clip(np.quantile(temperature_c[is_cold], 0.2), -5, 4)
     degrees = (terms.bases_c[lines.base] - cold_c) / (_USUAL_HEATING_BASE_C - cold_c)
@@ -54,11 +72,15 @@ def find_heating(rest: Remainder, storage: Estimate) -> Estimate:
     score = all_of(
         ramp(slope, 0.25, _HEATING_KWH_PER_DEGREE, 1.3),
         ramp(ratio(added_kwh, added_kwh + lines.mild_kwh), 0.15, 0.35, 0.6),
-        ramp(lines.t, 1, 3, 6),
+        # Little else adds that much on cold days, so it takes less proof.
+        ramp(lines.t + ramp(added_kwh, 10, 17), 1, 3, 6),
     )
     is_told = _has_days(power, picked, is_cold) & _is_settled(
         score, slope, error, _HEATING_KWH_PER_DEGREE
     )
+    if not (power.conditions.has_weather or power.conditions.spans_seasons):
+        # The inferred weather may be only holidays, so it cannot clear a home that uses much.
+        is_told &= (score >= THRESHOLD) | (lines.mild_kwh < _LARGE_KWH)
     return _estimate(rest, np.where(is_told, score, np.nan), lines, direct, terms)
 
 
@@ -68,36 +90,42 @@ def find_cooling(rest: Remainder) -> Estimate:
     is_hot = temperature_c >= HOT_C
     if is_hot.sum() < MIN_EXTREME_DAYS:
         return power.untold(*_EVIDENCE)
-    terms, picked = _cooling_terms(power.conditions), rest.at_home & (temperature_c > 12)[power.day]
-    lines = fit_lines(power, rest.daily_kwh, picked, terms)
+    terms, picked = _cooling_terms(power.conditions), rest.at_home & (temperature_c > 13)[power.day]
+    # Most cooling runs after noon, and the morning's chores only blur it.
+    lines, late = fit_lines(power, [rest.daily_kwh, rest.after_noon_kwh], picked, terms)
     hottest = temperature_c >= np.sort(temperature_c[is_hot])[-MIN_EXTREME_DAYS]
-    degrees = terms.degrees[hottest].mean(axis=0)[lines.base]
-    added_kwh, error_kwh = lines.slope * degrees, lines.error * degrees
+    degrees = terms.degrees[hottest].mean(axis=0)
+    added_kwh = np.fmax(lines.slope * degrees[lines.base], late.slope * degrees[late.base])
     score = all_of(
         ramp(added_kwh, 0.5, _COOLING_KWH, 4),
         ramp(ratio(added_kwh, added_kwh + lines.mild_kwh), 0.05, 0.15, 0.35),
-        ramp(lines.t, 1, 3.8, 7),
+        ramp(np.fmax(late.t, lines.t - 1.2), 1, 3.6, 7),
     )
-    is_told = _has_days(power, picked, is_hot) & _is_settled(
-        score, added_kwh, error_kwh, 2 * _COOLING_KWH
-    )
+    is_settled = _is_settled(score, added_kwh, lines.error * degrees[lines.base], 2 * _COOLING_KWH)
+    is_told = _has_days(power, picked, is_hot) & is_settled
     return _estimate(rest, np.where(is_told, score, np.nan), lines, lines, terms)
 
 
 def _heating_terms(conditions: Conditions) -> Terms:
     bases_c = np.arange(8.0, 21, 2)
-    degrees = np.column_stack([conditions.degrees_below(base) for base in bases_c])
+    degrees = conditions.degrees_below(bases_c)
     controls = np.column_stack([np.ones(len(degrees)), conditions.is_rest_day])
     return Terms(bases_c, degrees, ((bases_c - _USUAL_HEATING_BASE_C) / 2) ** 2, controls)
 
 
 def _cooling_terms(conditions: Conditions) -> Terms:
-    bases_c = np.arange(16.0, 31, 2)
-    degrees = np.column_stack([conditions.degrees_above(base) for base in bases_c])
-    controls = [np.ones(len(degrees)), conditions.is_rest_day, conditions.degrees_below(15)]
+    bases_c = np.arange(16.0, 31)
+    degrees = conditions.degrees_above(bases_c)
+    degrees[1:] += _HEAT_OF_YESTERDAY * (degrees[:-1] - degrees[1:])
+    degrees *= (degrees > 0.25).sum(axis=0) >= MIN_EXTREME_DAYS  # or one odd day would make a line
+    controls = [
+        np.ones(len(degrees)),
+        conditions.is_rest_day,
+        conditions.degrees_below(np.r_[15.0]),
+    ]
     if conditions.has_weather and conditions.spans_seasons:
         controls.append(yearly_wave(conditions.dates, SOLSTICE))  # long days need less light
-    handicaps = ((bases_c - _USUAL_COOLING_BASE_C) / 4) ** 2
+    handicaps = ((bases_c - _USUAL_COOLING_BASE_C) / 3) ** 2
     return Terms(bases_c, degrees, handicaps, np.column_stack(controls))
 
 

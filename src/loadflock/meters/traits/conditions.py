@@ -100,17 +100,17 @@ class Conditions:
 
     @cached_property
     def _hourly_c(self) -> Floats:
-        """(dates, 12): a sine wave through each day's range."""
+        """(12, dates): a sine wave through each day's range."""
         wave = np.cos(np.pi * (np.arange(12) + 0.5) / 12) / 2
-        return self.temperature_c[:, None] + self.range_c[:, None] * wave
+        return self.temperature_c + self.range_c * wave[:, None]
 
-    def degrees_above(self, base_c: float) -> Floats:
-        """Return each date's cooling degree-days, counted by the hour; zero where unknown."""
-        return np.fmax(self._hourly_c - base_c, 0).mean(axis=1)
+    def degrees_above(self, bases_c: Floats) -> Floats:
+        """Return (dates, bases) of cooling degree-days, counted by the hour; zero where unknown."""
+        return np.fmax(self._hourly_c[..., None] - bases_c, 0).mean(axis=0)
 
-    def degrees_below(self, base_c: float) -> Floats:
-        """Return each date's heating degree-days, likewise."""
-        return np.fmax(base_c - self._hourly_c, 0).mean(axis=1)
+    def degrees_below(self, bases_c: Floats) -> Floats:
+        """Return heating degree-days likewise."""
+        return np.fmax(bases_c - self._hourly_c[..., None], 0).mean(axis=0)
 
 
 def yearly_wave(dates: Dates, top_day: int) -> Floats:

@@ -3,6 +3,7 @@
 This is PRISM's model (Fels, 1986), with further terms for the calendar.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -37,45 +38,66 @@ class Lines:
         return self.slope / self.error
 
 
-def fit_lines(power: Power, kwh: Floats, picked: Mask, terms: Terms) -> Lines:
-    """Fit the picked rows' `kwh` by least squares, for all meters and bases at once."""
+@dataclass(frozen=True)
+class _Design:
+    """The terms on each meter's picked days, with the controls taken out of the degree-days."""
+
+    power: Power
+    terms: Terms
+    rows: Indices
+    n_days: Floats
+    inverse: Floats  # (meters, controls, controls) of the controls' products
+    shared: Floats  # (meters, controls, bases) products of controls and degree-days
+    spread: Floats  # (meters, bases) what is left of the degree-days' squares; NaN if too little
+
+
+def fit_lines(power: Power, targets: Sequence[Floats], picked: Mask, terms: Terms) -> list[Lines]:
+    """Fit each target's kWh on the picked rows by least squares, for all meters at once."""
     rows, n_controls = np.flatnonzero(picked), terms.controls.shape[1]
-    kwh = kwh[rows]
-
-    def sums(values: Floats, columns: Floats) -> Floats:
-        places = power.day[rows], np.searchsorted(rows, power.bounds)
-        return csr_array((values, *places), (power.n_meters, len(columns))) @ columns
-
-    both, ones = np.c_[terms.controls, terms.degrees], np.ones(len(rows))
+    both = np.c_[terms.controls, terms.degrees]
     products = (terms.controls[:, :, None] * both[:, None, :]).reshape(len(both), -1)
-    cross = sums(ones, products).reshape(power.n_meters, n_controls, both.shape[1])
+    sums = _sums(power, rows, np.ones(len(rows)), np.c_[products, terms.degrees**2])
+    cross, squares = np.split(sums, [products.shape[1]], axis=1)
+    cross = cross.reshape(power.n_meters, n_controls, both.shape[1])
     gram, shared = np.split(cross, [n_controls], axis=2)
-    with_controls, with_degrees = np.split(sums(kwh, both), [n_controls], axis=1)
-    # Take the controls out of both sides, which leaves a simple regression for each base.
     inverse = np.linalg.inv(gram + 1e-6 * np.eye(n_controls))
-    leaning, level = inverse @ shared, (inverse @ with_controls[..., None])[..., 0]
-    spread = sums(ones, terms.degrees**2) - (shared * leaning).sum(axis=1)
+    spread = squares - (shared * (inverse @ shared)).sum(axis=1)
     spread[spread < 1] = np.nan
-    covariance = with_degrees - (shared * level[..., None]).sum(axis=1)
-    squares = np.bincount(power.meter[rows], kwh**2, power.n_meters)
-    n_days, unexplained = gram[:, 0, 0], squares - (with_controls * level).sum(axis=1)
+    design = _Design(power, terms, rows, gram[:, 0, 0], inverse, shared, spread)
+    return [_best_lines(design, kwh[rows]) for kwh in targets]
+
+
+def _sums(power: Power, rows: Indices, values: Floats, columns: Floats) -> Floats:
+    """Return (meters, columns): the sum over each meter's rows of value times its date's columns."""
+    places = power.day[rows], np.searchsorted(rows, power.bounds)
+    return csr_array((values, *places), (power.n_meters, len(columns))) @ columns
+
+
+def _best_lines(design: _Design, kwh: Floats) -> Lines:
+    power, terms, rows, spread = design.power, design.terms, design.rows, design.spread
+    meter, n_days, n_controls = power.meter[rows], design.n_days, terms.controls.shape[1]
+    sums = _sums(power, rows, kwh, np.c_[terms.controls, terms.degrees])
+    with_controls, with_degrees = np.split(sums, [n_controls], axis=1)
+    level = (design.inverse @ with_controls[..., None])[..., 0]
+    covariance = with_degrees - (design.shared * level[..., None]).sum(axis=1)
+    unexplained = np.bincount(meter, kwh**2, power.n_meters) - (with_controls * level).sum(axis=1)
     left = np.fmax(unexplained[:, None] - covariance.clip(0) ** 2 / spread, 1e-3)
     cost = np.where(spread > 0, n_days[:, None] / 2 * np.log(left) + terms.handicaps, np.inf)
-    best = np.arange(power.n_meters), cost.argmin(axis=1)
+    base = cost.argmin(axis=1)
+    best = np.arange(power.n_meters), base
     slope = (covariance / spread)[best]
-    degrees = terms.degrees[power.day[rows], best[1][power.meter[rows]]]
+    rest_kwh = kwh - slope[meter] * terms.degrees[power.day[rows], base[meter]]
     variance = ratio(left[best], n_days - n_controls - 1) / spread[best]
-    variance *= _inflation(power, rows, kwh - slope[power.meter[rows]] * degrees, left[best])
-    mild_kwh = ratio(with_controls[:, 0] - slope * shared[:, 0][best], n_days).clip(0)
-    return Lines(best[1], slope, np.sqrt(variance), mild_kwh)
+    variance *= _inflation(meter, rest_kwh, left[best])
+    mild_kwh = ratio(with_controls[:, 0] - slope * design.shared[:, 0][best], n_days).clip(0)
+    return Lines(base, slope, np.sqrt(variance), mild_kwh)
 
 
-def _inflation(power: Power, rows: Indices, rest_kwh: Floats, squares: Floats) -> Floats:
+def _inflation(meter: Indices, rest_kwh: Floats, squares: Floats) -> Floats:
     """Return how much less the days tell because habits last, by Durbin and Watson's ratio.
 
     A fortnight of guests in a heat wave is one coincidence, and not fourteen.
     """
-    meter = power.meter[rows]
-    steps = np.diff(rest_kwh) ** 2 * (np.diff(meter) == 0)
-    persistence = (1 - np.bincount(meter[1:], steps, power.n_meters) / (2 * squares)).clip(0, 0.8)
-    return (1 + 0.8 * persistence) / (1 - 0.8 * persistence)
+    steps = np.bincount(meter[1:], np.diff(rest_kwh) ** 2 * (np.diff(meter) == 0), len(squares))
+    persistence = 0.8 * (1 - steps / (2 * squares)).clip(0, 0.8)
+    return (1 + persistence) / (1 - persistence)

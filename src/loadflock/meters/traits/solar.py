@@ -9,6 +9,7 @@ from loadflock.meters.traits.power import MIN_DAYS, THRESHOLD, Estimate, Power, 
 
 # An hour is a dip if it draws less than this share of the home's usual lowest hour of darkness.
 _DIP = 0.15
+_MAX_DIP_KW = 0.02  # heating that runs by night and stops by day is no sun
 _MIN_BASE_KW = 0.01
 _MIN_EXPORT_KWH = 0.02  # a day; less is a meter's noise
 # Unseen use in the sun, over the use that is seen around it. Homes are emptier around noon.
@@ -45,8 +46,8 @@ def _score_export(power: Power) -> Floats:
     exported = power.daily_export_kwh
     is_exporting = exported > _MIN_EXPORT_KWH
     score = all_of(
-        ramp(ratio(power.total(exported), power.n_days), 0, 0.05, 1),
-        ramp(ratio(power.total(is_exporting), power.n_days), 0, 0.05, 0.3),
+        ramp(ratio(power.total(exported), power.n_days), 0, 0.01, 0.5),
+        ramp(ratio(power.total(is_exporting), power.n_days), 0, 0.03, 0.3),
     )
     if power.slots > 1:
         rows = np.flatnonzero(is_exporting)
@@ -62,12 +63,12 @@ def _score_dips(power: Power) -> tuple[Floats, Floats]:
     The base load is always on, so only generation takes the import far below it. A home that is
     switched off, or a meter that writes zeros, dips by night as well.
     """
-    _, _, midday_kw, dark_kw = power.extremes_kw
+    midday_kw, dark_kw = power.extremes_kw[2:4]
     base_kw = power.quantile(dark_kw, power.usable, 0.3)
-    limit_kw = (_DIP * base_kw)[power.meter]
+    limit_kw = np.minimum(_DIP * base_kw, _MAX_DIP_KW)[power.meter]
     dips = power.total((midday_kw < limit_kw) & (dark_kw >= 3 * limit_kw))
     lead = dips - power.total((dark_kw < limit_kw) & (midday_kw >= 3 * limit_kw))
-    score = all_of(ramp(ratio(lead, power.n_days), 0, 0.08, 0.3), ramp(lead, 0, 3, 6))
+    score = all_of(ramp(ratio(lead, power.n_days), 0, 0.07, 0.3), ramp(lead, 0, 3.5, 7))
     is_told = (power.n_days >= MIN_DAYS) & (base_kw >= _MIN_BASE_KW)
     return ratio(dips, power.n_days), np.where(is_told, score, np.nan)
 
