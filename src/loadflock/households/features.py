@@ -140,7 +140,7 @@ def measure_to_fit(source: Source, settings: FeatureSettings) -> Measured:
     # The default is compared with what the weather would make of it, which needs repeats too.
     compared = () if settings.features else tuple(n for n in WEATHER_SLOPES if n in habits)
     repeated = tuple(dict.fromkeys(names + compared))
-    found = source.measure(settings, names + habits, repeated=repeated, by_month=True)
+    found = source.measure(settings, names + habits, repeated=repeated, by_month=names)
     gaps = support.gaps(wanted, found.values)
     named = {name: need for name, need in gaps.items() if name in entries}
     support.refuse(named, "choose_others", TooLittleData)

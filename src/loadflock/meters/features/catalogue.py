@@ -99,23 +99,13 @@ def tier3_share(homes: Periods) -> Floats:
 
 def _degree_slope(homes: Periods, *, hot: bool) -> Floats:
     """Return kWh per hot or cold degree, from a least-squares fit to both together."""
-    temperature_c = homes.date_features.temperature_c[homes.day]
-    known = ~np.isnan(temperature_c)
-    above = np.fmax(temperature_c - homes.settings.hot_above_c, 0)
-    below = np.fmax(homes.settings.cold_below_c - temperature_c, 0)
-    own, other = (above, below) if hot else (below, above)
-    kwh = homes.kwh * known
-    n_days = homes.total(known)
-
-    def covariance(a: Floats, b: Floats) -> Floats:
-        return ratio(homes.total(a * b) - ratio(homes.total(a) * homes.total(b), n_days), n_days)
-
+    sums, (own, other) = homes.degree_sums, (0, 1) if hot else (1, 0)
+    n_days, covariance = sums.n_days, sums.covariance
     # Take out what the other kind of degree explains, then fit to what remains.
-    shared = covariance(own, other)
-    leaning = shared / (covariance(other, other) + 1e-9)
-    spread = covariance(own, own) - leaning * shared
-    enough = (homes.total(own > 0) >= MIN_WEATHER_DAYS) & (spread * n_days >= MIN_DEGREE_SQUARES)
-    return ratio(covariance(own, kwh) - leaning * covariance(other, kwh), spread * enough)
+    leaning = covariance[own, other] / (covariance[other, other] + 1e-9)
+    spread = covariance[own, own] - leaning * covariance[own, other]
+    enough = (sums.n_beyond[own] >= MIN_WEATHER_DAYS) & (spread * n_days >= MIN_DEGREE_SQUARES)
+    return ratio(covariance[own, 2] - leaning * covariance[other, 2], spread * enough)
 
 
 @_feature("number", "weather", span="hot_days")

@@ -32,7 +32,7 @@ class Request:
     # A sample of homes is measured again on parts of its days, to show how far features wander.
     repeated: tuple[str, ...] = ()
     sample_size: int = 1500
-    by_month: bool = False
+    by_month: tuple[str, ...] = ()  # those of them that are measured on each month too
 
 
 @dataclass(frozen=True)
@@ -115,7 +115,6 @@ def _measure_bucket(request: Request, sampled_share: float, days: Days) -> tuple
     sampled = kept & (draw < 1)
     thinned = replace(homes, thinned=True)
     halves = _on_parts(thinned, sampled, _alternate_weeks(homes), 2, request.repeated)
-    monthly = request.repeated if request.by_month else ()
     part = _Part(
         ids=days.ids,
         kept=kept,
@@ -123,7 +122,7 @@ def _measure_bucket(request: Request, sampled_share: float, days: Days) -> tuple
         days_by_month=days_by_month[kept].astype(np.int32),
         draw=draw[kept],
         halves=halves,
-        months=_on_parts(homes, sampled, month % MONTHS, MONTHS, monthly),
+        months=_on_parts(homes, sampled, month % MONTHS, MONTHS, request.by_month),
     )
     return part, Totals.of(date_features.dates, days)
 

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, field_validator
+from scipy.sparse import coo_array
 
 from loadflock.arrays import Floats, Mask, ratio, row_shares
 from loadflock.errors import InputError
@@ -97,6 +98,15 @@ def rebin(kwh: Floats, slots: int) -> Floats:
 
 
 @dataclass(frozen=True)
+class DegreeSums:
+    """Each period's days that have a temperature. Hot degrees come first, then cold ones."""
+
+    n_days: Floats
+    n_beyond: Floats  # (2, periods) days with any such degrees
+    covariance: Floats  # (2, 3, periods) of those degrees with both kinds, and with daily kWh
+
+
+@dataclass(frozen=True)
 class Periods:
     """Some complete days of a bucket. A period is usually a home, or else part of a home's days."""
 
@@ -165,6 +175,22 @@ class Periods:
         """(periods, slots): each slot's share of the energy."""
         totals = sum_by_group(self.days.import_kwh, self.period_of_row, self.count, self.picked)
         return row_shares(totals)
+
+    @cached_property
+    def degree_sums(self) -> DegreeSums:
+        """What both slopes against the weather are made of."""
+        temperature_c, settings = self.date_features.temperature_c, self.settings
+        hot = np.fmax(temperature_c - settings.hot_above_c, 0)
+        cold = np.fmax(settings.cold_below_c - temperature_c, 0)
+        terms = np.c_[
+            ~np.isnan(temperature_c), hot, cold, hot > 0, cold > 0, hot**2, hot * cold, cold**2
+        ]
+        places, shape = (self.period, self.day), (self.count, len(terms))
+        sums = (coo_array((np.ones(len(self.day)), places), shape) @ terms).T
+        with_kwh = (coo_array((self.kwh, places), shape) @ terms[:, :3]).T
+        means = ratio(np.array([sums[1], sums[2], with_kwh[0]]), sums[0])
+        products = np.array([[sums[5], sums[6], with_kwh[1]], [sums[6], sums[7], with_kwh[2]]])
+        return DegreeSums(sums[0], sums[3:5], ratio(products, sums[0]) - means[:2, None] * means)
 
     def window_share(self, window: str) -> Floats:
         # Not a matrix product: its last bits would depend on which homes share the bucket.

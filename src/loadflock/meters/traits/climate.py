@@ -22,7 +22,7 @@ _HEAT_OF_YESTERDAY = 0.15  # walls hold it
 _HEATING_KWH_PER_DEGREE = 0.7
 _COOLING_KWH = 2.0  # on the hottest days: a small unit for a few hours
 _LARGE_KWH = 20  # a day
-_DAYS_FOR_SHAPE = 20
+_DAYS_FOR_SHAPE = 14
 _EVIDENCE = ("kwh_per_degree", "balance_c", "t")
 
 
@@ -33,7 +33,7 @@ class Remainder:
     power: Power
     at_home: Mask  # (rows,) usable days on which someone was there
     daily_kwh: Floats
-    after_noon_kwh: Floats  # for daily totals, the whole day's
+    late_kwh: Floats  # its part after noon
     load_kw: Callable[[Indices], Floats]
 
     @classmethod
@@ -41,16 +41,22 @@ class Remainder:
         """Take the `found` loads out of the net load."""
 
         def load_kw(rows: Indices) -> Floats:
-            kw = power.net_kw(rows)
-            for each in found:
-                active = np.flatnonzero(each.daily_kwh[rows])
-                kw[active] -= each.load_kw(rows[active])
+            kw = power.kw(rows)
+            for daily_kwh, of_rows in parts:
+                if len(active := np.flatnonzero(daily_kwh[rows])):
+                    kw[active] -= of_rows(rows[active])
             return kw
 
-        daily_kwh = power.daily_kwh - power.daily_export_kwh - sum(e.daily_kwh for e in found)
-        is_late = (power.hours >= 12).astype(float)
-        late_kwh, altered = power.kwh @ is_late, np.flatnonzero(daily_kwh != power.daily_kwh)
-        late_kwh[altered] = load_kw(altered) @ is_late * (24 / power.slots)
+        parts = [
+            (power.daily_export_kwh, power.export_kw),
+            *((e.daily_kwh, e.load_kw) for e in found),
+        ]
+        daily_kwh = power.daily_kwh - sum(kwh for kwh, _ in parts)
+        late_kwh = power.kwh @ (power.late_hours * power.slots / 24) - sum(
+            e.late_kwh for e in found
+        )
+        exporting = np.flatnonzero(power.daily_export_kwh)
+        late_kwh[exporting] -= power.export_kw(exporting) @ power.late_hours
         return cls(power, power.usable & ~quiet, daily_kwh, late_kwh, load_kw)
 
 
@@ -92,7 +98,7 @@ def find_cooling(rest: Remainder) -> Estimate:
         return power.untold(*_EVIDENCE)
     terms, picked = _cooling_terms(power.conditions), rest.at_home & (temperature_c > 13)[power.day]
     # Most cooling runs after noon, and the morning's chores only blur it.
-    lines, late = fit_lines(power, [rest.daily_kwh, rest.after_noon_kwh], picked, terms)
+    lines, late = fit_lines(power, [rest.daily_kwh, rest.late_kwh], picked, terms)
     hottest = temperature_c >= np.sort(temperature_c[is_hot])[-MIN_EXTREME_DAYS]
     degrees = terms.degrees[hottest].mean(axis=0)
     added_kwh = np.fmax(lines.slope * degrees[lines.base], late.slope * degrees[late.base])
@@ -164,10 +170,10 @@ def _slot_shares(rest: Remainder, rows: Indices, terms: Terms) -> Floats:
     count = min(_DAYS_FOR_SHAPE, len(temperature_c) // 3)
 
     def mean_kw(rank: Floats) -> Floats:
-        picked = rows[np.isin(power.day[rows], np.argsort(rank, kind="stable")[:count])]
-        sums = np.c_[rest.load_kw(picked), np.ones(len(picked))]
-        sums = sum_by_group(sums, power.meter[picked], power.n_meters, sums[:, -1] > 0)
-        return ratio(sums[:, :-1], sums[:, -1:])
+        picked = rows[(np.argsort(np.argsort(rank, kind="stable")) < count)[power.day[rows]]]
+        meter = power.meter[picked]
+        sums = sum_by_group(rest.load_kw(picked), meter, power.n_meters, meter >= 0)
+        return ratio(sums, np.bincount(meter, minlength=power.n_meters)[:, None])
 
     extreme_kw = mean_kw(-terms.degrees.sum(axis=1))
     mild_kw = mean_kw(np.abs(temperature_c - _MILD_C))

@@ -45,6 +45,8 @@ class _Design:
     power: Power
     terms: Terms
     rows: Indices
+    meter: Indices  # of each of those rows
+    day: Indices
     n_days: Floats
     inverse: Floats  # (meters, controls, controls) of the controls' products
     shared: Floats  # (meters, controls, bases) products of controls and degree-days
@@ -63,7 +65,17 @@ def fit_lines(power: Power, targets: Sequence[Floats], picked: Mask, terms: Term
     inverse = np.linalg.inv(gram + 1e-6 * np.eye(n_controls))
     spread = squares - (shared * (inverse @ shared)).sum(axis=1)
     spread[spread < 1] = np.nan
-    design = _Design(power, terms, rows, gram[:, 0, 0], inverse, shared, spread)
+    design = _Design(
+        power,
+        terms,
+        rows,
+        power.meter[rows],
+        power.day[rows],
+        gram[:, 0, 0],
+        inverse,
+        shared,
+        spread,
+    )
     return [_best_lines(design, kwh[rows]) for kwh in targets]
 
 
@@ -75,7 +87,7 @@ def _sums(power: Power, rows: Indices, values: Floats, columns: Floats) -> Float
 
 def _best_lines(design: _Design, kwh: Floats) -> Lines:
     power, terms, rows, spread = design.power, design.terms, design.rows, design.spread
-    meter, n_days, n_controls = power.meter[rows], design.n_days, terms.controls.shape[1]
+    meter, n_days, n_controls = design.meter, design.n_days, terms.controls.shape[1]
     sums = _sums(power, rows, kwh, np.c_[terms.controls, terms.degrees])
     with_controls, with_degrees = np.split(sums, [n_controls], axis=1)
     level = (design.inverse @ with_controls[..., None])[..., 0]
@@ -86,7 +98,9 @@ def _best_lines(design: _Design, kwh: Floats) -> Lines:
     base = cost.argmin(axis=1)
     best = np.arange(power.n_meters), base
     slope = (covariance / spread)[best]
-    rest_kwh = kwh - slope[meter] * terms.degrees[power.day[rows], base[meter]]
+    rest_kwh = kwh - slope[meter] * terms.degrees.take(
+        design.day * len(terms.bases_c) + base[meter]
+    )
     variance = ratio(left[best], n_days - n_controls - 1) / spread[best]
     variance *= _inflation(meter, rest_kwh, left[best])
     mild_kwh = ratio(with_controls[:, 0] - slope * design.shared[:, 0][best], n_days).clip(0)

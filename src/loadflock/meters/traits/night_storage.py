@@ -127,7 +127,8 @@ def _nights(power: Power) -> tuple[Indices, Indices, _Nights]:
     picked = np.flatnonzero(is_in_night & (row < power.bounds[blocks.meter + 1]))
     is_first = np.diff(row[picked], prepend=-1) > 0
     night, kwh = np.cumsum(is_first) - 1, blocks.kwh[picked]
-    main = picked[np.lexsort((-kwh, night))[is_first]]
+    largest = np.flatnonzero(kwh == np.maximum.reduceat(kwh, np.flatnonzero(is_first))[night])
+    main = picked[largest[np.diff(night[largest], prepend=-1) > 0]]
     delay = power.start_slots(blocks.take(main)) - blocks.first[main]
     times = start[main] + delay * slot_hours, end[main]
     nights = _Nights(

@@ -1,7 +1,7 @@
 """A bucket's load as the traits see it: by half hour or hour, by day, and as blocks of power."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
 
@@ -41,7 +41,8 @@ class Estimate:
     daily_kwh: Floats  # (rows,) what it adds to the net load; zero in homes without it
     # The same in kW, for some rows: (rows, slots of `Power`).
     load_kw: Callable[[Indices], Floats]
-    evidence: dict[str, Floats] = field(default_factory=dict)  # (meters,) each
+    evidence: dict[str, Floats]  # (meters,) each
+    late_kwh: Floats | float = 0.0  # its part after noon, if it is found before cooling is
 
     @property
     def is_found(self) -> Mask:
@@ -107,9 +108,9 @@ class Power:
     @cached_property
     def daily_export_kwh(self) -> Floats:
         """Each row's export; zero where it is not usable, or not known in full."""
-        if self.days.export_kwh is None:
+        if (kwh := self.days.export_kwh) is None:
             return np.zeros(len(self.meter))
-        return np.fmax(self.days.export_kwh.sum(axis=1), 0) * self.usable
+        return np.fmax(kwh @ np.ones(kwh.shape[1]), 0) * self.usable
 
     @cached_property
     def slots(self) -> int:
@@ -136,14 +137,16 @@ class Power:
         return self.kwh[rows] * (self.slots / 24)
 
     def export_kw(self, rows: Indices) -> Floats:
-        """Return their export likewise; zero where there is none, or it is not known."""
-        if self.days.export_kwh is None:
-            return np.zeros((len(rows), self.slots))
-        return rebin(np.fmax(self.days.export_kwh[rows], 0), self.slots) * (self.slots / 24)
+        """Return their export likewise; zero where there is none, or it is not known in full."""
+        kw, active = np.zeros((len(rows), self.slots)), np.flatnonzero(self.daily_export_kwh[rows])
+        if self.days.export_kwh is not None:
+            kw[active] = rebin(self.days.export_kwh[rows[active]], self.slots) * (self.slots / 24)
+        return kw
 
-    def net_kw(self, rows: Indices) -> Floats:
-        """Return their import less their export."""
-        return self.kw(rows) - self.export_kw(rows)
+    @cached_property
+    def late_hours(self) -> Floats:
+        """The hours of each slot that lie after noon. A daily total counts as late."""
+        return (self.hours >= 12) * (24 / self.slots)
 
     @cached_property
     def extremes_kw(self) -> Floats:
@@ -152,7 +155,7 @@ class Power:
 
         extremes = np.empty((4, len(self.kwh)))
         hourly_extremes(self.kwh, extremes)
-        extremes[:, ~self.usable] = 0
+        extremes[:, np.flatnonzero(~self.usable)] = 0
         return extremes
 
     @cached_property
@@ -189,12 +192,21 @@ class Power:
         block = np.repeat(np.arange(len(last)), lengths)
         slot = np.arange(len(block)) + (first - np.cumsum(lengths) + lengths)[block]
         kw = self.kwh.reshape(-1)[slot] * (self.slots / 24) - blocks.base_kw[block]
-        return csr_array((kw.clip(0, most_kw[block]), np.divmod(slot, self.slots)), self.kwh.shape)
+        row_starts = np.searchsorted(slot, np.arange(len(self.kwh) + 1) * self.slots)
+        return csr_array(
+            (kw.clip(0, most_kw[block]), slot % self.slots, row_starts), self.kwh.shape
+        )
 
     def of_load(self, score: Floats, load_kw: csr_array, evidence: dict[str, Floats]) -> Estimate:
         """Return the estimate whose load is `load_kw`."""
         daily_kwh = load_kw @ np.full(self.slots, 24 / self.slots)
-        return Estimate(score, daily_kwh, lambda rows: load_kw[rows].toarray(), evidence)
+        return Estimate(
+            score,
+            daily_kwh,
+            lambda rows: load_kw[rows].toarray(),
+            evidence,
+            load_kw @ self.late_hours,
+        )
 
     def untold(self, *evidence: str) -> Estimate:
         """Return the estimate of a trait that this data cannot show."""

@@ -35,10 +35,16 @@ def find_solar(power: Power, others: Sequence[Estimate]) -> Estimate:
         load_kw[:-1] -= _own_use_kw(power, rows, others)
     place = np.full(len(power.meter), -1)
     place[rows] = np.arange(len(rows))
-    daily_kwh = (24 * load_kw.mean(axis=1))[place]
+    daily_kwh = (load_kw @ np.full(power.slots, 24 / power.slots))[place]
     figures = dip_share, ratio(power.total(power.daily_export_kwh), power.n_days)
     evidence = dict(zip(_EVIDENCE, figures, strict=True))
-    return Estimate(score, daily_kwh, lambda rows: load_kw[place[rows]], evidence)
+    return Estimate(
+        score,
+        daily_kwh,
+        lambda rows: load_kw[place[rows]],
+        evidence,
+        (load_kw @ power.late_hours)[place],
+    )
 
 
 def _score_export(power: Power) -> Floats:
