@@ -71,25 +71,29 @@ class BucketTraits:
     @cached_property
     def frame(self) -> pl.DataFrame:
         """A row for each meter, as in `measure_traits`."""
-        scores = {f"likely_{trait}": _two_decimals(self.estimates[trait].score) for trait in TRAITS}
-        columns = {"id": pl.Series(self.power.days.ids, dtype=pl.String), **scores}
-        power, slot = self.power, self.power.conditions.peak_slot
-        days, peak_kw = power.days, np.zeros(power.n_meters)
-        rows = np.flatnonzero(days.date == power.conditions.peak_date)
+        power = self.power
+        rows = np.flatnonzero(power.days.date == power.conditions.peak_date)
+        columns = {
+            f"likely_{trait}": _two_decimals(self.estimates[trait].score) for trait in TRAITS
+        }
         for trait in TRAITS:
             columns |= self._figures(trait, rows)
-        peak_day = Days(
-            days.ids,
-            days.meter[rows],
-            days.date[rows],
-            days.import_kwh[rows],
-            None,
-            days.flags[rows],
+        columns |= {
+            "complete_days": power.n_days.astype(np.int32),
+            "system_peak_kw": self._whole_peak_kw(rows),
+        }
+        return pl.DataFrame(
+            {"id": pl.Series(power.days.ids, dtype=pl.String)} | columns, nan_to_null=True
         )
-        kwh = peak_day.without_repeated_hour(peak_day.known_kwh)
-        peak_kw[peak_day.meter] = kwh[:, slot] * kwh.shape[1] / 24
-        columns |= {"complete_days": power.n_days.astype(np.int32), "system_peak_kw": peak_kw}
-        return pl.DataFrame(columns, nan_to_null=True)
+
+    def _whole_peak_kw(self, rows: Indices) -> Floats:
+        """Return each meter's part of the system peak, by the rule that the peak was found with."""
+        days, peak_kw = self.power.days, np.zeros(self.power.n_meters)
+        kwh = days.import_kwh[rows]
+        day = Days(days.ids, days.meter[rows], days.date[rows], kwh, None, days.flags[rows])
+        kwh = day.without_repeated_hour(day.known_kwh)
+        peak_kw[day.meter] = kwh[:, self.power.conditions.peak_slot] * kwh.shape[1] / 24
+        return peak_kw
 
     def _figures(self, trait: str, rows: Indices) -> dict[str, Floats]:
         """Return a trait's columns. `rows` are those of the day of the system peak."""

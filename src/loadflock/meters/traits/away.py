@@ -3,7 +3,6 @@
 import numpy as np
 
 from loadflock.arrays import Floats, Indices, Mask
-from loadflock.meters.days import DayFlag
 from loadflock.meters.traits.power import THRESHOLD, Estimate, Power, ramp
 
 LONG_ABSENCE_DAYS = 20
@@ -14,17 +13,17 @@ _LONGEST_GAP_DAYS = 7
 
 def quiet_days(power: Power) -> Mask:
     """Pick the days on which nobody seems to be at home."""
-    # A day that was estimated from its total is flat, whoever was there.
-    known = power.usable & (power.days.flags & DayFlag.ESTIMATED.value == 0)
     usual_kwh = power.quantile(power.daily_kwh, power.usable, 0.85)[power.meter]
+    # The upper limit keeps a heated home's summer from passing for an absence.
+    is_low = power.usable & (power.daily_kwh < np.clip(0.33 * usual_kwh, 0.3, 3.5))
     if power.slots == 1:
-        # The upper limit keeps a heated home's summer from passing for an absence.
-        return known & (power.daily_kwh < np.clip(0.33 * usual_kwh, 0.3, 3.5))
+        return is_low
     lowest_kw, highest_kw = power.extremes_kw[:2]
     swing_kw = highest_kw - lowest_kw
-    usual_kw = power.quantile(swing_kw, power.usable, 0.85)[power.meter]
+    usual_kw = power.quantile(swing_kw, power.has_shape, 0.85)[power.meter]
     is_flat = swing_kw < np.clip(0.22 * usual_kw, 0.04, 0.3)
-    return known & is_flat & (power.daily_kwh < np.maximum(0.7 * usual_kwh, 1))
+    is_idle = is_flat & (power.daily_kwh < np.maximum(0.7 * usual_kwh, 1))
+    return np.where(power.has_shape, is_idle, is_low)
 
 
 def find_absence(power: Power, quiet: Mask) -> Estimate:

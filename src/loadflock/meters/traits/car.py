@@ -52,7 +52,7 @@ def find_car(power: Power, is_stored: Mask) -> Estimate:
     steps = np.rint(np.log(blocks.kw / _RATINGS_KW[0]) / np.log(_STEP))
     rating = steps.astype(np.intp).clip(0, len(_RATINGS_KW) - 1)
     scores, kwh = _score_ratings(power, blocks, rating)
-    score = np.where(power.n_days >= MIN_DAYS, scores.max(axis=1), np.nan)
+    score = np.where(power.n_shaped_days >= MIN_DAYS, scores.max(axis=1), np.nan)
     best = (kwh * (scores >= THRESHOLD)).argmax(axis=1)
     is_at_best = (np.abs(rating - best[blocks.meter]) <= 1) & (score >= THRESHOLD)[blocks.meter]
     at_best = blocks.take(is_at_best & (blocks.kwh >= MIN_SESSION_KWH))
@@ -60,7 +60,7 @@ def find_car(power: Power, is_stored: Mask) -> Estimate:
     sessions = blocks.take(_is_session(blocks, kw[blocks.meter]))
     count = np.bincount(sessions.meter, minlength=power.n_meters)
     session_kwh = ratio(np.bincount(sessions.meter, sessions.kwh, power.n_meters), count)
-    figures = kw, 7 * ratio(count, power.n_days), session_kwh, _start_hour(power, sessions)
+    figures = kw, 7 * ratio(count, power.n_shaped_days), session_kwh, _start_hour(power, sessions)
     load_kw = power.load_of(sessions, sessions.last, kw[sessions.meter])
     return power.of_load(score, load_kw, dict(zip(_EVIDENCE, figures, strict=True)))
 
@@ -72,10 +72,10 @@ def _score_ratings(power: Power, blocks: Blocks, rating: Indices) -> tuple[Float
     """
     temperature_c = power.conditions.temperature_c
     is_mild = ((temperature_c >= _MILD_C[0]) & (temperature_c <= _MILD_C[1]))[power.day]
-    mild_days = power.total(power.usable & is_mild)
+    mild_days = power.total(power.has_shape & is_mild)
     mild_days[mild_days < MIN_DAYS] = np.nan
     on_mild = is_mild[blocks.first // power.slots]
-    whole = _signs(blocks, rating, power.n_days)
+    whole = _signs(blocks, rating, power.n_shaped_days)
     mild = _signs(blocks.take(on_mild), rating[on_mild], mild_days)
     when_mild = ratio(mild.kwh * whole.n_days, whole.kwh * mild.n_days)
     # Without mild days, what comes on at about this power every day is more likely a heater.

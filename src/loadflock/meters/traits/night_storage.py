@@ -57,19 +57,20 @@ def find_night_storage(power: Power, quiet: Mask) -> tuple[Estimate, Mask]:
     picked, night, nights = _nights(power)
     habit = _habit(power, nights, quiet)
     is_nightly = all_of(
-        ramp(habit.repeats, 0, np.clip(power.n_days / 2, 3, 21)),
+        ramp(habit.repeats, 0, np.clip(power.n_shaped_days / 2, 3, 21)),
         ramp(habit.repeat_share, 0.6, 0.78, 0.95),
         ramp(np.fmax(habit.punctual_share, _timer_share(power, picked, habit)), 0.4, 0.65, 0.9),
     )
     rows = nights.row[habit.in_run & (is_nightly > 0)[nights.meter]]
     stands_out, is_raised = _night_bump(power, rows)
     score = all_of(is_nightly, stands_out, 1 - _like_a_car(power, nights, habit))
-    score[power.n_days < MIN_DAYS] = np.nan
+    score[power.n_shaped_days < MIN_DAYS] = np.nan
     # In spring and autumn the heaters run on single nights, but still at the timer's hour.
     is_on_time = np.abs(nights.start - habit.start[nights.meter]) <= _ON_TIME_HOURS / 2
     is_stored = np.zeros(len(power.blocks.meter), bool)
     is_stored[picked] = ((habit.in_run | is_on_time) & (score >= THRESHOLD)[nights.meter])[night]
-    is_stored &= is_raised[power.blocks.meter, (power.blocks.first + 1) % power.slots]
+    an_hour_in = (power.blocks.first + power.slots // 24) % power.slots
+    is_stored &= is_raised[power.blocks.meter, an_hour_in]
     count = np.bincount(nights.meter, habit.in_run, power.n_meters)
     figures = habit.kw, (habit.start + _EVENING) % 24, count, habit.repeat_share
     evidence = dict(zip(_EVIDENCE, figures, strict=True))
@@ -164,7 +165,7 @@ def _like_a_car(power: Power, nights: _Nights, habit: _Habit) -> Floats:
     warm weather only a tank's element runs. A car misses nights, and needs what was driven.
     """
     is_warm = (power.conditions.temperature_c >= _WARM_C)[power.day]
-    warm_days, warm = power.total(power.usable & is_warm), is_warm[nights.row]
+    warm_days, warm = power.total(power.has_shape & is_warm), is_warm[nights.row]
     warm_kw = quantile_by_group(nights.kw[warm], nights.meter[warm], power.n_meters, 0.5)
     warm_share = ratio(np.bincount(nights.meter, warm, power.n_meters), warm_days)
     missed = 1 - habit.repeat_share
@@ -175,7 +176,9 @@ def _like_a_car(power: Power, nights: _Nights, habit: _Habit) -> Floats:
         np.fmax(ramp(warm_kw, 3.5, 5, 6.5), is_uneven),
     )
     # Without them only missed nights tell, and only where no heater's blocks can hide one.
-    blocks_per_day = ratio(np.bincount(power.blocks.meter, minlength=power.n_meters), power.n_days)
+    blocks_per_day = ratio(
+        np.bincount(power.blocks.meter, minlength=power.n_meters), power.n_shaped_days
+    )
     by_any_nights = all_of(
         ramp(missed, 0.02, 0.1),
         ramp(habit.change, 0.1, 0.2),

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from loadflock.arrays import Floats, Indices, Mask
-from loadflock.meters.days import Days
+from loadflock.meters.days import DayFlag, Days
 from loadflock.meters.features.periods import rebin
 from loadflock.meters.traits.conditions import Conditions
 
@@ -92,8 +92,9 @@ class Power:
 
     @cached_property
     def usable(self) -> Mask:
-        """The rows that are complete, not abnormal, and within the dates."""
-        return self.days.usable & (self.days.date == self.conditions.dates[self.day])
+        """The rows that are complete, not abnormal, within the dates, and measured by the day."""
+        is_measured = self.days.flags & DayFlag.SPREAD.value == 0
+        return self.days.usable & is_measured & (self.days.date == self.conditions.dates[self.day])
 
     @cached_property
     def n_days(self) -> Floats:
@@ -159,6 +160,17 @@ class Power:
         return extremes
 
     @cached_property
+    def has_shape(self) -> Mask:
+        """The usable rows but those that are a day's total, shared evenly among its slots."""
+        is_flat = self.extremes_kw[1] - self.extremes_kw[0] < 1e-9
+        return self.usable & ~(is_flat & (self.days.flags & DayFlag.ESTIMATED.value != 0))
+
+    @cached_property
+    def n_shaped_days(self) -> Floats:
+        """Each meter's days that have a shape."""
+        return self.total(self.has_shape)
+
+    @cached_property
     def follows(self) -> Mask:
         """The usable rows that come the day after a usable row of the same meter."""
         is_next = (np.diff(self.day) == 1) & (np.diff(self.meter) == 0)
@@ -167,17 +179,28 @@ class Power:
     @cached_property
     def blocks(self) -> Blocks:
         """Every spell of a kilowatt or more."""
+        is_hourly = np.zeros(len(self.meter), bool)
+        if self.slots == 48:  # an hourly meter among finer ones has its readings shared out
+            is_stepped = (self.kwh[:, 2:48:6] == self.kwh[:, 3:48:6]).all(axis=1)
+            is_hourly = (self.total(is_stepped & self.usable) >= self.n_days)[self.meter]
+        places, sizes = self._find_blocks(self.kwh, self.usable & ~is_hourly)
+        if (is_hourly & self.usable).any():
+            by_hour, more = self._find_blocks(rebin(self.kwh, 24), self.usable & is_hourly)
+            places, sizes = np.r_[places, 2 * by_hour + [0, 1, 1]], np.r_[sizes, more]
+            order = np.argsort(places[:, 0], kind="stable")
+            places, sizes = places[order], sizes[order]
+        return Blocks(self.meter[places[:, 0] // self.slots], *places.T.copy(), *sizes.T.copy())
+
+    def _find_blocks(self, kwh: Floats, picked: Mask) -> tuple[Indices, Floats]:
         from loadflock.meters.traits.kernels import find_blocks
 
-        starts = np.flatnonzero(self.usable & ~self.follows)
-        ends = np.flatnonzero(self.usable & ~np.r_[self.follows[1:], False]) + 1
-        stretches = np.column_stack([starts, ends]) * self.slots
-        most = self.kwh.size // 2  # only the pages that are written take memory
+        starts = np.flatnonzero(picked & ~self.follows)
+        ends = np.flatnonzero(picked & ~np.r_[self.follows[1:], False]) + 1
+        slots, most = kwh.shape[1], kwh.size // 2  # only the pages that are written take memory
         places, sizes = np.empty((most, 3), np.intp), np.empty((most, 4))
-        flat, floor_kw = self.kwh.reshape(-1), self.extremes_kw[0]
-        count = find_blocks(flat, self.slots, stretches, floor_kw, places, sizes)
-        meter = self.meter[places[:count, 0] // self.slots]
-        return Blocks(meter, *places[:count].T.copy(), *sizes[:count].T.copy())
+        stretches, floor_kw = np.column_stack([starts, ends]) * slots, self.extremes_kw[0]
+        count = find_blocks(kwh.reshape(-1), slots, stretches, floor_kw, places, sizes)
+        return places[:count], sizes[:count]
 
     def start_slots(self, blocks: Blocks) -> Floats:
         """Return when blocks start. That is late in a first slot that is hardly filled."""

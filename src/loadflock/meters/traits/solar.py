@@ -74,9 +74,9 @@ def _score_dips(power: Power) -> tuple[Floats, Floats]:
     limit_kw = np.minimum(_DIP * base_kw, _MAX_DIP_KW)[power.meter]
     dips = power.total((midday_kw < limit_kw) & (dark_kw >= 3 * limit_kw))
     lead = dips - power.total((dark_kw < limit_kw) & (midday_kw >= 3 * limit_kw))
-    score = all_of(ramp(ratio(lead, power.n_days), 0, 0.07, 0.3), ramp(lead, 0, 3.5, 7))
-    is_told = (power.n_days >= MIN_DAYS) & (base_kw >= _MIN_BASE_KW)
-    return ratio(dips, power.n_days), np.where(is_told, score, np.nan)
+    score = all_of(ramp(ratio(lead, power.n_shaped_days), 0, 0.07, 0.3), ramp(lead, 0, 3.5, 7))
+    is_told = (power.n_shaped_days >= MIN_DAYS) & (base_kw >= _MIN_BASE_KW)
+    return ratio(dips, power.n_shaped_days), np.where(is_told, score, np.nan)
 
 
 def _own_use_kw(power: Power, rows: Indices, others: Sequence[Estimate]) -> Floats:
