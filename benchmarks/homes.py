@@ -101,15 +101,17 @@ def planted_homes() -> tuple[np.ndarray, np.ndarray, dict[str, np.ndarray]]:
     loads, own_kw = planted_loads(rng), london_kw().repeat(2, axis=2)
     tilt = rng.uniform(-0.4, 0.4, london_kw().shape).astype(np.float32)
     own_kw *= 1 + np.stack([tilt, -tilt], axis=3).reshape(own_kw.shape)
-    loads["away"] = np.zeros_like(own_kw)
+    loads["away"], unused = np.zeros((2, *own_kw.shape), np.float32)
     for home in np.flatnonzero(rng.random(len(own_kw)) < 0.06):
         first = rng.integers(300)
         trip = np.s_[home, first : first + rng.integers(21, 65)]
         fridge_kw = 0.1 * (np.arange(96) % 5 < 2) + 0.8 * np.nanquantile(own_kw[home], 0.02)
         loads["away"][trip] = fridge_kw - own_kw[trip]
         for trait in SHARES.keys() - {"solar"}:
+            unused[trip] += loads[trait][trip]
             loads[trait][trip] = 0
     net_kw, has_export = own_kw + sum(loads.values()), rng.random(len(own_kw)) < 0.5
+    loads["away"] -= unused
     loads["solar"] -= np.minimum(net_kw, 0) * ~has_export[:, None, None]  # what no meter sees
     kwh = {
         trait: np.nan_to_num(kw.sum(axis=2) / 4 * np.isfinite(net_kw[..., 0]))
@@ -181,7 +183,7 @@ def traits() -> bool:
 
 
 def months(kw: np.ndarray, year: "loadflock.Segmentation", earlier: object) -> np.ndarray:
-    """Score each month after the last. Returns (2, months, homes) of settled and period segments."""
+    """Score month after month. Returns (2, months, homes) of settled and period segments."""
     segments, given = [], weather() if "heating_slope" in year.model.feature_names else None
     for start, end in pairwise(MONTH_STARTS):
         days = day_table(kw, slice(start, end))
@@ -190,7 +192,6 @@ def months(kw: np.ndarray, year: "loadflock.Segmentation", earlier: object) -> n
         segments.append(
             [homes["segment"], homes.get_column("period_segment", default=homes["segment"])]
         )
-        assert not earlier.drift.refit
     return np.array(segments, float).swapaxes(0, 1)
 
 

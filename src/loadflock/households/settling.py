@@ -24,8 +24,8 @@ MONTH_OF_WEATHER_DAYS = MAX_MONTH_DAYS
 RECENT_WEIGHT, USUAL_WEIGHT = 0.5, 0.07  # of a month
 # These two are in units of a month's scatter about the usual.
 HALF_BELIEVED, REAL_CHANGE = 0.63, 1.4
-# How far past the border a home that has not changed must lie. At 0.5 it is level with the centre.
-UNCHANGED_LEAD = 0.5
+# How far past the border a home that has not changed must lie. The other centre lies at 0.5.
+UNCHANGED_LEAD = 0.55
 # With fewer homes, the scatter is taken to be London's, and no shift is taken for common to all.
 _MIN_HOMES, _USUAL_SCATTER, _LEAST_SCATTER = 30, 0.4, 0.1
 _OWN_SHIFT = 0.3  # of the scatter: so much of a common shift may come from homes that changed

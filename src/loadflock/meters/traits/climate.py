@@ -1,7 +1,7 @@
 """Electric heating and cooling: daily energy that rises with the cold, or with the heat."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Self
 
@@ -16,11 +16,12 @@ from loadflock.meters.traits.power import THRESHOLD, Estimate, Power, all_of, ra
 MIN_DAYS, MIN_EXTREME_DAYS = 14, 5
 COLD_C, HOT_C = 11.0, 20.0  # daily means
 _MILD_C = 17.0
-_USUAL_HEATING_BASE_C, _USUAL_COOLING_BASE_C = 16.0, 21.0
+_USUAL_HEATING_BASE_C, _USUAL_COOLING_BASE_C = 16.0, 20.0
 _HEAT_OF_YESTERDAY = 0.15  # walls hold it
 # Lights and a boiler's pump also follow the cold, by a few tenths of a kWh a degree.
 _HEATING_KWH_PER_DEGREE = 0.7
 _COOLING_KWH = 2.0  # on the hottest days: a small unit for a few hours
+_CLEAR_T = 2
 _LARGE_KWH = 20  # a day
 _DAYS_FOR_SHAPE = 14
 _EVIDENCE = ("kwh_per_degree", "balance_c", "t")
@@ -109,6 +110,8 @@ def find_cooling(rest: Remainder) -> Estimate:
     )
     is_settled = _is_settled(score, added_kwh, lines.error * degrees[lines.base], 2 * _COOLING_KWH)
     is_told = _has_days(power, picked, is_hot) & is_settled
+    # Where mornings are so erratic that the whole day shows little, the rest gives the size.
+    lines = lines.or_else(replace(late, mild_kwh=lines.mild_kwh), lines.t < _CLEAR_T)
     return _estimate(rest, np.where(is_told, score, np.nan), lines, lines, terms)
 
 
@@ -120,8 +123,13 @@ def _heating_terms(conditions: Conditions) -> Terms:
 
 
 def _cooling_terms(conditions: Conditions) -> Terms:
-    bases_c = np.arange(16.0, 31)
-    degrees = conditions.degrees_above(bases_c)
+    # A light building follows the hour's temperature, and a heavy one the day's mean.
+    by_hour_c, by_day_c = np.arange(16.0, 31), np.arange(16.0, 27 if conditions.has_weather else 16)
+    by_day = np.fmax(conditions.temperature_c[:, None] - by_day_c, 0)
+    bases_c, degrees = (
+        np.r_[by_hour_c, by_day_c],
+        np.c_[conditions.degrees_above(by_hour_c), by_day],
+    )
     degrees[1:] += _HEAT_OF_YESTERDAY * (degrees[:-1] - degrees[1:])
     degrees *= (degrees > 0.25).sum(axis=0) >= MIN_EXTREME_DAYS  # or one odd day would make a line
     controls = [
@@ -132,6 +140,7 @@ def _cooling_terms(conditions: Conditions) -> Terms:
     if conditions.has_weather and conditions.spans_seasons:
         controls.append(yearly_wave(conditions.dates, SOLSTICE))  # long days need less light
     handicaps = ((bases_c - _USUAL_COOLING_BASE_C) / 3) ** 2
+    handicaps[len(by_hour_c) :] += 1.5
     return Terms(bases_c, degrees, handicaps, np.column_stack(controls))
 
 
@@ -148,24 +157,26 @@ def _is_settled(score: Floats, effect: Floats, error: Floats, least: float) -> M
 def _estimate(rest: Remainder, score: Floats, lines: Lines, own: Lines, terms: Terms) -> Estimate:
     """Give the trait its share of each day. The `own` lines are those of the remainder alone."""
     power = rest.power
-    rows = np.flatnonzero(((score >= THRESHOLD) & (own.t > 2))[power.meter] & rest.at_home)
+    rows = np.flatnonzero(((score >= THRESHOLD) & (own.t >= _CLEAR_T))[power.meter] & rest.at_home)
     meter, daily_kwh = power.meter[rows], np.zeros(len(power.meter))
     fitted_kwh = own.slope[meter] * terms.degrees[power.day[rows], own.base[meter]]
     share = ratio(fitted_kwh, fitted_kwh + own.mild_kwh[meter])
     daily_kwh[rows] = np.fmax(rest.daily_kwh[rows] * share, 0)
-    slot_shares = cache(lambda: _slot_shares(rest, rows, terms))
+    usual_kw = cache(lambda: _added_day_kw(rest, rows, terms))
 
     def load_kw(rows: Indices) -> Floats:
-        kw = rest.load_kw(rows).clip(0)
-        shaped = kw * slot_shares()[power.meter[rows]]
-        return np.fmin(shaped * ratio(daily_kwh[rows], 24 * shaped.mean(axis=1))[:, None], kw)
+        """Scale the home's usual curve to each day's energy, never above what it drew."""
+        most_kw, kw = rest.load_kw(rows).clip(0), usual_kw()[power.meter[rows]]
+        for _ in range(4):
+            kw = np.fmin(kw * ratio(daily_kwh[rows], 24 * kw.mean(axis=1))[:, None], most_kw)
+        return kw
 
     figures = lines.slope, terms.bases_c[lines.base] + 0 * lines.slope, lines.t
     return Estimate(score, daily_kwh, load_kw, dict(zip(_EVIDENCE, figures, strict=True)))
 
 
-def _slot_shares(rest: Remainder, rows: Indices, terms: Terms) -> Floats:
-    """Return (meters, slots): the share of the load on extreme days that mild days lack."""
+def _added_day_kw(rest: Remainder, rows: Indices, terms: Terms) -> Floats:
+    """Return (meters, slots): how much more is drawn on extreme days than on mild ones."""
     power, temperature_c = rest.power, rest.power.conditions.temperature_c
     count = min(_DAYS_FOR_SHAPE, len(temperature_c) // 3)
 
@@ -177,4 +188,4 @@ def _slot_shares(rest: Remainder, rows: Indices, terms: Terms) -> Floats:
 
     extreme_kw = mean_kw(-terms.degrees.sum(axis=1))
     mild_kw = mean_kw(np.abs(temperature_c - _MILD_C))
-    return np.fmax(1 - ratio(mild_kw, extreme_kw), 0.02)
+    return np.fmax(extreme_kw - mild_kw, 0.001)

@@ -5,6 +5,7 @@ This is PRISM's model (Fels, 1986), with further terms for the calendar.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -36,6 +37,11 @@ class Lines:
     def t(self) -> Floats:
         """The slope in standard errors."""
         return self.slope / self.error
+
+    def or_else(self, other: Self, where: Mask) -> Self:
+        """Return these lines, with the `other` ones for some meters."""
+        pairs = zip(vars(other).values(), vars(self).values(), strict=True)
+        return type(self)(*(np.where(where, *pair) for pair in pairs))
 
 
 @dataclass(frozen=True)
@@ -80,7 +86,7 @@ def fit_lines(power: Power, targets: Sequence[Floats], picked: Mask, terms: Term
 
 
 def _sums(power: Power, rows: Indices, values: Floats, columns: Floats) -> Floats:
-    """Return (meters, columns): the sum over each meter's rows of value times its date's columns."""
+    """Return (meters, columns): each meter's sum of its rows' values times their dates' columns."""
     places = power.day[rows], np.searchsorted(rows, power.bounds)
     return csr_array((values, *places), (power.n_meters, len(columns))) @ columns
 

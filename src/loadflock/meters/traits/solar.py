@@ -14,6 +14,7 @@ _MIN_BASE_KW = 0.01
 _MIN_EXPORT_KWH = 0.02  # a day; less is a meter's noise
 # Unseen use in the sun, over the use that is seen around it. Homes are emptier around noon.
 _MIDDAY_USE = 0.9
+_AS_BUSY = 0.7  # how far the hidden hours follow the others from day to day
 _EVIDENCE = ("dip_share", "export_kwh_per_day")
 
 
@@ -97,4 +98,7 @@ def _own_use_kw(power: Power, rows: Indices, others: Sequence[Estimate]) -> Floa
     is_seen = is_daylight & ~in_sun
     seen_kw = level_kw((ordinary_kw * is_seen).sum(axis=1), is_seen.sum(axis=1))
     usual_kw = _MIDDAY_USE * dark_kw ** (1 / 3) * np.fmax(seen_kw, dark_kw / 2) ** (2 / 3)
-    return np.fmax(usual_kw[meter, None] - kw, 0) * in_sun
+    # A day that is busy in the hours that are seen, as a hot one is, was busy in the others too.
+    day_kw = (ordinary_kw * ~in_sun).sum(axis=1) / (power.slots - sun_slots)
+    busyness = ratio(day_kw, level_kw(day_kw, 1)[meter])
+    return np.fmax((usual_kw[meter] * busyness.clip(0.3, 3) ** _AS_BUSY)[:, None] - kw, 0) * in_sun

@@ -226,7 +226,7 @@ def _shares(result: HouseholdSegmentation) -> Table:
         ("homes", [each.size for each in segments], ""),
         ("kwh_a_day", daily_kwh, ""),
         ("share_of_homes", [each.share for each in segments], "bar"),
-        ("share_of_energy", load.energy_share, "bar"),
+        ("share_of_energy", load.energy_share, ".0%"),
         ("share_of_peak" if load.curves else "share_of_highest_day", load.peak_share, "bar"),
     ]
     if load.curves:

@@ -113,7 +113,8 @@ def _seasons(result: HouseholdSegmentation, index: int) -> Chart:
     for panel, season in enumerate(seasons):
         suffix = str(panel + 1) if panel else ""
         left, right = panel / len(seasons), (panel + 1) / len(seasons) - 0.02
-        place = {"domain": [left, right], "anchor": "y", "tickfont": {"size": 11}}
+        place: Axis = {"domain": [left, right], "anchor": "y", "tickfont": {"size": 11}}
+        place["ticktext"] = ["0", "6", "12", "18"]  # four panels of "06:00" overprint on a phone
         layout[f"xaxis{suffix}"] = charts.hour_axis() | place
         title = {"text": phrase(season), "x": (left + right) / 2, "y": 1, "showarrow": False}
         layout["annotations"].append(title | _ABOVE_PANEL)

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from loadflock.arrays import ratio, row_shares
+from loadflock.arrays import Floats, ratio, row_shares
 from loadflock.households.groups import TraitTotals
+from loadflock.households.recipe import recipe_of
 from loadflock.households.results import HouseholdSegmentation
 from loadflock.language import Phrase, Text, phrases_of
 from loadflock.report import charts
@@ -20,6 +21,7 @@ from loadflock.segments.privacy import MIN_GROUP_SIZE, is_reportable
 
 make, phrase = Blocks("trait_report"), phrases_of("trait_report")
 _MAX_AREAS = 20
+_HEADING_LETTERS = 8  # so that six headings fit on a phone
 _NOTABLE_SHARE_OF_PEAK = 0.02
 
 
@@ -56,12 +58,13 @@ def in_segment(result: HouseholdSegmentation, index: int) -> Phrase | None:
 def trait_blocks(result: HouseholdSegmentation) -> list[Block]:
     """Return the table of traits, and how they fall among the segments."""
     untold = [_name(each) for each in result.trait_totals if not each.told]
+    hemisphere = "south" if recipe_of(result.model).settings.southern else "north"
     is_drawn = _shown(result) and cards.shown(result)
     return [
         phrase("text"),
         _table(result) if len(untold) < len(result.trait_totals) else None,
         phrase("untold", traits=untold) if untold else None,
-        None if result.has_weather else phrase("no_weather"),
+        None if result.has_weather else phrase("no_weather", hemisphere=phrase(hemisphere)),
         _by_segment(result) if is_drawn else None,
         _at_peak(result) if is_drawn and result.load.curves else None,
     ]
@@ -88,14 +91,16 @@ def _table(result: HouseholdSegmentation) -> Table:
     return make.table("traits", columns)
 
 
+def _matrix(name: str, shown: list[TraitTotals], shares: Floats, rows: list[Text]) -> Chart:
+    x = charts.column_axis([*map(_name, shown)], room=_HEADING_LETTERS * len(shown))
+    return make.chart(name, [share_matrix(shares)], x, row_axis(rows), height=75 + 28 * len(rows))
+
+
 def _by_segment(result: HouseholdSegmentation) -> Chart:
     shown = _shown(result)
-    rows = [np.r_[each.segment_share, each.homes / each.told] for each in shown]
+    shares = np.column_stack([np.r_[each.segment_share, each.homes / each.told] for each in shown])
     names: list[Text] = [*map(label, result.segments), Phrase("segment_report.everyone")]
-    axes = charts.column_axis([*map(_name, shown)]), row_axis(names)
-    return make.chart(
-        "by_segment", [share_matrix(np.array(rows).T)], *axes, height=60 + 30 * len(names)
-    )
+    return _matrix("by_segment", shown, shares, names)
 
 
 def _at_peak(result: HouseholdSegmentation) -> Chart | None:
@@ -126,24 +131,32 @@ def area_blocks(result: HouseholdSegmentation) -> list[Block]:
     areas = reportable.sort("system_peak_kw", descending=True, maintain_order=True).head(_MAX_AREAS)
     if areas.is_empty():
         return []
-    columns: list[Any] = [("area", areas["area"]), ("segment_report.homes", areas["homes"], "")]
-    columns.append(("segment_report.kwh_a_day", areas["mean_daily_kwh"], ""))
-    if result.load.curves:
-        shares = ratio(areas["system_peak_kw"].to_numpy(), result.load.peak.kw)
-        columns += [
-            ("peak_kw", areas["system_peak_kw"], ""),
-            ("segment_report.share_of_peak", shares, "bar"),
-        ]
-    facts = {"shown": len(areas), "total": len(result.areas), "least": MIN_GROUP_SIZE}
-    counts = areas.select(f"segment_{each.number}" for each in result.segments).to_numpy()
-    shown, blocks = _shown(result), [make.table("areas", columns, **facts)]
-    matrices = {"area_segments": (row_shares(counts), [*map(label, result.segments)])}
-    if shown:
+    blocks: list[Block] = [_area_table(result, areas, len(result.areas)), _mix(result, areas)]
+    if shown := _shown(result):
         shares = areas.select(f"{each.trait}_share" for each in shown).to_numpy().astype(float)
-        matrices["area_traits"] = shares, [*map(_name, shown)]
-    y, height = row_axis(areas["area"].to_list()), 70 + 26 * len(areas)
-    drawn = (
-        make.chart(name, [share_matrix(shares)], charts.column_axis(names), y, height=height)
-        for name, (shares, names) in matrices.items()
-    )
-    return [*blocks, *drawn]
+        blocks.append(_matrix("area_traits", shown, shares, areas["area"].to_list()))
+    return blocks
+
+
+def _area_table(result: HouseholdSegmentation, areas: pl.DataFrame, total: int) -> Table:
+    columns: list[Any] = [
+        ("area", areas["area"]),
+        ("segment_report.homes", areas["homes"], ""),
+        ("segment_report.kwh_a_day", areas["mean_daily_kwh"], ""),
+    ]
+    if result.load.curves:
+        peak_kw = areas["system_peak_kw"].to_numpy()
+        shares = ratio(peak_kw, result.load.peak.kw)
+        columns += [("peak_kw", peak_kw, ""), ("segment_report.share_of_peak", shares, "bar")]
+    return make.table("areas", columns, shown=len(areas), total=total, least=MIN_GROUP_SIZE)
+
+
+def _mix(result: HouseholdSegmentation, areas: pl.DataFrame) -> Chart:
+    counts = areas.select(f"segment_{each.number}" for each in result.segments).to_numpy()
+    style = {"orientation": "h", "hovertemplate": "%{x:.0%}<extra>%{fullData.name}</extra>"}
+    traces = [
+        bars(shares, range(len(areas)), label(segment), colour(segment), **style)
+        for segment, shares in zip(result.segments, row_shares(counts).T, strict=True)
+    ]
+    axes = axis(tickformat=".0%", range=[0, 1]), row_axis(areas["area"].to_list())
+    return make.chart("area_segments", traces, *axes, charts.STACKED, height=100 + 24 * len(areas))
