@@ -309,7 +309,7 @@ def many_areas() -> bool:
 def memory() -> bool:
     """Whole commands, with an area for every five homes."""
     rows = []
-    for n_homes in (HOMES // 2, HOMES, 2 * HOMES):
+    for n_homes in (HOMES // 4, HOMES // 2, HOMES):
         _, parquet, weather = generated_files(n_homes)
         ids = pl.scan_parquet(parquet).select("meter_id").unique().sort("meter_id").collect()
         customers = parquet.with_name("small_areas.csv")

@@ -19,12 +19,13 @@ def capacities(tmp_path, text, areas=AREAS, encoding="utf-8", **options):
     [
         "area,capacity_kva\nT01,400\nT02,630",
         "T01,400\nT02,630",
+        "area,kva\nT01,4.00E+02\nT02,6.3e2",
         "台区,容量(kVA)\nT01,400\nT02,630",
         "台区编号,额定容量\nt02,630\nｔ０１,４００",
         "Transformer;Rating (MVA)\nT01;0,4\nT02;0,63",
         "台区,容量（万千伏安）\nT01,0.04\nT02,0.063",
         "Substation,Size,Unit\nT01,0.4,MVA\nT02,630,kVA",
-        "台区,单位,配变容量\nT01,城东供电所,400kVA\nT02,城西供电所,0.63 MVA",
+        "台区,单位,配变容量\nT01,瓦房店供电所,400\nT02,城西供电所,0.63 MVA",
         "台区,变压器容量/kV·A\nT01,2×200\nT02,315+315",
         "area,capacity (kW)\nT01,360\nT02,567",
         "Name,Peak load (kVA),Spare capacity,Voltage,kVA\nT01,90,310,10,400\nT02,30,600,10,630",
@@ -46,6 +47,11 @@ def test_chinese_names_in_gbk(tmp_path):
     areas = pl.Series(["城西二号公变", "城东一号公变", "城南"])
     found = capacities(tmp_path, text, areas, "gbk").by_area
     assert found.rows() == [(630, 0.9), (400, 0.95), (80, 0.85)]
+
+
+@pytest.mark.parametrize("text", ["area;kVA\nT01;1.250\nT02;2.000", 'area,MVA\nT01,"1,250"\nT02,2'])
+def test_the_unit_settles_a_mark_before_three_digits(tmp_path, text):
+    assert capacities(tmp_path, text).by_area["capacity_kva"].to_list() == [1250, 2000]
 
 
 def test_row_numbers_are_not_taken_for_numbered_areas(tmp_path):

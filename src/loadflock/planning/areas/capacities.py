@@ -13,7 +13,7 @@ from loadflock.language import phrases_of
 from loadflock.meters.reading.layout.vocabulary import words as meter_words
 from loadflock.tables import read_table
 from loadflock.tables.parsing.cells import is_missing, match_ids
-from loadflock.tables.parsing.numbers import guess_decimal, parse_numbers
+from loadflock.tables.parsing.numbers import Decimal, guess_decimal, parse_numbers
 from loadflock.tables.table import Table, quoted
 from loadflock.tables.vocabulary import Words, names_for
 
@@ -27,6 +27,7 @@ _CAPACITY, _NOT_CAPACITY, _TRANSFORMER, _POWER_FACTOR, _UNIT = (
 _UNITS = re.compile(r"(万)?\s*((?<![a-z])[km]?|千|兆)[·. ]?(v[·. ]?a|w|伏安|瓦)(?![a-z])")
 _SCALES = {"": 1e-3, "k": 1, "千": 1, "m": 1e3, "兆": 1e3}
 # Several transformers, as in 315+400 or 2×315.
+_PLUS = r"(?<!\de)\+"
 _TIMES = r"^(\d)\s*台?\s*[x×*]\s*(.+)$|^(.+?)\s*[x×*]\s*(\d)\s*台?$"
 
 
@@ -146,24 +147,37 @@ def _unit_in(text: str | None) -> tuple[float, bool] | None:
 
 def _ratings(table: Table, column: str) -> pl.DataFrame:
     """Return each row's `rating`, which is null where it is empty or zero, and `is_kw`."""
-    cells, units = table.text(column), _UNIT.ranked(table.columns)
-    stated = table.text(units[0]) if units else [None] * len(table)
-    usual = _unit_in(column) or (1, False)
+    cells, units = table.text(column).fill_null(""), _row_units(table, column)
     rows = [
-        (row, *(_unit_in(part) or _unit_in(cell) or _unit_in(unit) or usual), *_counted(part))
-        for row, (cell, unit) in enumerate(zip(cells.fill_null(""), stated, strict=True))
-        for part in _folded(cell).split("+")
+        (row, *(_unit_in(part) or _unit_in(cell) or unit), *_counted(part))
+        for row, (cell, unit) in enumerate(zip(cells, units, strict=True))
+        for part in re.split(_PLUS, _folded(cell))
     ]
     schema = {"row": pl.Int64, "scale": pl.Float64, "is_kw": pl.Boolean}
     parts = pl.DataFrame(rows, schema | {"count": pl.Int64, "text": pl.String}, orient="row")
-    decimal = guess_decimal(parts["text"], table.name, table.origin.separator) or "point"
-    values, broken = parse_numbers(parts["text"], decimal)
+    values, broken = parse_numbers(parts["text"], _decimal_mark(table, parts))
     for part in [*broken.tolist(), *(values < 0).arg_true()]:
         said = phrase("not_a_capacity", cell=quoted(cells[parts["row"][part]]))
         raise InputError(table.place(parts["row"][part], column, said))
     rating = (pl.col("value") * pl.col("scale") * pl.col("count")).sum().replace(0, None)
     by_row = parts.with_columns(value=values).group_by("row", maintain_order=True)
     return by_row.agg(rating=rating, is_kw=pl.col("is_kw").any())
+
+
+def _row_units(table: Table, column: str) -> list[tuple[float, bool]]:
+    """Return each row's unit: that of a column of units, of the heading, or else kVA."""
+    usual, columns = _unit_in(column) or (1, False), _UNIT.ranked(table.columns)
+    cells = table.text(columns[0]).fill_null("") if columns else [""] * len(table)
+    # 单位 may instead head the offices, whose names can hold a unit's letters.
+    return [(_UNITS.fullmatch(_folded(cell)) and _unit_in(cell)) or usual for cell in cells]
+
+
+def _decimal_mark(table: Table, parts: pl.DataFrame) -> Decimal:
+    """1.250 is a decimal in MVA, and else a thousand and more: no area has 1.25 kVA."""
+    marked = parts.filter(pl.col("text").str.contains("[.,]"))
+    if len(marked) and marked["text"].str.contains(r"^[1-9][.,]\d{3}$").all():
+        return "point" if ("." in marked["text"][0]) == (marked["scale"][0] > 1) else "comma"
+    return guess_decimal(parts["text"], table.name, table.origin.separator) or "point"
 
 
 def _counted(part: str) -> tuple[int, str]:

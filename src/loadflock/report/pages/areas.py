@@ -107,7 +107,8 @@ def _worst(area: dict[str, Any]) -> Phrase:
     if area["reverse_loading"] > area["loading"]:
         facts |= {"kw": area["reverse_kw"], "time": _time(area["reverse_time"])}
         return phrase("found_worst_reverse", **facts, loading=area["reverse_loading"])
-    return phrase("found_worst", **facts, loading=area["loading"], kva=area["capacity_kva"])
+    rating = {"kva": area["capacity_kva"], "factor": area["power_factor"]}
+    return phrase("found_worst", **facts, **rating, loading=area["loading"])
 
 
 def _time(moment: Any) -> str:
@@ -142,8 +143,13 @@ def _headroom_findings(result: AreaAssessment) -> Iterator[Phrase]:
 def _likely(areas: pl.DataFrame, name: str, scenario: Phrase) -> Phrase:
     chance = pl.col(f"{name}_chance")
     likely = areas.filter(chance >= _LIKELY).sort(-chance, maintain_order=True)
+    if name.startswith("more_"):  # new loads are laid on a past that may already be overloaded
+        likely = likely.filter(pl.col("headroom_kw") >= 0)
+        names = "found_further", "found_no_further"
+    else:
+        names = "found_likely", "found_unlikely"
     facts = {"scenario": scenario, "count": len(likely), "names": _names(likely)}
-    return phrase("found_likely" if len(likely) else "found_unlikely", **facts)
+    return phrase(names[0] if len(likely) else names[1], **facts)
 
 
 def _gaps(result: AreaAssessment) -> Iterator[Phrase]:
@@ -213,11 +219,11 @@ def _list(result: AreaAssessment, status: AreaStatus) -> Table | None:
         return None
     columns = [
         ("planning.area", shown["area"]),
-        ("planning.homes", shown["homes"], ","),
+        ("loading", shown["loading"], ".0%"),
         ("capacity_kva", shown["capacity_kva"], ",g"),
         ("peak_kw", shown["peak_kw"], ""),
         ("peak_time", map(_time, shown["peak_time"]), ""),
-        ("loading", shown["loading"], ".0%"),
+        ("planning.homes", shown["homes"], ","),
         ("hours_above_80", shown["hours_above_80"], ",.1f"),
         ("hours_above_100", shown["hours_above_100"], ",.1f"),
         ("longest_heavy_hours", shown["longest_heavy_hours"], ",.1f"),
@@ -225,7 +231,7 @@ def _list(result: AreaAssessment, status: AreaStatus) -> Table | None:
     if status == AreaStatus.OVERLOADED:
         columns[-1] = ("longest_overload_hours", shown["longest_overload_hours"], ",.1f")
     if status == AreaStatus.NO_CAPACITY:
-        columns = columns[:2] + columns[3:5]
+        columns = columns[:1] + columns[3:6]
     name = "list" if len(shown) == len(areas) else "cut_list"
     return make.table(name, columns, status=phrase(status), shown=len(shown), count=len(areas))
 
@@ -264,7 +270,10 @@ def _parts_of_peak(
     for row in segments.head(_NAMED if result.groups else 0).iter_rows(named=True):
         yield phrase("part_segment", name=result.segment_names[row["segment_name"]], **row)
     for row in traits.iter_rows(named=True):
-        yield phrase("part_trait", name=Phrase(f"traits.{row['trait']}"), **row)
+        facts = {"name": Phrase(f"traits.{row['trait']}"), "homes": row["homes"]}
+        yield phrase(
+            "part_trait" if row["share"] > 0 else "part_relief", **facts, share=abs(row["share"])
+        )
     if area["top_five_share"] and area["metered_homes"] >= 2 * MIN_GROUP_SIZE:
         yield phrase("part_top_five", share=area["top_five_share"])
     if area["estimated_kw"] > 0.01 * area["peak_kw"] > 0:
@@ -316,7 +325,7 @@ def _headroom(result: AreaAssessment, shown: pl.DataFrame) -> list[Block]:
 
 def _rooms(areas: pl.DataFrame, name: str) -> Iterator[Phrase | int]:
     for room, most in areas.select(f"room_for_{name}", f"without_{name}").iter_rows():
-        yield phrase("room_for_all", count=most) if most and room == most else room
+        yield phrase("room_for_all") if most and room == most else room
 
 
 def _heading(scenario: str) -> Phrase:
