@@ -32,6 +32,11 @@ class Cleaning(Settings):
     closed_after_days: int = Field(45, ge=1)
     max_estimated_share: float = Field(0.5, ge=0, le=1)
 
+    def fills_as(self, other: "Cleaning") -> bool:
+        """Tell whether `fill_gaps` does the same under both."""
+        names = ("max_gap_minutes", "max_power_kw", "max_daily_kwh", "abnormal_ratio")
+        return all(getattr(self, name) == getattr(other, name) for name in names)
+
 
 def fill_gaps(measured: Measured, cleaning: Cleaning) -> Measured:
     """Draw a line across each short gap in the curves, in place, and note it in the days.

@@ -12,8 +12,6 @@ from loadflock.meters.measured import rate_columns
 from loadflock.tables.parsing.cells import id_numbers, loose_ids
 from loadflock.tables.table import quoted
 
-RESOLUTIONS = ("intervals", "daily", "monthly")
-
 _USUAL_MIN_DAYS = 28
 # A meter that takes over from another starts within so many days of the other's last.
 _HANDOVER_DAYS = 3
@@ -86,6 +84,12 @@ def judged(
 def resolutions(counts: pl.DataFrame) -> pl.DataFrame:
     """Return each meter's `id` and `resolution`."""
     return _with_resolution(by_meter(counts)).select("id", "resolution")
+
+
+def count_resolutions(meters: pl.DataFrame) -> dict[str, int]:
+    """Count the meters that have readings by their resolution, from the finest."""
+    counts = dict(meters.filter(pl.col("days") > 0)["resolution"].value_counts().rows())
+    return {kind: counts[kind] for kind in ("intervals", "daily", "monthly") if kind in counts}
 
 
 def _with_resolution(meters: pl.DataFrame) -> pl.DataFrame:

@@ -39,21 +39,31 @@ def conditions(where: Where | None) -> dict[str, list[str]]:
     return wanted
 
 
-def matching_ids(homes: pl.DataFrame, wanted: Mapping[str, list[str]]) -> pl.Series:
-    """Return the ids of the homes that have one of the values in each of the columns."""
+def chosen_ids(
+    homes: pl.DataFrame, customers: pl.DataFrame | None, wanted: Mapping[str, list[str]]
+) -> pl.Series:
+    """Return the ids that are `matching`, by their own columns or the customers'. Some must be."""
+    if customers is not None:
+        homes = homes.drop(set(customers.columns) - {"id"}, strict=False)
+        homes = homes.join(customers, on="id", how="left")
+    if (ids := homes["id"].filter(matching(homes, wanted))).is_empty():
+        raise InputError(phrase("nobody"))
+    return ids
+
+
+def matching(homes: pl.DataFrame, wanted: Mapping[str, list[str]]) -> pl.Series:
+    """Pick the homes that have one of the values in each of the columns."""
     by_column: dict[str, list[str]] = {}
     for name, values in wanted.items():
-        by_column.setdefault(_column(homes, name), []).extend(values)
+        by_column.setdefault(column_named(homes, name), []).extend(values)
     is_kept = pl.repeat(True, len(homes), eager=True)
     for column, values in by_column.items():
         is_kept &= _matches(homes[column], values)
-    if not is_kept.any():
-        raise InputError(phrase("nobody"))
-    return homes["id"].filter(is_kept)
+    return is_kept
 
 
-def _column(homes: pl.DataFrame, name: str) -> str:
-    """The column that `name` means. Those of ids and areas have lost the names in their files."""
+def column_named(homes: pl.DataFrame, name: str) -> str:
+    """Find the column that `name` means. Those of ids and areas have lost their own headings."""
     if name in homes.columns:
         return name
     found = Words([name]).ranked(homes.columns)

@@ -99,10 +99,20 @@ class View:
             customers=self.customers,
             run=self.run,
             rates=rates,
-            weather=self.weather,
+            weather=self._weather_within(*dates),
             origin=self,
             plan=self.plan,
             span=counts.select(ends).row(0),
+        )
+
+    def _weather_within(self, first: np.datetime64, last: np.datetime64) -> pl.DataFrame | None:
+        """Weather of other years is none, and must not stop a job that can do without."""
+        if self.weather is None:
+            return None
+        return (
+            self.weather
+            if self.weather["date"].is_between(first.item(), last.item()).any()
+            else None
         )
 
     def _shown(self) -> pl.DataFrame:
@@ -146,10 +156,7 @@ class View:
 
     def _of_homes(self, wanted: dict[str, list[str]]) -> Self:
         homes = meter_table.resolutions(self.counts.drop("shelf"))
-        if self.customers is not None:
-            homes = homes.drop(set(self.customers.columns) - {"id"}, strict=False)
-            homes = homes.join(self.customers, on="id", how="left")
-        ids = selection.matching_ids(homes, wanted)
+        ids = selection.chosen_ids(homes, self.customers, wanted)
         counts = self.counts.filter(pl.col("id").is_in(ids.implode()))
         return replace(self, counts=counts, has_every_meter=False)
 
@@ -239,9 +246,15 @@ def _export_kwh(measured: Measured, import_kwh: Floats) -> Floats:
     if lacks.all():
         return np.zeros_like(import_kwh)
     is_metered = ~lacks & ~days["is_signed"].fill_null(False).to_numpy()
-    is_zero = lacks & (np.bincount(measured.meter, is_metered) == 0)[measured.meter]
+    exports, has_channel = (np.bincount(measured.meter, own) > 0 for own in (~lacks, is_metered))
     export_kwh = curves_at(measured, import_kwh.shape[1], "export_kwh")
-    return np.where(is_zero[:, None], 0, export_kwh) if is_zero.any() else export_kwh
+    if has_channel.all():
+        return export_kwh
+    export_kwh = np.where(exports[measured.meter, None], export_kwh, 0)
+    # Where a sign marks export, only a missing reading hides it.
+    rows = np.flatnonzero((exports & ~has_channel)[measured.meter])
+    export_kwh[rows] = np.nan_to_num(export_kwh[rows]) + 0 * import_kwh[rows]
+    return export_kwh
 
 
 def _rate_kwh(rows: pl.DataFrame, rates: tuple[str, ...]) -> Floats:

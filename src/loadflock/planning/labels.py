@@ -10,7 +10,7 @@ from loadflock.errors import InputError
 from loadflock.language import phrases_of
 from loadflock.meters.days import DayTable
 from loadflock.meters.reading.layout.vocabulary import words
-from loadflock.meters.selection import matching_ids
+from loadflock.meters.selection import chosen_ids
 from loadflock.tables.table import quoted
 from loadflock.tables.vocabulary import Words
 
@@ -56,5 +56,5 @@ def matching(days: DayTable, condition: str) -> tuple[Mask, Mask]:
     name, _, value = condition.partition("=")
     cells = column_of(days, name.strip())
     homes = days.meters.select("id").with_columns(cells)
-    is_met = homes["id"].is_in(matching_ids(homes, {cells.name: [value.strip()]}).implode())
+    is_met = homes["id"].is_in(chosen_ids(homes, None, {cells.name: [value.strip()]}).implode())
     return is_met.to_numpy(), cells.is_not_null().to_numpy()

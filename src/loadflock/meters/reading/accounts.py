@@ -50,10 +50,13 @@ class Accounts:
 
     def __init__(self, table: Table | None) -> None:
         self.table = table
+        self.must_match = True  # a table that names none of the meters is the wrong one
         self.corrections = Corrections(multipliers=None if table is None else _multipliers(table))
 
     def rename(self, earlier_ids: dict[str, str]) -> bool:
-        self.corrections = replace(self.corrections, earlier_ids=earlier_ids)
+        self.corrections = replace(
+            self.corrections, earlier_ids=self.corrections.earlier_ids | earlier_ids
+        )
         return bool(earlier_ids)
 
     def customers_of(
@@ -76,7 +79,7 @@ class Accounts:
         return _with_area(both, listed.columns)
 
     def _rows_of(self, table: Table, known: pl.Series, notes: Notes) -> pl.DataFrame:
-        id_column, ids = self._matching_ids(table, known)
+        id_column, ids = self.matching_ids(table, known)
         rows, meters = (
             _attributes(table, id_column).insert_column(0, ids.alias("id")),
             known.to_frame(),
@@ -91,13 +94,15 @@ class Accounts:
             notes.add(code, len(lacking), map(quoted, lacking))
         return rows.join(meters, on="id", how="semi").sort("id")
 
-    def _matching_ids(self, table: Table, known: pl.Series) -> tuple[str, pl.Series]:
+    def matching_ids(self, table: Table, known: pl.Series) -> tuple[str, pl.Series]:
         """Of account and device numbers, those that the readings use."""
         columns = _id_columns(table)
         for column in columns:
             ids = table.ids(column).replace(self.corrections.earlier_ids)
             if (matched := match_ids(ids, known)).count():
                 return column, matched.fill_null(ids)
+        if not self.must_match:
+            return columns[0], table.ids(columns[0])
         examples = {"listed": quoted(table.text(columns[0])[0]), "meter": quoted(known[0])}
         raise InputError(_say("wrong_customers", name=table.name, **examples))
 

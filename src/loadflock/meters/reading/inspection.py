@@ -1,7 +1,6 @@
 """How files were understood, for a look before any analysis."""
 
 import math
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
 from datetime import date, datetime, time
@@ -13,7 +12,7 @@ from loadflock.language.status import count_statuses
 from loadflock.meters.days import EnergyBooks, Where
 from loadflock.meters.findings import Finding
 from loadflock.meters.measured import RATE
-from loadflock.meters.meter_table import RESOLUTIONS
+from loadflock.meters.meter_table import count_resolutions
 from loadflock.meters.reading.layout.vocabulary import Direction
 from loadflock.meters.reading.options import Conflicts
 from loadflock.meters.reading.plan import InputSummary, ReadingPlan
@@ -137,7 +136,6 @@ def inspect_meters(
     read = days.meters.filter(days.meters["days"] > 0)
     first, last = days.span
     columns = [] if days.customers is None else days.customers.drop("id").get_columns()
-    resolutions = Counter(read["resolution"])
     return Inspection(
         meters=len(days.meters),
         import_kwh=round(days.books.measured_kwh, 6),
@@ -150,7 +148,7 @@ def inspect_meters(
         median_daily_kwh=median_daily_kwh(days.meters),
         status_counts=count_statuses(days.meters["status"]),
         books=days.books,
-        resolutions={kind: resolutions[kind] for kind in RESOLUTIONS if resolutions[kind]},
+        resolutions=count_resolutions(days.meters),
         rate_kwh={rate: round(math.fsum(read[RATE + rate].drop_nulls()), 6) for rate in days.rates},
         labels={column.name: column.drop_nulls().n_unique() for column in columns},
         inputs=days.plan.inputs,

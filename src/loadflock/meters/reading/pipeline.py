@@ -4,11 +4,12 @@ import pickle
 import shutil
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import partial, reduce
 from itertools import pairwise
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
+import numpy as np
 import polars as pl
 
 from loadflock import progress
@@ -46,7 +47,9 @@ _say = phrases_of("reading")
 
 
 @dataclass
-class _Spilled:
+class Spilled:
+    """What the first tasks made of some parts of files."""
+
     spills: list[Spill] = field(default_factory=list)
     channels: set[Channel] = field(default_factory=set)
     notes: Notes = field(default_factory=Notes)
@@ -54,10 +57,16 @@ class _Spilled:
     orders: dict[str, set[DateOrder]] = field(default_factory=dict)
     undecided: list[tuple[TablePart, Phrase | str]] = field(default_factory=list)
     labels: list[pl.DataFrame] = field(default_factory=list)
+    times: tuple[int, ...] = ()  # of the first and the last reading
 
     @property
     def count(self) -> int:
         return sum(spill.record_count for spill in self.spills)
+
+    def ids(self) -> pl.Series:
+        return reduce(
+            lambda ids, more: pl.concat([ids, more]).unique(), map(Spill.ids, self.spills)
+        )
 
     def settled(self) -> list[list[Part]]:
         """Dates that fit both orders follow the rest of their file, or files like it."""
@@ -69,17 +78,22 @@ class _Spilled:
             loads.append([replace(part, order=min(orders))])
         return loads
 
-    def include(self, other: "_Spilled") -> None:
+    def include(self, other: "Spilled") -> None:
         self.spills += other.spills
         self.channels |= other.channels
         self.notes.include(other.notes)
         self.undecided += other.undecided
         self.labels += other.labels
+        self.times = _ends([*self.times, *other.times])
         # In a file that is ordered by time, every part names every home.
         if len(self.labels) > 1 and sum(map(len, self.labels[1:])) > 4 * len(self.labels[0]):
             self.labels = [labels.latest(self.labels)]
         for key, orders in other.orders.items():
             self.orders.setdefault(key, set()).update(orders)
+
+
+def _ends(times: list[int]) -> tuple[int, ...]:
+    return (min(times), max(times)) if times else ()
 
 
 class Reading(NamedTuple):
@@ -151,6 +165,7 @@ class Run:
     workers: Workers
     inputs: list[Input] = field(default_factory=list)
     is_on_disk: bool = False
+    is_for_store: ClassVar[bool] = False
 
     def read(self) -> Reading:
         """Plan, spill and build. Where that shows meters to have been renamed, do it again."""
@@ -160,6 +175,7 @@ class Run:
             files = Inputs(self.source, self.options, scratch, self.workers.map, first_notes)
         for is_first in (True, False):
             self.inputs, spilled = self._spill_all(files, scratch)
+            spilled.spills += self.earlier(spilled)
             self.is_on_disk = self.workers.is_cluster or spilled.count > IN_MEMORY_READINGS
             results, conventions = self._build_all(spilled)
             evidence, notes = Evidence.of_all(result.evidence for result in results), spilled.notes
@@ -177,19 +193,23 @@ class Run:
         kept = [result.kept for result in results]
         return Reading(kept, counts, said, plan_as_read(self.inputs, *known), notes)
 
-    def keeper(self) -> Callable[[Measured], tuple[Measured, Any]]:
+    def keeper(self) -> Callable[..., tuple[Measured, Any]]:
         """Return what puts each bucket away."""
         return partial(_shelve, self.cleaning, self.workers.folder if self.is_on_disk else None)
+
+    def earlier(self, spilled: Spilled) -> list[Spill]:
+        """Return readings from before that those of the files go on from."""
+        return []
 
     def renamed(self, counts: pl.DataFrame, notes: Notes) -> dict[str, str]:
         """Return the earlier id of each meter that goes on under another."""
         return renamed_ids(by_meter(counts), notes)
 
-    def _spill_all(self, files: Inputs, folder: Path) -> tuple[list[Input], _Spilled]:
+    def _spill_all(self, files: Inputs, folder: Path) -> tuple[list[Input], Spilled]:
         """Plan and read. Blocks come to light only as rows are read, and call for a new plan."""
         while True:
             try:
-                spilled = _Spilled()
+                spilled = Spilled()
                 inputs, parts = files.plan(spilled.notes)
                 zone = next(filter(None, (found.options.timezone for found in inputs)), None)
                 self.options = self.options.model_copy(update={"timezone": zone})
@@ -206,9 +226,11 @@ class Run:
             except MoreBlocks as found:
                 files.split(found.args[0])
 
-    def _build_all(self, spilled: _Spilled) -> tuple[list[BucketResult], Conventions]:
+    def _build_all(self, spilled: Spilled) -> tuple[list[BucketResult], Conventions]:
         options = self.options, {own.family: own.options for own in self.inputs}, self.cleaning
-        job = BucketJob(spilled.spills, sorted(spilled.channels), *options, self.keeper())
+        job = BucketJob(
+            spilled.spills, sorted(spilled.channels), *options, self.keeper(), self.is_for_store
+        )
         size = min(max(spilled.count // _BUCKETS_WANTED, BUCKET_READINGS[0]), BUCKET_READINGS[1])
         buckets = min(-(-spilled.count // size), PARTITIONS)
         ranges = list(pairwise(number * PARTITIONS // buckets for number in range(buckets + 1)))
@@ -227,9 +249,9 @@ class Run:
         return {partitions: result for partitions, result in results.items() if result}
 
 
-def _spill(zone: str | None, known: Corrections, folder: Path, parts: Sequence[Part]) -> _Spilled:
+def _spill(zone: str | None, known: Corrections, folder: Path, parts: Sequence[Part]) -> Spilled:
     """The first task: some parts of files, to one spill."""
-    result, batches = _Spilled(), []
+    result, batches = Spilled(), []
     for part in parts:
         notes = Notes()
         try:
@@ -248,5 +270,6 @@ def _spill(zone: str | None, known: Corrections, folder: Path, parts: Sequence[P
             move_to_zone(batch.records, zone)
     result.channels = {channel for batch in batches for channel in batch.channels}
     result.labels = [batch.labels for batch in batches if batch.labels is not None]
+    result.times = _ends([int(end(b.records["time"])) for b in batches for end in (np.min, np.max)])
     result.spills = [write_spill(batches, folder)] if batches else []
     return result

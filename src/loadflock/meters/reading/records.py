@@ -46,6 +46,7 @@ class Mark(IntFlag):
     SPREAD = 16  # a share of what a register gained over a gap
     VOID = 32  # the source says that the value is no reading
     FROM_MIDNIGHT = 64  # it was written as 00:00, and has been moved to another clock
+    EARLIER = 128  # a store holds it already, and it is read again only for its neighbours' sake
 
 
 class Channel(NamedTuple):

@@ -14,6 +14,7 @@ from loadflock.meters.cleaning import Cleaning, count, with_unread
 from loadflock.meters.days import DayFlag
 from loadflock.meters.findings import Notes
 from loadflock.meters.measured import Measured
+from loadflock.meters.reading.assemble import joining
 from loadflock.meters.reading.assemble.duplicates import (
     Distinct,
     without_day_totals,
@@ -59,7 +60,8 @@ class BucketJob:
     family_options: Mapping[str, ReadOptions]
     cleaning: Cleaning
     # Puts a bucket away. Returns it as it is to be counted, and what will find it again.
-    keep: Callable[[Measured], tuple[Measured, Any]]
+    keep: Callable[..., tuple[Measured, Any]]
+    is_for_store: bool  # `keep` then also takes the readings that the next import may need
     conventions: Conventions | None = None
 
     def given(self, table: SeriesTable, option: str, value: object) -> Mask:
@@ -87,6 +89,7 @@ def build_bucket(job: BucketJob, partitions: tuple[int, int]) -> BucketResult | 
     table, readings = found
     del found
     _blank_placeholders(readings, table, notes)
+    readings = joining.without_replaced(readings) if job.is_for_store else readings
     readings = by_the_clock(readings, table.each(lambda c: c.is_numbered), job.options.timezone)
     readings = without_day_totals(readings, table, notes)
     distinct = without_duplicates(readings, table, job.options, notes)
@@ -107,7 +110,11 @@ def build_bucket(job: BucketJob, partitions: tuple[int, int]) -> BucketResult | 
     _add_second_pass(valued, distinct.second_pass, treatment)
     in_period = _in_period(valued, table, conventions, notes)
     seconds = pick(pick(seconds, has_value), in_period)
-    spans = _spans(valued.take(in_period), seconds, treatment, table, job.cleaning, notes)
+    valued, to_keep = valued.take(in_period), []
+    spans = _spans(valued, seconds, treatment, table, job.cleaning, notes)
+    if job.is_for_store:
+        spans = joining.only_affected(spans, table)
+        to_keep.append(joining.to_keep(valued, table, treatment))
     del readings, valued, distinct
     intervals = spacing.per_series(conventions.typical_seconds)
     spans = _with_usual_sign(spans, table, job, evidence)
@@ -118,8 +125,7 @@ def build_bucket(job: BucketJob, partitions: tuple[int, int]) -> BucketResult | 
         kwh = np.bincount(spans.series, np.abs(spans.kwh), len(table))
         disputed_kwh += np.bincount(table.meter, shares * kwh)
     evidence.totals["disputed_wh"] = round(1000 * disputed_kwh.sum())
-    evidence.totals["spans"] = len(spans.kwh)
-    measured, kept = job.keep(_with_disputed(measured, table, disputed_kwh))
+    measured, kept = job.keep(_with_disputed(measured, table, disputed_kwh), *to_keep)
     counts = with_unread(count(measured, job.cleaning), _roster(table, intervals))
     first_start = int(spans.start.min()) if len(spans.kwh) else None
     facts = counts, kept, first_start, _treated_as(table, treatment)

@@ -8,7 +8,8 @@ from loadflock.arrays import Floats, Mask
 from loadflock.meters.cleaning import Cleaning
 from loadflock.meters.findings import Notes
 from loadflock.meters.reading.assemble.series import Readings, SeriesTable, stretches
-from loadflock.meters.reading.records import DAY, HOUR
+from loadflock.meters.reading.records import DAY, HOUR, Mark
+from loadflock.tables.parsing.cells import Codes
 
 _LONGEST_GLITCH = 96
 # Multiples of a register's usual rate.
@@ -32,7 +33,12 @@ def register_gains(
     """`kwh_per_step` turns one step of each series' dial into kWh."""
     rate = _usual_rate(readings)
     kept = _believed(readings, rate) | (restarts_daily | runs_both_ways)[readings.series]
-    notes.add("register_glitches", (~kept).sum(), readings.described(table, np.flatnonzero(~kept)))
+
+    def note(code: str, among: Readings, at: Codes) -> None:
+        at = at[~among.marked(Mark.EARLIER)[at]]
+        notes.add(code, len(at), among.described(table, at))
+
+    note("register_glitches", readings, np.flatnonzero(~kept))
     sound = readings.take(kept)
     gain, seconds = sound.to_next(sound.value, at_end=np.nan), sound.to_next(sound.time)
     if restarts_daily.any():
@@ -44,14 +50,13 @@ def register_gains(
     likely = _WRAP_RATE * rate[sound.series[falls]] * seconds[falls]
     wraps = (sound.value[falls] > 0.9 * top) & (gain[falls] + top <= likely)
     gain[falls] = np.where(wraps, gain[falls] + top, np.nan)
-    notes.add("register_rollovers", wraps.sum(), sound.described(table, falls[wraps] + 1))
+    note("register_rollovers", sound, falls[wraps] + 1)
     kwh = np.round(gain, 9) * kwh_per_step[sound.series]
     most_daily = cleaning.max_daily_kwh * np.maximum(seconds / DAY, 1)
     is_large = kwh > np.minimum(cleaning.max_power_kw * seconds / HOUR, most_daily)
     jumps = np.flatnonzero(is_large & (gain > _JUMP_RATE * rate[sound.series] * seconds.clip(1)))
     kwh[jumps] = np.nan
-    resets = np.union1d(falls[~wraps], jumps)
-    notes.add("register_resets", len(resets), sound.described(table, resets + 1))
+    note("register_resets", sound, np.union1d(falls[~wraps], jumps) + 1)
     return Gains(kept, kwh)
 
 

@@ -28,6 +28,7 @@ class SeriesTable:
     device: Codes  # 0 where none is named
     multiplier: Floats
     source: Codes  # the place of its first file among those given
+    device_names: NDArray[np.object_]
 
     def __len__(self) -> int:
         return len(self.meter)

@@ -38,6 +38,12 @@ class Spill:
     arrays: dict[str, tuple[np.dtype[Any], int]]  # the type of each, and where it starts
     record_count: int
 
+    def ids(self) -> pl.Series:
+        """The distinct ids of its series."""
+        (kind, start), (_, stop) = self.arrays["series"], self.arrays["time"]
+        series = np.fromfile(self.path, kind, (stop - start) // kind.itemsize, offset=start)
+        return pl.Series("id", series["id"]).cast(pl.String).unique()
+
     def read(self, first: int, last: int) -> dict[str, NDArray[Any]]:
         """The series and records of the partitions from `first` up to `last`."""
         with self.path.open("rb", buffering=0) as file:
@@ -146,7 +152,7 @@ def read_bucket(
     names = "id", "device", "count", *_NUMBERS
     runs = {name: np.concatenate([own["series"][name] for own in found]) for name in names}
     table, series = _series_table(runs, channels)
-    order, counts = np.argsort(series << 32 | runs["source"], kind="stable"), runs["count"]
+    order, counts = np.argsort((series << 32) + runs["source"], kind="stable"), runs["count"]
     places = stretches((np.cumsum(counts) - counts)[order], counts[order])
     for own in (own for own in found if own["value"].dtype == np.int32):
         is_missing, own["value"] = own["value"] == _NO_VALUE, own["value"] / 1000
@@ -183,7 +189,9 @@ def _series_table(
     named = np.where(devices[device] == "", 0, device + 1)
     source = np.full(len(meter), runs["source"].max())
     np.minimum.at(source, series, runs["source"])
-    return SeriesTable(ids, channels, meter, channel, named, ratios[ratio], source), series
+    return SeriesTable(
+        ids, channels, meter, channel, named, ratios[ratio], source, devices[device]
+    ), series
 
 
 def _ranked(texts: NDArray[np.bytes_]) -> tuple[Codes, NDArray[np.object_]]:

@@ -136,9 +136,9 @@ def register_spans(
     lasting = readings.to_next(np.where(is_daily, edge, readings.time + edge - local)).clip(1)
     is_long = lasting > np.maximum(3 * seconds, seconds + 60 * cleaning.max_gap_minutes)
     is_known = ~np.isnan(kwh)
-    gaps = np.flatnonzero(is_long & is_known)
-    notes.add("register_gaps", len(gaps), readings.described(table, gaps))
-    marks = _marks_between(readings)
+    gaps, marks = np.flatnonzero(is_long & is_known), _marks_between(readings)
+    new_gaps = gaps[marks[gaps] & Mark.EARLIER.value == 0]
+    notes.add("register_gaps", len(new_gaps), readings.described(table, new_gaps))
     marks |= ((lasting > 1.5 * seconds) & ~is_long) * np.uint8(Mark.SPREAD)
     if len(gaps):
         seconds = np.where(is_long & is_daily, MONTH, seconds)
@@ -156,7 +156,18 @@ def _gains(
 
 def _marks_between(readings: Readings) -> NDArray[Any]:
     """The marks of what lies between each reading and the next."""
-    return readings.marks | np.roll(readings.marks, -1) & Mark.ESTIMATED.value
+    following = np.roll(readings.marks, -1)
+    either = readings.marks | following & Mark.ESTIMATED.value
+    return either & (following | ~np.uint8(Mark.EARLIER))
+
+
+def _marks_of_bills(bills: Readings) -> NDArray[Any]:
+    """A new bill may change the length of its neighbours, and the first few show the usual one."""
+    is_new = ~bills.marked(Mark.EARLIER)
+    follows = np.r_[False, np.diff(bills.series) == 0][: len(bills)]
+    is_affected = (np.roll(is_new, 1) & follows) | np.roll(is_new & follows, -1)
+    is_affected |= ((bills.counts <= 3) & (bills.count(is_new) > 0))[bills.series]
+    return np.where(is_affected, bills.marks & ~np.uint8(Mark.EARLIER), bills.marks)
 
 
 def period_spans(
@@ -169,7 +180,9 @@ def period_spans(
     first, days = long_periods.covered_days(bills, table, edge[~is_dial], ends[~is_dial])
     hours = np.where(treatment.is_power[bills.series], 24 * days, 1)
     kwh = bills.value * treatment.scale[bills.series] * hours
-    spans = Spans(bills.series, first * DAY, days * DAY, kwh, bills.marks, MONTH, bills.revision)
+    spans = Spans(
+        bills.series, first * DAY, days * DAY, kwh, _marks_of_bills(bills), MONTH, bills.revision
+    )
     if not is_dial.any():
         return spans
     edge = np.where(treatment.told_start[readings.series], readings.local // DAY, edge)
