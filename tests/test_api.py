@@ -97,7 +97,7 @@ def days():
 
 
 @pytest.fixture(scope="module")
-def results(days):
+def results(days, tmp_path_factory):
     table = three_groups()[0].rename({"age": MARKUP})
     sales = pl.DataFrame({"customer": ["A", "B"], "date": "2025-01-05", "amount": [60, 15]})
     events = pl.DataFrame({"date": ["2025-01-15"], "hours": "18:00-21:00", "kind": MARKUP})
@@ -112,6 +112,7 @@ def results(days):
         loadflock.evaluate_events(days, events, model=segments),
         loadflock.forecast(days, model=segments),
         loadflock.assess_areas(in_areas, {MARKUP: 50}, model=segments),
+        loadflock.import_meters(loadflock.demo_homes(8, 28).readings, tmp_path_factory.mktemp("s")),
         loadflock.rfm(sales),
         loadflock.classify(table, "segment_name", labels=groups),
         loadflock.compare_methods(groups, runs=2, restarts=2),

@@ -31,6 +31,15 @@ from .meters.reading import read_meters as read_meters
 from .meters.reading.inspection import Inspection as Inspection
 from .meters.reading.inspection import inspect_meters as inspect_meters
 from .meters.reading.weather import read_weather as read_weather
+from .meters.store.api import describe_store as describe_store
+from .meters.store.api import erase_customers as erase_customers
+from .meters.store.api import import_meters as import_meters
+from .meters.store.api import list_imports as list_imports
+from .meters.store.api import open_store as open_store
+from .meters.store.api import undo_import as undo_import
+from .meters.store.opening import Store as Store
+from .meters.store.opening import StoreSummary as StoreSummary
+from .meters.store.results import MeterImport as MeterImport
 from .planning.areas.api import assess_areas as assess_areas
 from .planning.areas.results import AreaAssessment as AreaAssessment
 from .planning.design.api import design_tariff as design_tariff

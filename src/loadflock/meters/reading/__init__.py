@@ -66,7 +66,8 @@ def read_meters(
     Parameters
     ----------
     source : path, data frame, or list of these
-        CSV, Excel, Parquet, NEM12 or Green Button files, or folders and archives of them.
+        CSV, Excel, Parquet, NEM12 or Green Button files, or folders and archives of them. Or a
+        store, which `open_store` describes.
     customers : path or data frame, optional
         A table of ids with account status, transformer area, multiplier and attributes.
     where : mapping, optional

@@ -22,6 +22,7 @@ from loadflock.meters.reading.layout.time_columns import side_by_side
 from loadflock.meters.reading.layout.vocabulary import UNCLEAR
 from loadflock.meters.reading.options import ReadOptions
 from loadflock.meters.reading.records import Input, NotMeterData, Part
+from loadflock.meters.store.folder import is_store
 from loadflock.meters.workers import thread_count
 from loadflock.tables.files import File, list_files, unpack
 from loadflock.tables.formats import csv
@@ -57,7 +58,7 @@ class Inputs:
     def __init__(
         self, source: Any, options: ReadOptions, folder: Path, run: OrderedMap, notes: Notes
     ) -> None:
-        files, frames = _listed(source, notes)
+        files, frames = listed(source, notes)
         files = [file for some in run(partial(_unpacked, folder), _some(files)) for file in some]
         size, (least, most) = sum(file.size for file in files), PIECE_BYTES
         # Larger pieces cost less a row, and a machine with few threads has the memory for them.
@@ -173,7 +174,7 @@ class Inputs:
                 raise InputError(reasons[unread[-1]])
             passed += {(sheet.name, sheet.columns): reasons[sheet] for sheet in unread}.values()
         if not read and not any(found.parts for found in self.opened):
-            raise InputError(passed[-1])
+            raise NotMeterData(passed[-1])
         notes.add("files_passed_over", len(passed), passed)
 
 
@@ -182,17 +183,26 @@ def _some(items: list[Any]) -> list[list[Any]]:
     return [items[first : first + size] for first in range(0, len(items), size)]
 
 
-def _listed(source: Any, notes: Notes) -> tuple[list[File], list[Any]]:
+def listed(source: Any, notes: Notes) -> tuple[list[File], list[Any]]:
+    """The files and the frames in a source. Stores and results within a folder are passed over."""
     is_single = isinstance(source, str | PathLike | IOBase | Mapping) or is_frame(source)
     files: dict[Path, File] = {}
     frames = []
     for item in [source] if is_single or not isinstance(source, Iterable) else source:
         if is_frame(item):
             frames.append(item)
+        elif isinstance(item, File):
+            files[item.path] = item
+        elif is_store(item):
+            raise InputError(Phrase("store.among_files", path=item))
         elif isinstance(item, str | PathLike):
             files |= {file.path: file for file in list_files(item)}
         else:
             raise InputError(Phrase("files.not_a_source", kind=type(item).__name__))
+    stores = set(filter(is_store, {folder for path in files for folder in path.parents[:3]}))
+    files = {
+        p: f for p, f in files.items() if f.asked_for or not stores.intersection(p.parents[:3])
+    }
     ours = [path for path, file in files.items() if not file.asked_for and is_our_output(path)]
     notes.add("outputs_passed_over", len(ours), [files.pop(path).name for path in ours])
     if not files and not frames:
