@@ -4,6 +4,7 @@ import atexit
 import gc
 import sys
 from importlib import import_module
+from keyword import iskeyword
 
 import typer
 
@@ -16,6 +17,10 @@ from loadflock.cli.terminal import allow_chinese
 COMMANDS = {
     "demo": ("demo", "out"),
     "inspect": ("inspect", ""),
+    "import": ("store", "out/import"),
+    "imports": ("store", ""),
+    "undo": ("store", ""),
+    "erase": ("store", ""),
     "segment": ("households", "out"),
     "assign": ("households", "out/assign"),
     "rename": ("households", ""),
@@ -58,7 +63,10 @@ def build_app() -> typer.Typer:
     )
     app.callback(help=_HELP)(_root)
     for name, (module, folder) in COMMANDS.items():
-        function = getattr(import_module(f"loadflock.cli.commands.{module}"), name)
+        function = getattr(
+            import_module(f"loadflock.cli.commands.{module}"),
+            f"{name}_" if iskeyword(name) else name,
+        )
         app.command(name, short_help=function.__doc__.splitlines()[0])(as_command(function, folder))
     return app
 

@@ -19,6 +19,7 @@ from loadflock.language import Phrase
 from loadflock.meters.days import DayTable
 from loadflock.meters.features.periods import FeatureSettings
 from loadflock.meters.features.support import expand
+from loadflock.meters.sources import takes_store
 from loadflock.planning.tariffs.tariff import Tariff, TariffSource, load_tariff
 from loadflock.segments.api import build_model, fit_segments, score_segments
 from loadflock.segments.changes import AssignmentsSource, as_scored_by
@@ -43,6 +44,7 @@ class SegmentSettings(FeatureSettings, ClusterSettings):
         return any(name.startswith("tier") for name in self.features or ())
 
 
+@takes_store
 def segment(
     days: DayTable,
     *,
@@ -169,6 +171,7 @@ def segment(
     return _with_revenue(result, days, plan)
 
 
+@takes_store
 def assign(
     days: DayTable,
     model: ModelSource,

@@ -24,7 +24,8 @@ class MeterSource:
         list[Path],
         Argument(
             metavar="FILE",
-            help="Meter exports or folders: CSV, Excel, Parquet, NEM12, Green Button, gzip, zip.",
+            help="A store, or meter exports and folders of them: CSV, Excel, Parquet, NEM12, Green "
+            "Button, gzip, zip.",
         ),
     ]
     where: Annotated[

@@ -14,6 +14,7 @@ from loadflock.language import Phrase, phrases_of
 from loadflock.language.status import Status
 from loadflock.meters.days import DayTable
 from loadflock.meters.features.support import temperatures_on
+from loadflock.meters.sources import takes_store
 from loadflock.meters.traits.api import survey
 from loadflock.meters.workers import on_threads
 from loadflock.planning import groups
@@ -70,6 +71,7 @@ class AreaSettings(PlanningSettings):
         return heavy, Threshold(self.overload_above, self.overload_hours)
 
 
+@takes_store
 def assess_areas(
     days: DayTable,
     capacities: Any = None,

@@ -14,6 +14,7 @@ from loadflock.errors import InputError
 from loadflock.language import LANGUAGES, phrases_of
 from loadflock.meters.days import MINUTES_PER_DAY, DayTable
 from loadflock.meters.findings import require_local_clock
+from loadflock.meters.sources import takes_store
 from loadflock.planning.design.drafting import hours_text, shared_keys
 from loadflock.planning.design.proposals import GENTLER, Proposals, settle, shortlist
 from loadflock.planning.design.results import TariffDesign
@@ -41,6 +42,7 @@ _STEEPNESSES = (0.0, 0.5, 1.0, 1.5, 2.0, 3.0)
 _MARGINS = (0.0002, 0.002, 0.01)
 
 
+@takes_store
 def design_tariff(
     days: DayTable,
     current: TariffSource | Sequence[TariffSource] | Currents,

@@ -15,6 +15,7 @@ from loadflock.language import Phrase, phrases_of
 from loadflock.meters.days import DayTable
 from loadflock.meters.features.support import temperatures_on
 from loadflock.meters.findings import Finding, require_local_clock
+from loadflock.meters.sources import takes_store
 from loadflock.meters.traits.api import measure_traits, survey
 from loadflock.meters.views import View
 from loadflock.planning import groups
@@ -47,6 +48,7 @@ class EvaluateSettings(PlanningSettings):
     rebound_hours: float = Field(ge=0, le=24)
 
 
+@takes_store
 def evaluate_events(
     days: DayTable,
     events: Any,

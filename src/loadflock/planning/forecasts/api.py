@@ -12,6 +12,7 @@ from loadflock.errors import InputError, warn
 from loadflock.language import Phrase, phrases_of
 from loadflock.meters.calendar import Dates
 from loadflock.meters.days import DayTable
+from loadflock.meters.sources import takes_store
 from loadflock.planning import groups
 from loadflock.planning.fleet import SILENT_DAYS
 from loadflock.planning.forecasts.backtest import clear_winner
@@ -62,6 +63,7 @@ class ForecastSettings(PlanningSettings):
         return given
 
 
+@takes_store
 def forecast(
     days: DayTable,
     weather: Any = None,

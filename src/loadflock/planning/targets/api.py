@@ -14,6 +14,7 @@ from loadflock.language.status import Status, count_statuses
 from loadflock.meters.calendar import Dates, Window, month_of_year
 from loadflock.meters.customers import with_customer_columns
 from loadflock.meters.days import DayTable
+from loadflock.meters.sources import takes_store
 from loadflock.meters.traits.api import survey
 from loadflock.planning import groups
 from loadflock.planning.events.response import Response, optional_response
@@ -59,6 +60,7 @@ class TargetSettings(PlanningSettings):
         return window
 
 
+@takes_store
 def rank_targets(
     days: DayTable,
     *,

@@ -6,6 +6,7 @@ from typing import Any
 from loadflock.errors import InputError
 from loadflock.language import phrases_of
 from loadflock.meters.days import DayTable
+from loadflock.meters.sources import takes_store
 from loadflock.planning.tariffs.comparison import bill_plans, comparison_of
 from loadflock.planning.tariffs.currents import Currents, as_list
 from loadflock.planning.tariffs.market import Market, MarketSettings, lay
@@ -21,6 +22,7 @@ class TariffSettings(MarketSettings):
     """The table [tariff] of a settings file."""
 
 
+@takes_store
 def compare_tariffs(
     days: DayTable,
     current: TariffSource | Sequence[TariffSource] | Currents,
