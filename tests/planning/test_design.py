@@ -112,6 +112,13 @@ def test_steeper_tiers_spare_smaller_homes_so_that_the_peak_can_fall_further():
     assert design_tariff(DAYS, "fujian-tiers", k=1).tariffs[0].tiers.surcharges == (0, 0.05, 0.3)
 
 
+def test_one_period_gives_tiers_alone_and_says_that_they_cut_no_peak():
+    result = design_tariff(DAYS, "fujian-tiers", periods=1, k=1)
+    [tariff] = result.tariffs
+    assert (tariff.price, tariff.windows) == (pytest.approx(0.4983), ())
+    assert "Tiers move no load" in result.findings[0]
+
+
 def test_a_goal_is_met_with_few_losers_or_is_said_to_be_out_of_reach():
     met, missed = (design_tariff(DAYS, FLAT, peak_cut=goal, k=1) for goal in ("1%", 0.3))
     gentle = met.designs.filter(reason="reaches_goal").row(0, named=True)

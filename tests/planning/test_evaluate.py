@@ -138,6 +138,11 @@ def test_shrunk_deliveries_are_nearer_the_truth_than_measured_ones():
     assert np.mean((low <= truth) & (truth <= high)) > 0.85
 
 
+def test_one_meter_gets_an_interval_from_its_days():
+    row = overall(evaluate_events(day_table(cut(town(30, 60)[0].sum(axis=0)[None])), events_on()))
+    assert -0.25 < row["low_share"] < -0.1 < row["high_share"] < 0.05
+
+
 def test_a_long_trial_is_one_event_and_daily_totals_serve_for_it():
     kwh = steady().sum(axis=2, keepdims=True)
     kwh[:, 30:] *= 0.95
@@ -157,6 +162,7 @@ def test_a_long_trial_is_one_event_and_daily_totals_serve_for_it():
         (events_on(), {"baseline": "best"}, "use like-days"),
         (events_on(), {"control": day_table(steady(5))}, 'shares 5 homes.*"H0000000"'),
         (events_on(), {"control": others(steady(5, 30))}, "control group's readings must cover"),
+        (events_on(), {"control": others(0 * steady(5))}, "No control home has both"),
         (events_on(), {"control": others(steady(3))}, "at least 5 homes"),
         (events_on(), {"control": "group=b"}, "Pass customers"),
     ],

@@ -75,10 +75,24 @@ def test_bare_dates_include_their_last_day(tmp_path):
 def test_prices_and_kinds_are_found_under_other_names(tmp_path):
     rows = [
         "2024-07-0{0} 17:00,2024-07-0{0} 18:00,{1},£0.12,£0.67".format(*each)
-        for each in enumerate(["CPP", "cpp ", "CPP"], 1)
+        for each in enumerate(["CPP", "ｃpp. ", "CPP"], 1)
     ]
     events = read(tmp_path, "|".join(["Start,End,Price band,Normal price,Event price", *rows]))
     assert events["kind", "price", "usual_price"].unique().rows() == [("CPP", 0.67, 0.12)]
+
+
+@pytest.mark.parametrize(
+    ("columns", "kinds"),
+    [
+        ({"Event": ["up", "down", "up", "up"]}, ["up", "down", "up", "up"]),
+        ({"Event": ["No. 1", "No. 2", "No. 3", "No. 4"]}, ["event"] * 4),
+        ({"Rate": ["High", "Low", "Low", "Low"]}, ["High", "Low", "Low", "Low"]),
+        ({"price": [2.0, 0.1, 3.0, 2.0], "usual": 0.5}, ["high", "low", "high", "high"]),
+    ],
+)
+def test_kinds_are_kept_apart_without_a_column_of_that_name(columns, kinds):
+    dates = {"date": [f"2024-07-0{day}" for day in range(1, 5)], "time": "17:00-18:00"}
+    assert read_events(pl.DataFrame(dates | columns))["kind"].to_list() == kinds
 
 
 def test_utc_is_moved_to_the_homes_clock_or_refused(tmp_path):

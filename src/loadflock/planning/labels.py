@@ -34,8 +34,8 @@ def column_of(days: DayTable, name: str) -> pl.Series:
 
 
 def folded(cells: pl.Series) -> pl.Series:
-    """Return text without what typing changes: letter case, width and padding."""
-    return cells.str.normalize("NFKC").str.strip_chars().str.to_lowercase()
+    """Return text without what typing changes: letter case, width, padding and a full stop."""
+    return cells.str.normalize("NFKC").str.strip_chars(" \t.。").str.to_lowercase()
 
 
 def examples_of(cells: pl.Series) -> list[str]:

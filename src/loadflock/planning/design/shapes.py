@@ -36,7 +36,7 @@ def _follow(levels: Levels, load: Floats) -> Mask:
     for level in range(1, TOP + 1):
         is_cheaper = levels < level
         least = np.where(levels == level, load, np.inf).min(axis=1)
-        follows &= least >= is_cheaper @ load / is_cheaper.sum(axis=1)
+        follows &= least >= is_cheaper @ load / is_cheaper.sum(axis=1).clip(1)
     return follows
 
 
@@ -81,6 +81,4 @@ class Shapes:
             is_allowed &= ~(is_edge & np.roll(is_edge, step, axis=1)).any(axis=1)
         levels = levels[is_allowed]
         spans_all = (levels.min(axis=1) == 0) & (levels.max(axis=1) == TOP)
-        return levels[
-            (periods(levels) <= self.most_periods) & (spans_all | (self.most_periods == 1))
-        ]
+        return levels[(periods(levels) <= self.most_periods) & spans_all]

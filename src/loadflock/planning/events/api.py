@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from pydantic import AfterValidator, Field
 
-from loadflock.arrays import Floats, ratio
+from loadflock.arrays import ratio
 from loadflock.households.features import Source
 from loadflock.language import Phrase, phrases_of
 from loadflock.meters.days import DayTable
@@ -24,7 +24,7 @@ from loadflock.planning.events.arms import arms_of
 from loadflock.planning.events.baselines import LIKE_DAYS, SETTLEMENT_BASELINES, baseline_name
 from loadflock.planning.events.effects import Effects
 from loadflock.planning.events.listing import read_events
-from loadflock.planning.events.measuring import Arm, add_curves, measure_energies
+from loadflock.planning.events.measuring import Arm, Curves, add_curves, measure_energies
 from loadflock.planning.events.results import WITH_CONTROL, Evaluation
 from loadflock.planning.events.schedule import (
     DURING,
@@ -199,16 +199,16 @@ def _counterfactuals(
         name: Counterfactual(schedule, rule, own, None)
         for name, rule, own in zip(names, rules, curves, strict=True)
     }
-    _refuse_unmeasured(schedule, curves[0].homes, "unmeasured")
+    _refuse_unmeasured(schedule, curves[0], "unmeasured")
     if control is None:
         return alone
     [others] = add_curves(control, schedule, rules[:1])
-    _refuse_unmeasured(schedule, others.homes, "control_unmeasured")
+    _refuse_unmeasured(schedule, others, "control_unmeasured")
     return {WITH_CONTROL: Counterfactual(schedule, rules[0], curves[0], others)} | alone
 
 
-def _refuse_unmeasured(schedule: Schedule, homes: Floats, why: str) -> None:
-    refuse(schedule.events, ~_touching(schedule, homes > 0), why)
+def _refuse_unmeasured(schedule: Schedule, curves: Curves, why: str) -> None:
+    refuse(schedule.events, ~_touching(schedule, curves.baseline_kwh.sum(axis=1) > 0), why)
 
 
 def _effects(counterfactual: Counterfactual, treated: Arm, control: Arm | None) -> Effects:

@@ -38,7 +38,8 @@ class Effects:
         frames = []
         for kind, name in enumerate(self.schedule.kinds):
             sums = _group_moments(self.treated, kind, phase, group, n_groups)
-            variance = _home_variance(sums) + self._shared_variance[kind, phase]
+            among_homes = 0 if self._is_one_meter else _home_variance(sums)
+            variance = among_homes + self._shared_variance[kind, phase]
             frame = self._frame(sums, variance)
             frames.append(
                 frame.select(
@@ -59,11 +60,12 @@ class Effects:
         days = ratio(self._event_variance_kwh2, sums[3] ** 2)
         return self.schedule.events.hstack(self._frame(sums, np.fmax(homes, days)))
 
-    def _frame(self, sums: Floats, variance: Floats) -> pl.DataFrame:
+    def _frame(self, sums: Floats, variance: Floats | float) -> pl.DataFrame:
         homes, hours, actual, baseline, _, _, squares = sums
         share, baseline_kw = ratio(actual, baseline) - 1, ratio(baseline, hours)
         # A few large homes give no more certainty than a few homes do.
-        freedom = np.minimum(ratio(baseline**2, squares), self.counterfactual.known_days) - 1
+        effective_homes = np.inf if self._is_one_meter else ratio(baseline**2, squares)
+        freedom = np.minimum(effective_homes, self.counterfactual.known_days) - 1
         margin = stdtrit(freedom.clip(1), (1 + LEVEL) / 2) * np.sqrt(variance)
         low, high = np.maximum(share - margin, -1), share + margin
         columns = {
@@ -83,6 +85,11 @@ class Effects:
     @property
     def arms(self) -> Sequence[Energies]:
         return [self.treated, self.control] if self.control else [self.treated]
+
+    @cached_property
+    def _is_one_meter(self) -> bool:
+        """Whether there is only one treated meter, whose interval then rests on its days alone."""
+        return bool(self.treated.hours.any(axis=(1, 2)).sum() == 1)
 
     def _windows(self, kind: int, phase: int) -> Indices:
         windows = self.schedule.windows

@@ -5,10 +5,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from loadflock.arrays import Floats
 from loadflock.errors import InputError
 from loadflock.language import phrases_of
 from loadflock.meters.reading.options import ReadOptions
 from loadflock.planning.events.spans import Spans, read_spans, words
+from loadflock.planning.labels import folded
 from loadflock.tables.writing.output import unguarded
 
 phrase = phrases_of("events")
@@ -51,25 +53,25 @@ def read_events(
     (datetime.datetime(2024, 7, 22, 22, 30), '削峰')
     """
     spans = read_spans(source, ReadOptions.picked_from(locals()), MAX_EVENTS)
-    prices = price_columns(spans)
-    others = [name for name in spans.spare_columns if name not in prices.values()]
-    unknown = np.full(len(spans.rows), np.nan)
-    return pl.DataFrame(
-        {
-            "start": spans.start.astype("M8[m]").astype("M8[ms]"),
-            "end": spans.end.astype("M8[m]").astype("M8[ms]"),
-            "kind": _kinds(spans, others),
-            **{key: spans.prices(name) if name else unknown for key, name in prices.items()},
-        },
-        nan_to_null=True,
-    )
+    columns, unknown = price_columns(spans), np.full(len(spans.rows), np.nan)
+    prices = {key: spans.prices(name) if name else unknown for key, name in columns.items()}
+    others = [
+        n for n in spans.spare_columns if n not in columns.values() and spans.table.text(n).count()
+    ]
+    column = _kind_column(spans, others)
+    events = {
+        "start": spans.start.astype("M8[m]").astype("M8[ms]"),
+        "end": spans.end.astype("M8[m]").astype("M8[ms]"),
+        "kind": _kinds(spans, column) if column else _kinds_by_price(**prices),
+    }
+    return pl.DataFrame(events | prices, nan_to_null=True)
 
 
 def price_columns(spans: Spans) -> dict[str, str | None]:
     """Name the columns of each row's `price` and `usual_price`, where a table has them."""
-    # A "price band" is a kind, and no price.
-    kinds = [n for n in spans.spare_columns if words("kind").occur_in(n)]
-    others = [n for n in spans.spare_columns if n not in kinds or spans.table.is_numeric(n)]
+    # A "price band", or a "rate" of high or low, is a kind and no price.
+    others = [n for n in spans.spare_columns if spans.table.text(n).str.contains(r"\d").any()]
+    others = [n for n in others if not words("kind").occur_in(n) or spans.table.is_numeric(n)]
     usual = [name for name in others if words("usual").occur_in(name)]
     return {
         "price": words("price").best(name for name in others if name not in usual),
@@ -78,21 +80,34 @@ def price_columns(spans: Spans) -> dict[str, str | None]:
     }
 
 
-def _kinds(spans: Spans, columns: list[str]) -> pl.Series:
-    """Return each event's kind. Of spellings that differ in letter case, the commonest stands."""
-    unheaded = (n for n in columns if n.startswith("column_") and not spans.table.is_numeric(n))
-    column = words("kind").best(columns) or next(unheaded, None)
-    if column is None:
-        return pl.repeat(_ANY_KIND, len(spans.rows), eager=True)
+def _kind_column(spans: Spans, columns: list[str]) -> str | None:
+    """Name the column of kinds. One headed "event" may hold each event's own name instead."""
+    table = spans.table
+    texts = [name for name in columns if not table.is_numeric(name)]
+    others = [*words("perhaps_kind").ranked(texts), *(n for n in texts if n.startswith("column_"))]
+    repeating = (n for n in others if table.text(n).n_unique() <= max(len(table) / 2, 1))
+    return words("kind").best(columns) or next(repeating, None)
+
+
+def _kinds(spans: Spans, column: str) -> pl.Series:
+    """Return each event's kind. Of spellings that differ as typing does, the commonest stands."""
     typed = spans.table.text(column).gather(spans.rows).rename("kind")
-    if typed.count() and typed.has_nulls():
+    if typed.has_nulls():
         row = spans.rows[typed.is_null().arg_true()[0]]
         raise InputError(spans.table.place(row, column, phrase("no_kind")))
-    kind = pl.col("kind")
-    tidied = unguarded(kind.fill_null(_ANY_KIND)).str.replace_all(r"\s+", " ").str.slice(0, 60)
-    commonest = kind.mode().max().over(kind.str.to_lowercase())
-    kinds = typed.to_frame().select(kind=tidied).select(commonest).to_series()
-    if kinds.n_unique() > MAX_KINDS:
-        facts = {"name": spans.table.name, "column": column, "count": kinds.n_unique()}
+    tidied = unguarded(pl.col("kind")).str.replace_all(r"\s+", " ").str.slice(0, 60)
+    kinds = typed.to_frame().select(kind=tidied)
+    kinds = kinds.select(pl.col("kind").mode().max().over(folded(kinds["kind"]).rename("key")))
+    if (count := kinds.n_unique()) > MAX_KINDS:
+        facts = {"name": spans.table.name, "column": column, "count": count}
         raise InputError(phrase("too_many_kinds", most=MAX_KINDS, **facts))
-    return kinds
+    return kinds.to_series()
+
+
+def _kinds_by_price(price: Floats, usual_price: Floats) -> pl.Series:
+    """Call all events one kind, unless some raise the price and some lower it."""
+    if (price > usual_price).any() and (price < usual_price).any():
+        return pl.Series(
+            np.select([price > usual_price, price < usual_price], ["high", "low"], _ANY_KIND)
+        )
+    return pl.repeat(_ANY_KIND, len(price), eager=True)

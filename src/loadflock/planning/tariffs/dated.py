@@ -34,15 +34,19 @@ class DatedPrice(NamedTuple):
     price: float
 
 
-def beside(tariff_file: Path, value: Any) -> Any:
-    """Return a tariff's `dated_prices`, with any path taken from the tariff's own folder."""
-    if isinstance(value, dict) and "file" in value:
-        return value | {"file": beside(tariff_file, value["file"])}
-    return tariff_file.parent / value if isinstance(value, str) else value
+def read_beside(tariff_file: Path, value: Any) -> Any:
+    """Read the file that a tariff's `dated_prices` name, if any, from the tariff's own folder."""
+    if isinstance(value, str):
+        value = {"file": value}
+    if isinstance(value, dict) and isinstance(value.get("file"), str):
+        return read_dated_prices(value | {"file": tariff_file.parent / value["file"]})
+    return value
 
 
 def read_dated_prices(value: Any) -> tuple[DatedPrice, ...]:
     """Read a path or a frame, a table with `file` and how to read it, or tables of one price."""
+    if isinstance(value, tuple) and all(isinstance(each, DatedPrice) for each in value):
+        return value
     options = ReadOptions()
     if isinstance(value, Mapping) and "file" in value:
         refuse_unknown(value, ("file", *_FILE_OPTIONS))

@@ -62,6 +62,8 @@ class Market:
         grouping, how_grouped = segments(source, model, options)
         elasticities = Elasticities.of(options.elasticity, measured, grouping)
         remarks += measured.remarks(grouping.groups) if measured else []
+        if measured and not elasticities.headline:
+            remarks.append(Phrase("tariff.note_no_response", kind=measured.kind))
         cohorts = Cohorts.of(current, grouping.position, elasticities.of_groups)
         advice = {each.number: each.advice.text for each in model.segments} if model else {}
         remarks.append(how_grouped)

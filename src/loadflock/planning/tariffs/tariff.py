@@ -13,7 +13,7 @@ from loadflock.errors import InputError
 from loadflock.language import Phrase, Text, Verbatim, phrases_of
 from loadflock.meters.calendar import Country, Window, window_minutes
 from loadflock.meters.days import MINUTES_PER_DAY
-from loadflock.planning.tariffs.dated import DatedPrice, beside, read_dated_prices
+from loadflock.planning.tariffs.dated import DatedPrice, read_beside, read_dated_prices
 from loadflock.settings import Settings, read_toml, spelt
 
 phrase = phrases_of("tariff")
@@ -366,7 +366,7 @@ def load_tariff(source: TariffSource) -> Tariff:
         raise InputError(phrase("not_found", name=source, examples=list(examples)))
     values = read_toml(path)
     if "dated_prices" in values:
-        values["dated_prices"] = beside(path, values["dated_prices"])
+        values["dated_prices"] = read_beside(path, values["dated_prices"])
     return Tariff.parse(values if "name_zh" in values else {"name": path.stem} | values, path)
 
 
