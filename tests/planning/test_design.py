@@ -6,7 +6,7 @@ import pytest
 
 import loadflock
 from loadflock import InputError, compare_tariffs, design_tariff
-from loadflock.planning.design import api
+from loadflock.planning.design import designer
 from tests.planning.building import areas_of, day_table
 from tests.planning.test_bills import naively_shifted
 from tests.segments.building import homes_kwh
@@ -78,7 +78,7 @@ def test_a_new_peak_at_the_edge_holds_the_price_ratio_down():
 
 @pytest.mark.parametrize("sampled", [10_000, 12])
 def test_limits_on_losers_hold_on_every_homes_bill(monkeypatch, sampled):
-    monkeypatch.setattr(api, "_SAMPLE_HOMES", sampled)
+    monkeypatch.setattr(designer, "_SAMPLE_HOMES", sampled)
     options = {"loss": 8, "max_losers": "35%", "protect": "kind=Low", "min_hours": 3, "k": 1}
     result = design_tariff(DAYS, FLAT, **options)
     assert result.tariffs and result.protected_homes == 20

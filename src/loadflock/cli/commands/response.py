@@ -24,10 +24,8 @@ def response_keywords(settings: dict[str, Any], job: MeterJob, *, priced: bool) 
 
     if (source := settings.pop("response", None)) is None:
         return {}
-    kind, encoding = (
-        settings.pop("response_kind", None),
-        job.source.options(job.config).get("encoding"),
-    )
+    kind = settings.pop("response_kind", None)
+    encoding = job.source.options(job.config).get("encoding")
     return {"response": read_response(source, kind and str(kind), priced=priced, encoding=encoding)}
 
 
@@ -59,10 +57,12 @@ def target(targeting: Targeting, measured: Measured, planning: Planning, job: Me
       loadflock target readings.csv --target-kw 50 --programme direct-control --weather weather.csv
       loadflock target readings.csv --customers customers.csv --by area --target-kw 2
     """
-    from loadflock.planning.targets.api import TargetSettings, read_exclusions
+    from loadflock.planning.targets.exclusions import read_exclusions
+    from loadflock.planning.targets.settings import TargetSettings
 
     settings = job.config.table("target", targeting, measured, planning)
-    listed, response = settings.pop("exclude", None), response_keywords(settings, job, priced=False)
+    listed = settings.pop("exclude", None)
+    response = response_keywords(settings, job, priced=False)
     TargetSettings.check(settings, loadflock.rank_targets)
     list_file = listed if isinstance(listed, str) else None
     exclude = read_exclusions(listed, job.source.options(job.config).get("encoding"))
@@ -98,7 +98,8 @@ def evaluate(
     from loadflock.planning.events.api import EvaluateSettings
 
     settings = job.config.table("evaluate", evaluating, planning)
-    control, options = settings.pop("control", None) or [], job.source.options(job.config)
+    control = settings.pop("control", None) or []
+    options = job.source.options(job.config)
     EvaluateSettings.check(settings, loadflock.evaluate_events)
     keys = "timezone", "date_order", "decimal", "encoding"
     listed = loadflock.read_events(events, **{key: options.get(key) for key in keys})
@@ -117,10 +118,8 @@ def _control(named: list[str], job: MeterJob, settings: dict[str, Any]) -> Any:
         return named[0] if named else None
     if any(map(names_a_column, named)):
         raise InputError(Phrase("events.one_control"))
-    files, model = (
-        list(map(Path, named)),
-        settings.get("model") and loadflock.load_model(settings["model"]),
-    )
+    files = list(map(Path, named))
+    model = settings.get("model") and loadflock.load_model(settings["model"])
     try:
         return job.read(files, model)
     except InputError as error:

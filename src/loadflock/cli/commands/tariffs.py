@@ -107,11 +107,10 @@ def design(
     from loadflock.planning.targets.exclusions import read_exclusions
     from loadflock.planning.tariffs.currents import Currents
 
-    now, settings = (
-        Currents.load(current),
-        job.config.table("design", designing, today, measured, planning),
-    )
-    response, protect = response_keywords(settings, job, priced=True), settings.pop("protect", None)
+    now = Currents.load(current)
+    settings = job.config.table("design", designing, today, measured, planning)
+    response = response_keywords(settings, job, priced=True)
+    protect = settings.pop("protect", None)
     DesignSettings.check(settings, loadflock.design_tariff)
     if not names_a_column(protect):
         protect = read_exclusions(protect, job.source.options(job.config).get("encoding"))

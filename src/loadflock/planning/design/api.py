@@ -1,7 +1,6 @@
 """The tariff that cuts the peak most, within limits on who pays for it."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 from datetime import date
 from typing import Any
 
@@ -9,37 +8,33 @@ import numpy as np
 import polars as pl
 
 from loadflock import progress
-from loadflock.arrays import Mask, sample_rows
-from loadflock.errors import InputError
-from loadflock.language import LANGUAGES, phrases_of
+from loadflock.arrays import Mask
+from loadflock.errors import InputError, warn
+from loadflock.language import phrases_of
 from loadflock.meters.days import MINUTES_PER_DAY, DayTable
 from loadflock.meters.findings import require_local_clock
 from loadflock.meters.sources import takes_store
-from loadflock.planning.design.drafting import hours_text, shared_keys
-from loadflock.planning.design.proposals import GENTLER, Proposals, settle, shortlist
+from loadflock.planning.design.designer import MIN_DAYS_TO_CHECK, Designer
 from loadflock.planning.design.results import TariffDesign
-from loadflock.planning.design.search import Candidates, Limits, Scorer, Space, search
+from loadflock.planning.design.search import Space
 from loadflock.planning.design.settings import DesignSettings
-from loadflock.planning.design.shapes import TOP, Shapes
-from loadflock.planning.design.sums import CURRENT, MONTHS, Sums, add_up
+from loadflock.planning.design.shapes import Shapes
+from loadflock.planning.events.response import names_of
 from loadflock.planning.groups import Grouping
 from loadflock.planning.labels import folded, matching, names_a_column
 from loadflock.planning.targets.exclusions import read_exclusions
 from loadflock.planning.tariffs.comparison import comparison_of
 from loadflock.planning.tariffs.currents import Currents
-from loadflock.planning.tariffs.market import Market, lay
-from loadflock.planning.tariffs.tariff import TariffSource, load_tariff, shared_currency
+from loadflock.planning.tariffs.market import Market
+from loadflock.planning.tariffs.tariff import TariffSource, shared_currency
 from loadflock.segments.model import ModelSource
 from loadflock.tables.table import quoted
 
 phrase = phrases_of("design")
-MIN_DAYS_TO_CHECK = 7  # in each period
 
-# The search counts losers among this many homes, and as many protected ones.
-_SAMPLE_HOMES = 10_000
+_NO_DESIGNS = {"plan": pl.String, "file": pl.String, "peak_cut_share": pl.Float64}
+_NO_GROUPS = {"homes": pl.Int64, "segment_name": pl.Int64}
 _STEEPNESSES = (0.0, 0.5, 1.0, 1.5, 2.0, 3.0)
-# Shares of a bill that are kept in hand. The next is tried if the exact bills break a limit.
-_MARGINS = (0.0002, 0.002, 0.01)
 
 
 @takes_store
@@ -147,23 +142,20 @@ def design_tariff(
     currency = shared_currency(tariff.currency for tariff in currents.tariffs)
     market = Market.of(source, model, options, currents, response)
     protected = _protected(days, market.grouping, protect)
-    shared = shared_keys(currents.tariffs[0], options.tiers, days)
-    whole, earlier, later = _scorers(market, shared, space, split, protected, options)
+    designer = Designer.of(market, space, split, protected, options)
     with progress.stage(phrase("searching")):
-        found, settled = _propose(market, shared, space, whole, protected, options)
-        check = _check(days, split, space, earlier, later, options.limits)
+        found, settled = designer.propose()
+        check = designer.check()
     comparison = comparison_of(market, settled.rates, settled.bills) if settled else None
-    no_designs = pl.DataFrame(
-        schema={"plan": pl.String, "file": pl.String, "peak_cut_share": pl.Float64}
-    )
-    no_segments = pl.DataFrame(schema={"homes": pl.Int64, "segment_name": pl.Int64})
     return TariffDesign(
-        coded_designs=settled.table(options, protected) if settled else no_designs,
+        coded_designs=settled.table(options, protected)
+        if settled
+        else pl.DataFrame(schema=_NO_DESIGNS),
         comparison=comparison,
-        trade_off=_trade_off(found, whole.sums, options.limits),
+        trade_off=designer.trade_off(found),
         check=check,
         candidates=len(found.levels),
-        peak_kw=whole.sums.peak_kwh * days.slots_per_day / 24,
+        peak_kw=designer.peak_kw(designer.whole),
         peak_cut=options.peak_cut,
         loss=options.loss,
         limits=options.limits,
@@ -175,7 +167,9 @@ def design_tariff(
         currency=currency,
         first_date=days.dates[0].item(),
         last_date=days.dates[-1].item(),
-        coded_by_segment=comparison.coded_by_segment if comparison else no_segments,
+        coded_by_segment=comparison.coded_by_segment
+        if comparison
+        else pl.DataFrame(schema=_NO_GROUPS),
         groups=comparison.groups if comparison else (),
         segment_names=market.grouping.names,
         remarks=comparison.remarks if comparison else market.remarks,
@@ -208,119 +202,24 @@ def _split(days: DayTable, check_from: date | None) -> int:
 def _protected(days: DayTable, grouping: Grouping, protect: Any) -> Mask:
     """Pick the meters that `protect` names."""
     if not names_a_column(protect):
-        try:
-            return read_exclusions(protect).account(days.meters["id"]).excluded.to_numpy()
-        except InputError as error:
-            if error.code == "reading.wrong_exclusions":
-                raise InputError(
-                    phrase("nobody_protected", meter=quoted(days.meters["id"][0]))
-                ) from None
-            raise
+        return _listed(days.meters["id"], protect)
     column, value = folded(pl.Series(protect.split("=", 1)))
     if column != "segment":
         return matching(days, protect)[0]
     for position, group in enumerate(grouping.groups):
-        names = [str(group.number), *(group.name.render(lang) for lang in LANGUAGES)]
-        if group.number and value in folded(pl.Series(names)):
+        if value in names_of(group):
             return np.asarray(grouping.position == position)
     known = [group.name for group in grouping.groups]
     raise InputError(phrase("no_such_segment", name=quoted(value), names=known))
 
 
-def _scorers(
-    market: Market,
-    shared: Mapping[str, Any],
-    space: Space,
-    split: int,
-    protected: Mask,
-    options: DesignSettings,
-) -> list[Scorer]:
-    """Make the sums, and return a scorer for all dates, for the earlier and for the later."""
-    counted = np.zeros((2, len(protected)), bool)
-    for row, homes in zip(
-        counted, (np.arange(len(protected)), np.flatnonzero(protected)), strict=True
-    ):
-        row[homes[sample_rows(len(homes), _SAMPLE_HOMES, options.seed)]] = True
-    template = load_tariff({**shared, "price": 0, "minimum_monthly_bill": 0})
-    rates, is_sampled = lay(template, market.days, market.country), counted[0] | counted[1]
-    spans = add_up(market, rates, space.shapes.cells, split, is_sampled, space.most_ratio)
-    if spans[0].total[MONTHS] <= 0 or spans[0].peak_kwh <= 0:
-        raise InputError(phrase("tariff.nobody_billed"))
-    gross = 1 + template.tax_rate
-    return [Scorer(sums, gross, options.loss, counted[:, is_sampled]) for sums in spans]
-
-
-def _propose(
-    market: Market,
-    shared: Mapping[str, Any],
-    space: Space,
-    scorer: Scorer,
-    protected: Mask,
-    options: DesignSettings,
-) -> tuple[Candidates, Proposals | None]:
-    """Search, and return all that was tried and the picks whose exact bills keep the limits."""
-    for margin in _MARGINS:
-        found = search(space, replace(scorer, margin=margin), options.limits, GENTLER)
-        if not (picks := shortlist(found, scorer.sums.peak_kwh, options)):
-            return found, None
-        settled = settle(market, shared, found[list(picks)], list(picks.values()), scorer)
-        if (is_kept := settled.within_limits(options, protected))[0]:
-            break
-    if is_kept.all() or not is_kept.any():
-        return found, settled if is_kept.any() else None
-    picks = {index: why for (index, why), kept in zip(picks.items(), is_kept, strict=True) if kept}
-    return found, settle(market, shared, found[list(picks)], list(picks.values()), scorer)
-
-
-def _trade_off(found: Candidates, sums: Sums, limits: Limits) -> pl.DataFrame:
-    """Return the frontier within the limits, and the one without them where that is better."""
-    within = found.meeting(limits)
-    own = found[np.union1d(found.frontier(within), found.frontier(np.isfinite(found.cost)))]
-    columns = {
-        "hard_hit_share": own.losers,
-        "peak_cut_share": 1 - own.peak_kwh / sums.peak_kwh,
-        "protected_hard_hit_share": own.protected_losers,
-        "price_ratio": np.exp(own.log_ratio * own.levels.max(axis=1) / TOP),
-        "within_limits": own.meeting(limits),
-    }
-    return (
-        pl.DataFrame(columns)
-        .sort("hard_hit_share", "peak_cut_share")
-        .with_columns(pl.col(pl.Float64).round(6))
-    )
-
-
-def _check(
-    days: DayTable, split: int, space: Space, earlier: Scorer, later: Scorer, limits: Limits
-) -> pl.DataFrame | None:
-    """Choose on the earlier days alone, and score that tariff, at its own prices, on the later."""
-    is_short = min(split, len(days.dates) - split) < MIN_DAYS_TO_CHECK
-    if is_short or min(each.sums.total[CURRENT] for each in (earlier, later)) <= 0:
-        return None
-    found = search(space, earlier, limits)
-    if (best := found.best(found.meeting(limits))) is None:
-        return None
-    chosen, rows = found[[best]], []
-    log_prices = chosen.levels * (chosen.log_ratio[:, None] / TOP)
-    for period, scorer, dates in (
-        ("earlier", earlier, days.dates[:split]),
-        ("later", later, days.dates[split:]),
-    ):
-        own = scorer.score(chosen.levels, chosen.log_ratio, chosen.steepness, chosen.lowest_price)
-        excess = chosen.lowest_price * scorer.revenue_per_price(log_prices) - scorer.shortfall(
-            chosen.steepness
-        )
-        rows.append(
-            {
-                "period": period,
-                "first_date": dates[0].item(),
-                "last_date": dates[-1].item(),
-                "dearest_hours": hours_text(chosen.levels[0] == chosen.levels.max()),
-                "peak_kw": scorer.sums.peak_kwh * days.slots_per_day / 24,
-                "peak_cut_share": 1 - own.peak_kwh[0] / scorer.sums.peak_kwh,
-                "revenue_change_share": excess[0] / scorer.sums.total[CURRENT],
-                "hard_hit_share": own.losers[0],
-                "protected_hard_hit_share": own.protected_losers[0],
-            }
-        )
-    return pl.DataFrame(rows).with_columns(pl.col(pl.Float64).round(6) + 0.0)
+def _listed(ids: pl.Series, source: Any) -> Mask:
+    try:
+        listed = read_exclusions(source).account(ids)
+    except InputError as error:
+        if error.code == "reading.wrong_exclusions":
+            raise InputError(phrase("nobody_protected", meter=quoted(ids[0]))) from None
+        raise
+    if count := len(listed.unmatched):
+        warn(phrase("unmatched", count=count, entry=listed.unmatched[0]))
+    return listed.excluded.to_numpy()

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,6 @@ from loadflock.planning.design.drafting import draft
 from loadflock.planning.design.results import Reason, file_name
 from loadflock.planning.design.search import Candidates, Scorer, leaders_of
 from loadflock.planning.design.settings import DesignSettings
-from loadflock.planning.design.shapes import TOP
 from loadflock.planning.tariffs.bills import Bills, peak_of
 from loadflock.planning.tariffs.comparison import bill_plans
 from loadflock.planning.tariffs.market import Market, lay
@@ -23,7 +23,7 @@ from loadflock.planning.tariffs.rates import Rates
 GENTLER = (0.5, 0.25)  # shares of the best candidate's losers
 
 _NEUTRAL_WITHIN = 1e-4  # of revenue
-_MOST_BILLINGS = 6
+_MOST_STEPS = 8
 _LEAST_CUT = 1e-4
 _GOAL_MARGIN = 2e-4  # of the peak, for the sums' error
 _RUNNERS_UP = 500
@@ -33,10 +33,10 @@ def shortlist(found: Candidates, today_kwh: float, options: DesignSettings) -> d
     """Pick candidates that differ in their windows or their losers, the lowest peak first."""
     picks: dict[int, Reason] = {}
     for index, reason in _nominations(found, today_kwh, options):
-        is_new = reason != "runner_up" or not any(
-            (found.levels[n] == found.levels[index]).all() for n in picks
-        )
-        if index is not None and is_new and len(picks) < options.proposals:
+        if len(picks) == options.proposals:
+            break
+        has_same_windows = (found.levels[list(picks)] == found.levels[index]).all(axis=1).any()
+        if not (reason == "runner_up" and has_same_windows):
             picks.setdefault(index, reason)
     return dict(sorted(picks.items(), key=lambda pick: found.cost[pick[0]]))
 
@@ -56,9 +56,8 @@ def _nominations(
         yield simplest, "simplest"
     yield from ((index, "fewer_losers") for index in leaders[2:])
     rows = np.flatnonzero(allowed)
-    yield from (
-        (int(index), "runner_up") for index in rows[np.argsort(found.cost[rows])[:_RUNNERS_UP]]
-    )
+    for index in rows[np.argsort(found.cost[rows])[:_RUNNERS_UP]].tolist():
+        yield index, "runner_up"
 
 
 @dataclass(frozen=True)
@@ -69,6 +68,16 @@ class Proposals:
     bills: Bills
     reasons: list[Reason]
 
+    @property
+    def excess(self) -> Floats:
+        """Each proposal's revenue after shifting, less today's."""
+        return self.bills.shifted[:, 1:].sum(axis=0) - self.bills.total[:, 0].sum()
+
+    @property
+    def tolerance(self) -> float:
+        """The excess that counts as none."""
+        return _NEUTRAL_WITHIN * abs(float(self.bills.total[:, 0].sum()))
+
     def hard_hit(self, options: DesignSettings, among: Mask, *, shifted: bool = False) -> Floats:
         """Return the share of some homes that each proposal hits hard."""
         bills, own = self.bills, among[self.bills.billed]
@@ -78,16 +87,10 @@ class Proposals:
 
     def within_limits(self, options: DesignSettings, protected: Mask) -> Mask:
         """Tell which proposals keep the limits, and the revenue, on every home's own bill."""
-        now = self.bills.total[:, 0].sum()
-        is_neutral = np.abs(
-            self.bills.shifted[:, 1:].sum(axis=0) - now
-        ) <= 10 * _NEUTRAL_WITHIN * abs(now)
+        is_neutral = np.abs(self.excess) <= self.tolerance
         is_kind = self.hard_hit(options, self.bills.billed) <= options.max_losers
-        return (
-            is_neutral
-            & is_kind
-            & (self.hard_hit(options, protected) <= options.max_protected_losers)
-        )
+        protects = self.hard_hit(options, protected) <= options.max_protected_losers
+        return is_neutral & is_kind & protects
 
     def table(self, options: DesignSettings, protected: Mask) -> pl.DataFrame:
         """Return designs.csv, with codes for the plans' names."""
@@ -106,20 +109,12 @@ class Proposals:
 
     def _row(self, plan: int) -> dict[str, Any]:
         bills, rates = self.bills, self.rates[plan - 1]
-        before, after = peak_of(bills.days, bills.ledger.load_kwh), bills.shifting(plan)
+        before = peak_of(bills.days, bills.ledger.load_kwh)
+        after = bills.shifting(plan)
         peak, prices = after.peak if after else before, rates.prices.patterns[0]
         slot = (peak.start.hour * 60 + peak.start.minute) // bills.days.interval_minutes
-        sides = zip(
-            ("winners", "losers"),
-            bills.sides(bills.total[:, plan]),
-            bills.sides(bills.shifted[:, plan]),
-            strict=True,
-        )
-        counts = {
-            key: n
-            for side, *own in sides
-            for key, n in zip((side, f"{side}_after_shifting"), own, strict=True)
-        }
+        winners, losers = bills.sides(bills.total[:, plan])
+        later_winners, later_losers = bills.sides(bills.shifted[:, plan])
         return {
             "plan": plan,
             "file": file_name(plan),
@@ -136,7 +131,10 @@ class Proposals:
             "current_revenue": bills.total[:, 0].sum(),
             "revenue": bills.total[:, plan].sum(),
             "revenue_after_shifting": bills.shifted[:, plan].sum(),
-            **counts,
+            "winners": winners,
+            "losers": losers,
+            "winners_after_shifting": later_winners,
+            "losers_after_shifting": later_losers,
         }
 
 
@@ -148,23 +146,25 @@ def settle(
     scorer: Scorer,
 ) -> Proposals:
     """Bill the picks, and move their prices until revenue is neutral on the exact bills."""
-    log_prices = picked.levels * (picked.log_ratio[:, None] / TOP)
-    lowest, slope, last = picked.lowest_price, scorer.revenue_per_price(log_prices), None
-    for _ in range(_MOST_BILLINGS):
-        prices = zip(lowest[:, None] * np.exp(log_prices), picked.steepness, strict=True)
-        tariffs = [
-            draft(shared, *own, Phrase("design.name", number=n)) for n, own in enumerate(prices, 1)
-        ]
+
+    def billed_at(lowest_price: Floats) -> Proposals:
+        prices = lowest_price[:, None] * np.exp(picked.log_prices)
+        names = (Phrase("design.name", number=n + 1) for n in range(len(prices)))
+        tariffs = map(partial(draft, shared), prices, picked.steepness, names)
         rates = [lay(tariff, market.days, market.country) for tariff in tariffs]
-        bills = bill_plans(market, rates)
-        now = bills.total[:, 0].sum()
-        excess = bills.shifted[:, 1:].sum(axis=0) - now
-        if (np.abs(excess) <= _NEUTRAL_WITHIN * abs(now)).all():
+        return Proposals(rates, bill_plans(market, rates), reasons)
+
+    price = picked.lowest_price
+    slope = scorer.revenue_per_price(picked.log_prices)
+    proposals = billed_at(price)
+    for _ in range(_MOST_STEPS):
+        excess = proposals.excess
+        if not (is_off := np.abs(excess) > proposals.tolerance).any():
             break
-        if last is not None:  # a minimum bill makes the slope less than the sums say
-            seen = ratio(np.abs(excess - last[1]), np.abs(lowest - last[0]))
-            slope = np.where(
-                np.abs(last[1]) > 10 * _NEUTRAL_WITHIN * abs(now), np.fmax(seen, slope / 10), slope
-            )
-        last, lowest = (lowest, excess), np.maximum(lowest - excess / slope, lowest / 2)
-    return Proposals(rates, bills, reasons)
+        step = np.where(is_off, np.minimum(excess / slope, price / 2), 0)
+        price = price - step
+        proposals = billed_at(price)
+        # A minimum bill makes the slope less than the sums say, so the secant takes over.
+        secant = ratio(np.abs(excess - proposals.excess), np.abs(step))
+        slope = np.fmax(secant, np.where(is_off, slope / 10, slope))
+    return proposals

@@ -65,6 +65,11 @@ class Candidates:
         fields = cls.__dataclass_fields__
         return cls(*(np.concatenate([getattr(part, name) for part in parts]) for name in fields))
 
+    @property
+    def log_prices(self) -> Floats:
+        """(candidates, cells), over the lowest price."""
+        return self.levels * (self.log_ratio[:, None] / TOP)
+
     @cached_property
     def cost(self) -> Floats:
         """What is minimised. It is endless where no positive price is neutral."""

@@ -12,7 +12,7 @@ import numpy as np
 
 from loadflock.arrays import Floats, Indices, Mask
 from loadflock.language import Phrase
-from loadflock.meters.days import Days, sum_by_group
+from loadflock.meters.days import Days, DayTable, sum_by_group
 from loadflock.meters.features.periods import rebin
 from loadflock.planning.tariffs.billing import MonthlyUse, Shifted, Usage
 from loadflock.planning.tariffs.market import Market
@@ -24,6 +24,7 @@ from loadflock.planning.tariffs.shifting import Cohorts, Shift
 CURRENT, OTHER, TIERS, MONTHS, CELLS = range(5)
 
 _INTERVALS_PER_CELL = 8
+_NEXT_TO_NOTHING_KWH = 1e-12
 
 
 @dataclass(frozen=True)
@@ -85,59 +86,61 @@ class _Adder:
     def _flat_kwh(self, usage: Usage, homes: Indices) -> Floats:
         if self.flattening is None:
             return usage.load_kwh
-        return Shifted(
-            usage, self.flattening, self.cohorts.of_home[homes][usage.days.meter]
-        ).load_kwh()
+        cohort = self.cohorts.of_home[homes][usage.days.meter]
+        return Shifted(usage, self.flattening, cohort).load_kwh()
 
     def first_pass(self, days: Days) -> tuple[Indices, Floats, list[Floats]]:
-        """Return the sampled homes, their (spans, homes, ...) figures, and sums over all homes."""
+        """Return the sampled homes and their figures, and four sums over all homes.
+
+        Those are of the figures, of the cells' moments, and of the load as it is and as if flat.
+        """
         homes = np.searchsorted(self.ids, days.ids)
         usage = Usage.of(days, self.first_date, self.template.months)
         flat_kwh, is_later = self._flat_kwh(usage, homes), usage.day >= self.split
         figures = self._by_home(usage, homes, is_later) * self.is_billable[homes, None]
-        in_cells = rebin(flat_kwh, self.cells)
-        shares = in_cells / np.maximum(in_cells.sum(axis=1, keepdims=True), 1e-12)
         of_row = np.where(self.is_billable[homes], self.class_of_home[homes], -1)[days.meter]
+        moments = self._cell_moments(rebin(flat_kwh, self.cells), of_row, is_later)
+        load_kwh = flat_load_kwh = usage.total_load_kwh()
+        if self.flattening:
+            flat_load_kwh = sum_by_group(flat_kwh, usage.day, len(load_kwh), usage.covered > 0)
+        kept = self.is_sampled[homes]
+        return (
+            homes[kept],
+            figures[:, kept],
+            [figures.sum(axis=1), moments, load_kwh, flat_load_kwh],
+        )
+
+    def _cell_moments(self, kwh: Floats, class_of_row: Indices, is_later: Mask) -> Floats:
+        """Return `Loads.moments` for the cells, in the earlier and in the later days."""
+        roots = kwh / np.sqrt(np.maximum(kwh @ np.ones(self.cells), _NEXT_TO_NOTHING_KWH))[:, None]
         moments = np.zeros((2, self.n_classes, self.cells, self.cells))
         for later, own in np.ndindex(moments.shape[:2]):
-            rows = (of_row == own) & (is_later == later)
-            moments[later, own] = in_cells[rows].T @ shares[rows]
-        n_dates = len(usage.months.of_date)
-        loads = [
-            usage.total_load_kwh(),
-            sum_by_group(flat_kwh, usage.day, n_dates, usage.covered > 0),
-        ]
-        kept = self.is_sampled[homes]
-        return homes[kept], figures[:, kept], [figures.sum(axis=1), moments, *loads]
+            rows = roots[(class_of_row == own) & (is_later == later)]
+            moments[later, own] = rows.T @ rows
+        return moments
 
     def _by_home(self, usage: Usage, homes: Indices, is_later: Mask) -> Floats:
         """Return (spans, meters, CELLS + cells) for all dates, the earlier and the later."""
-        days, each = usage.days, np.arange(len(homes))
-        currents = [MonthlyUse.of(usage, rates) for rates in self.currents]
-        template, current = (
-            MonthlyUse.of(usage, self.template),
-            self.cohorts.current[self.cohorts.of_home[homes]],
-        )
-        halves = sum_by_group(
-            usage.kwh, 2 * days.meter + is_later, 2 * len(homes), usage.covered > 0
-        )
+        half = 2 * usage.days.meter + is_later
+        halves = sum_by_group(usage.kwh, half, 2 * len(homes), usage.covered > 0)
         earlier_kwh, later_kwh = rebin(halves, self.cells).reshape(len(homes), 2, -1).swapaxes(0, 1)
         is_late = np.arange(len(usage.months.days)) >= usage.months.of_date[self.split]
-        spans = (
-            (np.ones_like(is_late), earlier_kwh + later_kwh),
+        spans = [
+            (is_late | ~is_late, earlier_kwh + later_kwh),
             (~is_late, earlier_kwh),
             (is_late, later_kwh),
-        )
+        ]
+        currents = [MonthlyUse.of(usage, rates) for rates in self.currents]
+        template = MonthlyUse.of(usage, self.template)
+        own_current = self.cohorts.current[self.cohorts.of_home[homes]], np.arange(len(homes))
         figures = []
         for months, kwh in spans:
-            own, now = (
-                template.within(months),
-                np.array([use.within(months).total() for use in currents]),
-            )
-            tiers = own.energy_cost.sum(axis=1)
-            other = own.total() - (1 + self.template.tariff.tax_rate) * tiers
-            n_months = (own.days / usage.months.days).sum(axis=1)
-            figures.append(np.column_stack([now[current, each], other, tiers, n_months, kwh]))
+            now = np.array([use.within(months).total() for use in currents])[own_current]
+            shared = template.within(months)
+            tiers = shared.energy_cost.sum(axis=1)
+            other = shared.total() - (1 + self.template.tariff.tax_rate) * tiers
+            n_months = (shared.days / usage.months.days).sum(axis=1)
+            figures.append(np.column_stack([now, other, tiers, n_months, kwh]))
         return np.array(figures)
 
     def second_pass(self, day: Indices, slot: Indices, days: Days) -> Floats:
@@ -146,11 +149,11 @@ class _Adder:
         usage = Usage.of(days, self.first_date, self.template.months)
         rows = np.flatnonzero(np.isin(usage.day, day))
         kwh = self._flat_kwh(usage, homes)[rows]
-        shares = rebin(kwh, self.cells) / np.maximum(kwh.sum(axis=1, keepdims=True), 1e-12)
-        of_row, moments = (
-            self.class_of_home[homes][days.meter[rows]],
-            np.zeros((self.n_classes, len(day), self.cells)),
+        shares = rebin(kwh, self.cells) / np.maximum(
+            kwh.sum(axis=1, keepdims=True), _NEXT_TO_NOTHING_KWH
         )
+        of_row = self.class_of_home[homes][days.meter[rows]]
+        moments = np.zeros((self.n_classes, len(day), self.cells))
         for date in np.unique(day):
             at, own = np.flatnonzero(day == date), usage.day[rows] == date
             in_class = np.equal.outer(np.arange(self.n_classes), of_row[own])
@@ -181,32 +184,47 @@ def add_up(
         cells=cells,
         split=split,
     )
-    sample, place = np.zeros((3, is_sampled.sum(), CELLS + cells)), is_sampled.cumsum() - 1
+    sample, (total, (earlier, later), load_kwh, flat_kwh) = _first_pass(days, adder)
+    spans = slice(None), slice(split), slice(split, None)
+    reach = most_ratio ** (-2 * elasticity.max())
+    picks = [_could_be_peak(flat_kwh, span, cells, reach) for span in spans]
+    intervals = _second_pass(days, adder, elasticity, picks)
+    return [
+        Sums(
+            sample=sample[index],
+            total=total[index],
+            energy=Loads(elasticity, np.arange(cells), moments),
+            intervals=intervals[index],
+            highest_kwh=flat_kwh[span].max(axis=0, initial=0).reshape(cells, -1).max(axis=1),
+            peak_kwh=float(load_kwh[span].max(initial=0)),
+        )
+        for index, (span, moments) in enumerate(
+            zip(spans, (earlier + later, earlier, later), strict=True)
+        )
+    ]
+
+
+def _first_pass(days: DayTable, adder: _Adder) -> tuple[Floats, list[Floats]]:
+    sample = np.zeros((3, adder.is_sampled.sum(), CELLS + adder.cells))
+    place = adder.is_sampled.cumsum() - 1
     totals: list[Floats] = [np.zeros(1)] * 4
     for homes, figures, sums in days.map(adder.first_pass, Phrase("design.adding")):
         sample[:, place[homes]] = figures
         totals = [total + each for total, each in zip(totals, sums, strict=True)]
-    total, (earlier, later), load_kwh, flat_kwh = totals
-    spans = slice(None), slice(split), slice(split, None)
-    reach = most_ratio ** (-2 * elasticity.max())
-    picks = [_could_be_peak(flat_kwh, span, cells, reach) for span in spans]
+    return sample, totals
+
+
+def _second_pass(
+    days: DayTable, adder: _Adder, elasticity: Floats, picks: list[Indices]
+) -> list[Loads]:
+    """Return the loads of each span's picked intervals."""
     union = np.unique(np.concatenate(picks))
     day, slot = np.divmod(union, days.slots_per_day)
-    moments = sum(
-        days.map(partial(adder.second_pass, day, slot), Phrase("design.adding")), np.zeros(1)
-    )
-    cell = slot * cells // days.slots_per_day
-    return [
-        Sums(
-            sample[index],
-            total[index],
-            Loads(elasticity, np.arange(cells), energy),
-            Loads(elasticity, cell[at := np.searchsorted(union, picks[index])], moments[:, at]),
-            flat_kwh[spans[index]].max(axis=0, initial=0).reshape(cells, -1).max(axis=1),
-            float(load_kwh[spans[index]].max(initial=0)),
-        )
-        for index, energy in enumerate((earlier + later, earlier, later))
-    ]
+    parts = days.map(partial(adder.second_pass, day, slot), Phrase("design.adding"))
+    moments = sum(parts, np.zeros(1))
+    cell = slot * adder.cells // days.slots_per_day
+    places = (np.searchsorted(union, own) for own in picks)
+    return [Loads(elasticity, cell[at], moments[:, at]) for at in places]
 
 
 def _could_be_peak(load_kwh: Floats, span: slice, cells: int, reach: float) -> Indices:

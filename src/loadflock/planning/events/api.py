@@ -118,7 +118,8 @@ def evaluate_events(
     compared = _counterfactuals(schedule, treated, others, options.baseline)
     effects = _effects(next(iter(compared.values())), treated, others)
     grouping, how_grouped = groups.segments(source, model, options)
-    by_segment, kinds = frames.by_segment(effects, grouping), list(enumerate(schedule.kinds))
+    by_segment = frames.by_segment(effects, grouping)
+    kinds = list(enumerate(schedule.kinds))
     traits = measure_traits(days, conditions=survey(days, source.weather, options))
     margins = {} if others else {name: effects.margin_with_a_control(n) for n, name in kinds}
     placebo = effects.of_all(PLACEBO).with_columns(days=len(schedule.placebo_days))

@@ -32,7 +32,8 @@ def arms_of(days: DayTable, control: Any) -> tuple[Arm, Arm | None]:
 
             control = read_meters(control)
         _refuse_shared(days.meters["id"], control.meters["id"])
-        treated, others = Arm(days, _read_finely(days)), Arm(control, _read_finely(control))
+        treated = Arm(days, _read_finely(days))
+        others = Arm(control, _read_finely(control))
     if not treated.members.any():
         raise InputError(phrase("nobody_treated"))
     if (count := int(others.members.sum())) < MIN_CONTROL_HOMES:

@@ -68,7 +68,8 @@ class LikeDays:
 
     @classmethod
     def of(cls, schedule: Schedule) -> Self:
-        every, free = np.arange(len(schedule.is_free)), np.flatnonzero(schedule.is_free)
+        every = np.arange(len(schedule.is_free))
+        free = np.flatnonzero(schedule.is_free)
         unlikeness = schedule.days.unlikeness(every, free)
         # The placebo days are to each other as the event days are: no part of the baseline.
         is_placebo = np.isin(every, schedule.placebo_days)
@@ -106,7 +107,8 @@ class HighXOfY:
     @classmethod
     def of(cls, schedule: Schedule, x: int, y: int) -> Self:
         is_working = schedule.days.is_working
-        days, exists = np.zeros((len(is_working), y), np.intp), np.zeros((len(is_working), y))
+        days = np.zeros((len(is_working), y), np.intp)
+        exists = np.zeros((len(is_working), y))
         for working in (True, False):
             own = np.flatnonzero(is_working == working)
             if len(free := own[schedule.is_free[own]]):

@@ -159,9 +159,11 @@ class Effects:
         actual, baseline, hours = (
             each[:, kind, DURING] for each in (arm.actual_kwh, arm.baseline_kwh, arm.hours)
         )
-        measured_kw, baseline_kw = ratio(actual - baseline, hours), ratio(baseline, hours)
+        measured_kw = ratio(actual - baseline, hours)
+        baseline_kw = ratio(baseline, hours)
         in_group = ratio(np.bincount(group, actual), np.bincount(group, baseline))[group] - 1
-        prior_kw, noise = np.nan_to_num(in_group) * baseline_kw, self._home_noise(kind)
+        prior_kw = np.nan_to_num(in_group) * baseline_kw
+        noise = self._home_noise(kind)
         spread = _true_spread(measured_kw - prior_kw, noise, baseline_kw) * baseline_kw**2
         own = np.nan_to_num(ratio(spread, spread + noise))
         change_kw = prior_kw + own * (measured_kw - prior_kw)
@@ -214,7 +216,8 @@ def _true_spread(errors_kw: Floats, noise: Floats, baseline_kw: Floats) -> float
     known = (noise > 0) & (baseline_kw > 0) & np.isfinite(errors_kw)
     if known.sum() < 2:
         return 0.0
-    shares, noise = errors_kw[known] / baseline_kw[known], noise[known] / baseline_kw[known] ** 2
+    shares = errors_kw[known] / baseline_kw[known]
+    noise = noise[known] / baseline_kw[known] ** 2
     # A home whose load hardly varies must not decide for all.
     weights = 1 / (noise + np.median(noise))
     return float(max(np.average(shares**2 - noise, weights=weights), 0))

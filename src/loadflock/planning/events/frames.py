@@ -55,7 +55,8 @@ def by_segment(effects: Effects, grouping: Grouping) -> pl.DataFrame:
 
 def _kind_row(effects: Effects, kind: int) -> dict[str, Any]:
     """Return what holds for all groups in one kind of event. Price ratios are means of logs."""
-    schedule, load = effects.schedule, effects.counterfactual.treated.baseline_kwh.clip(0)
+    schedule = effects.schedule
+    load = effects.counterfactual.treated.baseline_kwh.clip(0)
     prices = schedule.events["price", "usual_price"].to_numpy().T
     of_events = np.log(np.where((prices > 0).all(axis=0), ratio(*prices), np.nan))
     log_ratio = np.r_[of_events, 0][schedule.event_at[DURING]]
@@ -109,12 +110,14 @@ def baselines(compared: dict[str, Counterfactual]) -> pl.DataFrame:
 
 def _baseline_rows(compared: dict[str, Counterfactual]) -> Iterator[dict[str, Any]]:
     """Try each baseline on the events, and in their hours on the free days that are like theirs."""
-    schedule, like_days = compared[LIKE_DAYS].schedule, compared[LIKE_DAYS].baseline.days
+    schedule = compared[LIKE_DAYS].schedule
+    like_days = compared[LIKE_DAYS].baseline.days
     for kind, name in enumerate(schedule.kinds):
         during = schedule.during(kind)
         tested_on = np.unique(like_days[during.any(axis=1)])
         for baseline, own in compared.items():
-            actual, expected = own.treated.actual_kwh[during], own.expected_kwh(kind)[during]
+            actual = own.treated.actual_kwh[during]
+            expected = own.expected_kwh(kind)[during]
             bias, error = own.errors_on_free_days(kind, tested_on)
             change = float(ratio(actual.sum(), expected.sum())) - 1
             figures = {"change_share": change, "bias_share": bias, "error_share": error}

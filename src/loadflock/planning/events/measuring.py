@@ -43,7 +43,8 @@ class _Cutter:
 
     def homes(self, days: Days) -> Iterator[tuple[Indices, Floats, Mask]]:
         """Yield a few homes at a time: positions, (homes, dates, slots) kWh, and known days."""
-        position, day = np.searchsorted(self.ids, days.ids), (days.date - self.dates[0]).astype(int)
+        position = np.searchsorted(self.ids, days.ids)
+        day = (days.date - self.dates[0]).astype(int)
         meters = np.flatnonzero(self.members[position])
         is_wanted = self.members[position][days.meter] & (day >= 0) & (day < len(self.dates))
         rows = np.flatnonzero(days.usable & is_wanted)
@@ -51,10 +52,8 @@ class _Cutter:
         load = rebin(days.without_repeated_hour(load), self.slots)
         size = max(1, _CELLS_AT_ONCE // (len(self.dates) * self.slots))
         for first in range(0, len(meters), size):
-            own, at = (
-                meters[first : first + size],
-                slice(*np.searchsorted(home, [first, first + size])),
-            )
+            own = meters[first : first + size]
+            at = slice(*np.searchsorted(home, [first, first + size]))
             kwh = np.zeros((len(own), len(self.dates), self.slots))
             known = np.zeros(kwh.shape[:2], bool)
             cells = home[at] - first, day[rows[at]]
@@ -146,11 +145,9 @@ class _Meter:
 
 def measure_energies(arm: Arm, schedule: Schedule, baseline: Baseline, scale: Floats) -> Energies:
     """Measure each home in each window, against its baseline times the window's `scale`."""
-    windows, n_kinds, (n_dates, slots) = (
-        schedule.windows,
-        len(schedule.kinds),
-        schedule.is_busy.shape,
-    )
+    windows = schedule.windows
+    n_kinds = len(schedule.kinds)
+    (n_dates, slots) = schedule.is_busy.shape
     cells, n_windows = np.arange(n_dates * slots), len(windows.kind)
     by_date = csr_array((np.full(len(cells), 24 / slots), (cells, cells // slots)))
     places = windows.measure, np.arange(n_windows)
@@ -167,7 +164,8 @@ def measure_energies(arm: Arm, schedule: Schedule, baseline: Baseline, scale: Fl
         counts / counts.sum(axis=0),
     )
     by_home = np.zeros((3, len(arm.members), n_kinds, len(PHASES)))
-    noise, moments = np.full((len(arm.members), n_kinds), np.nan), np.zeros((7, n_windows))
+    noise = np.full((len(arm.members), n_kinds), np.nan)
+    moments = np.zeros((7, n_windows))
     for parts in arm.days.map(work, Phrase("events.measuring")):
         for homes, part in parts:
             by_home[:, homes] = part.actual_kwh, part.baseline_kwh, part.hours

@@ -45,8 +45,7 @@ class Response:
         """Return each group's cut and load. NaN for a group that was not measured."""
         found = [(np.nan, np.nan)] * len(groups)
         for index, group in enumerate(groups):
-            names = folded(pl.Series([group.name.render(lang) for lang in LANGUAGES]))
-            for name in (*names, str(group.number)) if group.number else ():
+            for name in names_of(group):
                 found[index] = self.segments.get(name, found[index])
         cuts, loads_kw = np.array(found).T
         return cuts, loads_kw
@@ -56,6 +55,14 @@ class Response:
         cuts, _ = self.by_group(groups)
         names = [g.name for g, cut in zip(groups, cuts, strict=True) if g.number and np.isnan(cut)]
         return [phrase("unmatched_segments", names=names)] if names and self.segments else []
+
+
+def names_of(group: Group) -> list[str]:
+    """Return what a user may call a segment, in lower case. Other groups have no such name."""
+    if group.number is None:
+        return []
+    names = [group.name.render(lang) for lang in LANGUAGES]
+    return folded(pl.Series([*names, str(group.number)])).to_list()
 
 
 def read_response(

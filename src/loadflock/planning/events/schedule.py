@@ -165,7 +165,8 @@ class Schedule:
         """Each event's three phases, then each kind's hours on each placebo day."""
         n_events, n_days = len(self.events), len(self.placebo_days)
         phase, at = np.nonzero(flat := self.event_at.reshape(3, -1) != NONE)
-        windows, cells = [phase * n_events + self.event_at.reshape(3, -1)[flat]], [at]
+        windows = [phase * n_events + self.event_at.reshape(3, -1)[flat]]
+        cells = [at]
         for kind in range(len(self.kinds)):
             day, slot = np.nonzero(self.during(kind)[self.model_days[kind, self.placebo_days]])
             windows.append(3 * n_events + kind * n_days + day)

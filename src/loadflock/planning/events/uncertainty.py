@@ -97,7 +97,8 @@ class Counterfactual:
 
     def window_scales(self) -> Floats:
         """Return the factor that takes each window's baseline to its expected energy."""
-        windows, scales = self.schedule.windows, np.ones(len(self.schedule.windows.kind))
+        windows = self.schedule.windows
+        scales = np.ones(len(self.schedule.windows.kind))
         baseline = windows.slots @ self.treated.baseline_kwh.ravel()
         for kind in range(len(self.schedule.kinds)):
             own = ratio(windows.slots @ self.expected_kwh(kind).ravel(), baseline)

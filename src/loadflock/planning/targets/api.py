@@ -1,63 +1,29 @@
 """Homes ranked by the load they could shed in peak hours, and how many to call for a target."""
 
-from collections.abc import Sequence
-from typing import Annotated, Any, Literal
+from typing import Any
 
 import numpy as np
 import polars as pl
-from pydantic import Field, field_validator
 
-from loadflock.arrays import Floats, Mask
 from loadflock.errors import InputError, warn
 from loadflock.language import Phrase, phrases_of
-from loadflock.language.status import Status, count_statuses
-from loadflock.meters.calendar import Dates, Window, month_of_year
+from loadflock.meters.calendar import month_of_year
 from loadflock.meters.customers import with_customer_columns
 from loadflock.meters.days import DayTable
 from loadflock.meters.sources import takes_store
-from loadflock.meters.traits.api import survey
 from loadflock.planning import groups
 from loadflock.planning.events.response import Response, optional_response
-from loadflock.planning.groups import OUTSIDE, Grouping, PlanningSettings
-from loadflock.planning.targets import peaks
-from loadflock.planning.targets.exclusions import Exclusions, read_exclusions
-from loadflock.planning.targets.peaks import PeakHours
-from loadflock.planning.targets.promise import USUAL_PERSISTENCE, Programme, Shares, after_fall_back
-from loadflock.planning.targets.results import LaterCheck, Targets, check_later
+from loadflock.planning.groups import Grouping
+from loadflock.planning.targets.exclusions import Exclusion, Exclusions, read_exclusions
+from loadflock.planning.targets.measuring import PeakLoads, networks_of
+from loadflock.planning.targets.promise import USUAL_PERSISTENCE, Shares
+from loadflock.planning.targets.results import Targets
 from loadflock.planning.targets.selection import Selection, ranked
+from loadflock.planning.targets.settings import TargetSettings
 from loadflock.segments.model import ModelSource
-from loadflock.settings import AnyCase, spelt
 
 phrase = phrases_of("target")
-MIN_DAYS_TO_CHECK = 14
-
 _ENTRIES_SHOWN = 5
-_LEAST_SEEN = 0.2  # of the peak days, on which a home must have been read
-_PROGRAMMES = dict.fromkeys(
-    ("direct", "control", "direct control", "direct_control"), "direct-control"
-)
-
-
-class TargetSettings(PlanningSettings):
-    """The table [target] of a settings file."""
-
-    target_kw: float | None = Field(default=None, gt=0)
-    by: Annotated[Literal["system", "area"], AnyCase]
-    peak_hours: int | None = Field(default=None, ge=1)
-    window: Window
-    programme: Annotated[Programme, spelt(_PROGRAMMES)]
-    response_kind: str | None = None
-    shed_share: float | None = Field(default=None, gt=0, le=1)
-    chance: float | None = Field(default=None, gt=0, lt=1)
-    hold_back: float = Field(ge=0, le=0.5)
-    fall_back: bool
-
-    @field_validator("window")
-    @classmethod
-    def _holds_an_hour(cls, window: str) -> str:
-        if not peaks.hours_in(window).any():
-            raise InputError(phrase("window_too_short"))
-        return window
 
 
 @takes_store
@@ -147,62 +113,36 @@ def rank_targets(
     True
     """
     options, source, model = TargetSettings.for_job(locals())
-    dates, measured = days.dates, _response(response, options)
-    listed = read_exclusions(exclude).account(days.meters["id"])
-    if count := len(listed.unmatched):
-        warn(phrase("unmatched", count=count, entries=list(listed.unmatched[:_ENTRIES_SHOWN])))
-    networks = _networks(days, options)
+    measured, listed = _response(response, options), _excluded(exclude, days)
+    networks = networks_of(days, options)
     grouping, how_grouped = groups.segments(source, model, options)
-    spans, highest_kw = peaks.find_peak_hours(
-        days, networks, _spans(dates), options.peak_hours, options.window
-    )
-    conditions, switched = survey(days, source.weather, options), options.programme != "price"
-    measures = peaks.measure_homes(days, networks, spans, conditions, switched=switched)
-    roster = _roster(days, networks, listed.excluded, _seen(networks, spans[0], measures[0]))
-    ok = (roster["status"] == Status.OK).to_numpy()
-    homes = pl.DataFrame(np.where(ok, measures[0], np.nan).T, peaks.MEASURES, orient="row")
-    flexible_kw, peak_kw = homes["flexible_kw", "peak_kw"].to_numpy().T
-    if measured:
-        shares = Shares.measured(options.programme, measured, grouping, flexible_kw, peak_kw)
-    else:
-        shares = Shares.assumed(options.programme, options.shed_share, flexible_kw, peak_kw)
-    check = _check(dates, networks, spans, measures, ok, shares.of_homes)
+    loads = PeakLoads.of(source, networks, listed.excluded, options)
+    shares = _shares(loads, grouping, measured, options)
+    check = loads.check(shares.of_homes)
     kept = (check.persistence if check else USUAL_PERSISTENCE) if options.fall_back else 1.0
-    homes = homes.with_columns(
-        *roster,
-        *grouping.segment_of_homes(),
-        share=shares.of_homes,
-        kept_kw=after_fall_back(flexible_kw, kept),
-    )
     selection = Selection.of(
-        ranked(homes.filter(ok), switched=switched),
-        shares.assumption,
-        options.target_kw,
-        options.chance,
-        options.hold_back,
-        options.seed,
+        ranked(loads, grouping, shares, kept, options), shares.assumption, options
     )
     by_segment, segment_groups = _by_segment(selection.homes, grouping)
-    hours, by_area = _hour_table(dates, networks, spans[0]), options.by == "area"
-    own_area = [] if by_area else ["area"]
+    hours = loads.hours()
+    left_out = loads.roster.filter(~loads.is_ranked).select("id", "status")
+    network = [] if options.by == "area" else ["area"]
     remarks = [Phrase("planning.import_only")] if days.books.export_kwh else []
     remarks += measured.remarks(grouping.groups) if measured else []
+    months = month_of_year(hours["start"].to_numpy()) - 1
     return Targets(
-        coded_homes=with_customer_columns(selection.homes.drop(own_area), days.customers),
-        left_out=with_customer_columns(roster.filter(~ok).select("id", "status"), days.customers),
-        calls=selection.calls.drop(own_area),
+        coded_homes=with_customer_columns(selection.homes.drop(network), days.customers),
+        left_out=with_customer_columns(left_out, days.customers),
+        calls=selection.calls.drop(network),
         outcomes=selection.outcomes,
         coded_by_segment=by_segment,
         coded_by_reason=_totals(selection.homes, "reason").sort(-pl.col("potential_kw"), "reason"),
-        by_area=_by_own_peak(selection, networks, spans[0], highest_kw)
-        if by_area
-        else _by_area(selection, days),
+        by_area=_by_area(selection, days) if network else _by_own_peak(selection, loads),
         groups=segment_groups,
-        peak_hours=hours.drop(own_area),
-        hours_by_clock=spans[0].is_peak.sum(axis=(0, 1)) / len(hours),
-        hours_by_month=np.bincount(month_of_year(hours["start"].to_numpy()) - 1, minlength=12)
-        / len(hours),
-        peak_load_kw=float(np.nansum(spans[0].mean_kw)),
+        peak_hours=hours.drop(network),
+        hours_by_clock=loads.spans[0].is_peak.sum(axis=(0, 1)) / len(hours),
+        hours_by_month=np.bincount(months, minlength=12) / len(hours),
+        peak_load_kw=float(np.nansum(loads.spans[0].mean_kw)),
         by=options.by,
         programme=options.programme,
         assumption=shares.assumption,
@@ -210,17 +150,31 @@ def rank_targets(
         target_kw=options.target_kw,
         wanted_chance=options.chance,
         control_homes=selection.control_homes,
-        shed_share=float(np.nansum(shares.of_homes * flexible_kw) / (np.nansum(flexible_kw) or 1))
-        if measured
-        else float(shares.of_homes[0]),
+        shed_share=shares.overall,
         check=check,
-        first_date=dates[0].item(),
-        last_date=dates[-1].item(),
+        first_date=days.dates[0].item(),
+        last_date=days.dates[-1].item(),
         segment_names=grouping.names,
         exclusion=listed if listed.matched else None,
         remarks=(*remarks, how_grouped),
         quality=days.findings,
     )
+
+
+def _excluded(exclude: Exclusions, days: DayTable) -> Exclusion:
+    listed = read_exclusions(exclude).account(days.meters["id"])
+    if count := len(listed.unmatched):
+        warn(phrase("unmatched", count=count, entries=list(listed.unmatched[:_ENTRIES_SHOWN])))
+    return listed
+
+
+def _shares(
+    loads: PeakLoads, grouping: Grouping, measured: Response | None, options: TargetSettings
+) -> Shares:
+    flexible_kw, peak_kw = loads.homes["flexible_kw", "peak_kw"].to_numpy().T
+    if measured:
+        return Shares.measured(options.programme, measured, grouping, flexible_kw, peak_kw)
+    return Shares.assumed(options.programme, options.shed_share, flexible_kw, peak_kw)
 
 
 def _response(response: Any, options: TargetSettings) -> Response | None:
@@ -229,55 +183,6 @@ def _response(response: Any, options: TargetSettings) -> Response | None:
     if options.chance and not options.target_kw:
         raise InputError(phrase("chance_of_what"))
     return optional_response(response, options.response_kind)
-
-
-def _networks(days: DayTable, options: TargetSettings) -> Grouping:
-    """Return the groups of homes that share a peak."""
-    if days.slots_per_day < peaks.HOURS:
-        why = "from_daily_totals" if days.slots_per_day == 1 else "from_coarse_data"
-        raise InputError(phrase(why, minutes=days.interval_minutes))
-    if options.by == "system":
-        return groups.everyone(days)
-    if days.customers is None:
-        raise InputError(phrase("areas_needed"))
-    if (areas := groups.areas(days)) is None:
-        raise InputError(Phrase("planning.no_area_column"))
-    return areas
-
-
-def _spans(dates: Dates) -> list[slice]:
-    """Return all dates, then the first two thirds and the last third if there are enough."""
-    end, split = len(dates), len(dates) - len(dates) // 3
-    if end < MIN_DAYS_TO_CHECK:
-        return [slice(0, end)]
-    return [slice(0, end), slice(0, split), slice(split, end)]
-
-
-def _seen(networks: Grouping, peak: PeakHours, measures: Floats) -> np.ndarray:
-    peak_days = peak.is_peak.any(axis=2).sum(axis=1)[networks.position]
-    return measures[-1] >= np.maximum(_LEAST_SEEN * peak_days, 1)
-
-
-def _roster(
-    days: DayTable, networks: Grouping, excluded: pl.Series, seen: np.ndarray
-) -> pl.DataFrame:
-    read = days.meters["status"].cast(pl.String)
-    causes = {
-        Status.EXCLUDED: excluded,
-        **{status: read == status for status in (Status.NO_READINGS, Status.VACANT, Status.CLOSED)},
-        Status.COARSE_INTERVAL: days.meters["interval_minutes"].fill_null(0) > 60,
-        Status.NO_AREA: networks.position == OUTSIDE,
-        Status.TOO_FEW_PEAK_DAYS: ~seen,
-    }
-    status = np.select([np.asarray(each) for each in causes.values()], list(causes), Status.OK)
-    if Status.OK not in status:
-        counts = [f"{why}: {n}" for why, n in count_statuses(status).items()]
-        raise InputError(phrase("nobody", counts=counts))
-    return days.meters.select("id", status=status, area=_names(networks)[networks.position.clip(0)])
-
-
-def _names(networks: Grouping) -> pl.Series:
-    return pl.Series([str(group.name) for group in networks.groups], dtype=pl.String)
 
 
 def _totals(homes: pl.DataFrame, by: str) -> pl.DataFrame:
@@ -300,14 +205,12 @@ def _by_segment(
     return table, tuple(g for g in grouping.groups if g.number in table["segment"].to_list())
 
 
-def _by_own_peak(
-    selection: Selection, areas: Grouping, peak: PeakHours, highest_kw: Floats
-) -> pl.DataFrame:
+def _by_own_peak(selection: Selection, loads: PeakLoads) -> pl.DataFrame:
     """Return each area's totals, where it was ranked for its own peak."""
-    table = pl.DataFrame({"area": _names(areas), "peak_load_kw": highest_kw.round(4)})
-    table = table.join(_totals(selection.homes, "area"), on="area", maintain_order="left")
-    means = pl.DataFrame({"area": _names(areas), "peak_hours_mean_kw": peak.mean_kw.round(4)})
-    return table.join(means.join(selection.outcomes, on="area"), on="area", maintain_order="left")
+    totals = _totals(selection.homes, "area")
+    table = loads.by_network().join(totals, on="area", maintain_order="left")
+    table = table.select("area", "peak_load_kw", *totals.columns[1:], "peak_hours_mean_kw")
+    return table.join(selection.outcomes, on="area", maintain_order="left")
 
 
 def _by_area(selection: Selection, days: DayTable) -> pl.DataFrame | None:
@@ -316,29 +219,3 @@ def _by_area(selection: Selection, days: DayTable) -> pl.DataFrame | None:
         return None
     homes = with_customer_columns(selection.homes.drop("area"), days.customers).drop_nulls("area")
     return _totals(homes, "area").sort("area")
-
-
-def _hour_table(dates: Dates, networks: Grouping, peak: PeakHours) -> pl.DataFrame:
-    group, day, hour = np.nonzero(peak.is_peak)
-    start = (dates[day] + hour.astype("timedelta64[h]")).astype("datetime64[ms]")
-    return pl.DataFrame({"area": _names(networks)[group], "start": start})
-
-
-def _check(
-    dates: Dates,
-    networks: Grouping,
-    spans: Sequence[PeakHours],
-    measures: Floats,
-    ok: Mask,
-    shares: Floats,
-) -> LaterCheck | None:
-    if len(spans) == 1:
-        return None
-    both = ok & _seen(networks, spans[1], measures[1]) & _seen(networks, spans[2], measures[2])
-    earlier, later = (
-        dict(zip(peaks.MEASURES, span[:, both], strict=True)) for span in measures[1:]
-    )
-    start = dates[spans[2].span.start].item()
-    return check_later(
-        earlier["flexible_kw"], earlier["mean_kw"], later["flexible_kw"], shares[both], start
-    )

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -113,42 +114,64 @@ def _measure_bucket(
     switched: bool,
     days: Days,
 ) -> tuple[NDArray[np.object_], Floats]:
-    day, group = (
-        (days.date - conditions.dates[0]).astype(np.intp),
-        grouping.of_meters(days)[days.meter],
+    bucket = _Bucket(
+        days=days,
+        day=(days.date - conditions.dates[0]).astype(np.intp),
+        group=grouping.of_meters(days)[days.meter],
+        kw=rebin(days.without_repeated_hour(days.import_kwh), HOURS),
+        switched=switched,
     )
-    kw = rebin(days.without_repeated_hour(days.import_kwh), HOURS)
-    lowest_kw, traits, measures = kw.min(axis=1), find_traits(days, conditions), []
-    for peak in peaks:
-        in_span = (day >= peak.span.start) & (day < peak.span.stop)
-        within = days.usable & (group != OUTSIDE) & in_span
+    # Under a price, appliances are only told of, and only for the whole period.
+    traits = find_traits(days, conditions)
+    measures = [
+        bucket.measure(peak, traits if switched or peak is peaks[0] else None) for peak in peaks
+    ]
+    return days.ids, np.array(measures, dtype=np.float64)
+
+
+@dataclass(frozen=True)
+class _Bucket:
+    days: Days
+    day: Indices  # (rows,)
+    group: Indices
+    kw: Floats  # (rows, HOURS)
+    switched: bool
+
+    @cached_property
+    def _lowest_kw(self) -> Floats:
+        return self.kw.min(axis=1)
+
+    def measure(self, peak: PeakHours, traits: BucketTraits | None) -> list[Any]:
+        """Return the `MEASURES` of each meter."""
+        days, day = self.days, self.day - peak.span.start
+        within = days.usable & (self.group != OUTSIDE) & (day >= 0) & (self.day < peak.span.stop)
         rows = np.flatnonzero(within)
-        (base_kw,) = _quantiles(days, rows, lowest_kw[rows], [0.5])
-        rows = rows[np.asarray(peak.is_peak.any(axis=2))[group[rows], day[rows] - peak.span.start]]
-        at_peak, meter = peak.is_peak[group[rows], day[rows] - peak.span.start], days.meter[rows]
-        flexible = (kw[rows] - base_kw[meter, None]).clip(0)
-        appliances = _appliance_kw(traits, rows, kw[rows])
-        if switched:
-            flexible = np.tensordot(list(SWITCHABLE.values()), appliances, axes=1)
-        hours, kwh = (
-            at_peak.sum(axis=1),
-            (np.array([flexible, kw[rows], *appliances]) * at_peak).sum(axis=2),
+        (base_kw,) = _quantiles(days, rows, self._lowest_kw[rows], [0.5])
+        mean_kw = days.mean_by_meter(days.daily_kwh, within) / HOURS
+
+        rows = rows[np.asarray(peak.is_peak.any(axis=2))[self.group[rows], day[rows]]]
+        kw, meter = self.kw[rows], days.meter[rows]
+        appliances = (
+            _appliance_kw(traits, rows, kw) if traits else np.zeros((len(SWITCHABLE), *kw.shape))
         )
+        flexible = (kw - base_kw[meter, None]).clip(0)
+        if self.switched:
+            flexible = np.tensordot(list(SWITCHABLE.values()), appliances, axes=1)
+
+        at_peak = peak.is_peak[self.group[rows], day[rows]]
+        hours = at_peak.sum(axis=1)
+        kwh = (np.array([flexible, kw, *appliances]) * at_peak).sum(axis=2)
         n_hours, n_days, *sums = (np.bincount(meter, v, len(days.ids)) for v in (hours, None, *kwh))
         flexible_kw, peak_kw, *appliance_kw = ratio(np.array(sums), n_hours)
         ends_kw = _quantiles(days, rows, kwh[0] / hours, [0.1, 0.9])
-        mean_kw = days.mean_by_meter(days.daily_kwh, within) / HOURS
-        measures.append([flexible_kw, *ends_kw, peak_kw, base_kw, mean_kw, *appliance_kw, n_days])
-    return days.ids, np.array(measures, dtype=np.float64)
+        return [flexible_kw, *ends_kw, peak_kw, base_kw, mean_kw, *appliance_kw, n_days]
 
 
 def _appliance_kw(traits: BucketTraits, rows: Indices, home_kw: Floats) -> Floats:
     """Return (appliances, rows, HOURS). Together they draw no more than the home does."""
-    to_hours = HOURS / traits.power.days.import_kwh.shape[1]
-    kw = (
-        np.array([rebin(traits.load_kw(name, rows), HOURS) for name in SWITCHABLE]).clip(0)
-        * to_hours
-    )
+    by_slot = np.concatenate([traits.load_kw(name, rows) for name in SWITCHABLE])
+    kw = rebin(by_slot, HOURS).reshape(len(SWITCHABLE), len(rows), HOURS).clip(0)
+    kw *= HOURS / by_slot.shape[1]
     return kw * np.fmin(ratio(home_kw.clip(0), kw.sum(axis=0)), 1)
 
 
@@ -159,6 +182,7 @@ def _quantiles(days: Days, rows: np.ndarray, values: Floats, levels: Sequence[fl
     table = np.full((len(counts), counts.max() + 1), np.nan)
     table[meter, np.arange(len(rows)) - (counts.cumsum() - counts)[meter]] = values
     table.sort(axis=1)
-    position, each = np.outer(levels, (counts - 1).clip(0)), np.arange(len(counts))
+    position = np.outer(levels, (counts - 1).clip(0))
+    each = np.arange(len(counts))
     below, above = (table[each, step(position).astype(np.intp)] for step in (np.floor, np.ceil))
     return below + (above - below) * (position % 1)

@@ -58,6 +58,7 @@ class Shares:
 
     assumption: Assumption
     of_homes: Floats
+    overall: float  # of all ranked homes' flexible load
 
     @classmethod
     def assumed(
@@ -75,7 +76,7 @@ class Shares:
         share = assumption.headline
         if assumption.basis == "london":
             share = min(share * np.nansum(peak_kw) / max(np.nansum(flexible_kw), 1e-9), 1)
-        return cls(assumption, np.full(len(peak_kw), share))
+        return cls(assumption, np.full(len(peak_kw), share), float(share))
 
     @classmethod
     def measured(
@@ -92,7 +93,9 @@ class Shares:
         """
         if response.cut <= 0:
             raise InputError(Phrase("target.no_cut", kind=response.kind, change=-response.cut))
-        is_ranked, group, n_groups = ~np.isnan(peak_kw), grouping.position, len(grouping.groups)
+        is_ranked = ~np.isnan(peak_kw)
+        group = grouping.position
+        n_groups = len(grouping.groups)
         homes, peak, flexible = (
             np.bincount(group[is_ranked], each[is_ranked], n_groups)
             for each in (np.ones(len(group)), peak_kw, flexible_kw)
@@ -102,15 +105,16 @@ class Shares:
         own = cuts.clip(0) * np.fmin(ratio(loads_kw * homes, peak), 1)
         own = np.where(np.isnan(cuts), response.cut * reach, own)
         # Switches act on the homes that have the appliance; a price, on a segment's flexible load.
-        scale = (
-            ratio(peak_kw, flexible_kw)
-            if programme == "direct-control"
-            else ratio(peak, flexible)[group]
-        )
+        scale = ratio(peak, flexible)[group]
+        if programme == "direct-control":
+            scale = ratio(peak_kw, flexible_kw)
         spread = np.nan_to_num(response.event_spread / response.cut, nan=_LONDON_EVENT_SPREAD)
         ends = max(response.low, 0) * reach, response.cut * reach, response.high
         assumption = Assumption("measured", *ends, max(spread, _LEAST_EVENT_SPREAD), response.kind)
-        return cls(assumption, np.nan_to_num(own[group] * scale).clip(0, 1))
+        shares = np.nan_to_num(own[group] * scale).clip(0, 1)
+        return cls(
+            assumption, shares, float(np.nansum(shares * flexible_kw) / (flexible.sum() or 1))
+        )
 
 
 def persistence(earlier_kw: Floats, later_kw: Floats) -> float:

@@ -7,8 +7,12 @@ import numpy as np
 import polars as pl
 from scipy.special import ndtri
 
+from loadflock.arrays import Floats, Mask
+from loadflock.planning.groups import Grouping
+from loadflock.planning.targets.measuring import PeakLoads
 from loadflock.planning.targets.peaks import HOURS, SWITCHABLE
-from loadflock.planning.targets.promise import Assumption, Calls, held_back
+from loadflock.planning.targets.promise import Assumption, Calls, Shares, after_fall_back, held_back
+from loadflock.planning.targets.settings import TargetSettings
 
 _LITTLE_KW = 0.1
 _IRREGULAR_BELOW = 0.25  # its 10th percentile over its mean
@@ -17,12 +21,25 @@ _CALL_POINTS, _CALL_POINTS_PER_AREA = 200, 20
 _NINE_IN_TEN = float(ndtri(0.9))
 
 
-def ranked(homes: pl.DataFrame, *, switched: bool) -> pl.DataFrame:
-    """Order each area's homes, from their measures, their `share` and their `kept_kw`."""
-    flexible, share, potential = pl.col("flexible_kw"), pl.col("share"), pl.col("potential_kw")
+def ranked(
+    loads: PeakLoads,
+    grouping: Grouping,
+    shares: Shares,
+    persistence: float,
+    options: TargetSettings,
+) -> pl.DataFrame:
+    """Order each area's homes by their promise."""
+    kept_kw = after_fall_back(loads.homes["flexible_kw"].to_numpy(), persistence)
+    homes = loads.homes.with_columns(
+        *grouping.segment_of_homes(), share=shares.of_homes, kept_kw=kept_kw
+    )
+    homes = homes.filter(loads.is_ranked)
+    flexible = pl.col("flexible_kw")
+    share = pl.col("share")
+    potential = pl.col("potential_kw")
     reason = (
         pl.when(flexible < _LITTLE_KW)
-        .then(pl.lit("unswitched" if switched else "little"))
+        .then(pl.lit("unswitched" if options.is_switched else "little"))
         .when(pl.col("low_kw") < _IRREGULAR_BELOW * flexible)
         .then(pl.lit("irregular"))
         .when(pl.col("peak_kw") > _PEAKY_ABOVE * pl.col("mean_kw"))
@@ -62,68 +79,84 @@ class Selection:
     outcomes: pl.DataFrame  # for each area: whether it `reaches_target`, and the `chance`
 
     @classmethod
-    def of(
-        cls,
-        homes: pl.DataFrame,
-        assumption: Assumption,
-        target_kw: float | None,
-        chance: float | None,
-        hold_back: float,
-        seed: int,
-    ) -> Self:
-        rng, promised_kw = np.random.default_rng(seed), homes["promised_kw"].to_numpy()
-        is_asked, is_held = np.zeros((2, len(homes)), bool)
-        areas, tables, outcomes = homes["area"].rle().struct.unnest().rows(), [], []
-        points, first = _CALL_POINTS if len(areas) == 1 else _CALL_POINTS_PER_AREA, 0
-        for size, area in areas:
-            own = slice(first, first := first + size)
-            is_held[own] = held_back(size, hold_back, rng)
-            callable_ = np.flatnonzero(~is_held[own])
-            calls = Calls(assumption, promised_kw[own][callable_])
-            count, reached = (
-                calls.needed(target_kw, chance)
-                if target_kw
-                else (int((calls.each_kw > 0).sum()), None)
-            )
-            is_asked[own][: callable_[count - 1] + 1 if count else 0] = True
-            tables.append(_call_columns(calls, area, count, target_kw, points))
-            odds = (
-                float(calls.chance(target_kw)[count - 1])
-                if target_kw and count
-                else target_kw and 0.0
-            )
-            outcomes.append((area, reached, odds))
+    def of(cls, homes: pl.DataFrame, assumption: Assumption, options: TargetSettings) -> Self:
+        rng = np.random.default_rng(options.seed)
+        sizes, names = homes["area"].rle().struct.unnest()
+        promises = np.split(homes["promised_kw"].to_numpy(), sizes.cum_sum().to_numpy()[:-1])
+        areas = [_Area.of(own, assumption, options, rng) for own in promises]
+        is_asked = np.concatenate([area.is_asked for area in areas])
+        is_held = np.concatenate([area.is_held for area in areas])
         homes = homes.with_columns(selected=is_asked & ~is_held)
-        if hold_back:
+        if options.hold_back:
             group = pl.Series("trial_group", np.where(is_held, "control", "treated"))
             homes = homes.with_columns(group.set(pl.Series(~is_asked), None))
-        columns = {name: np.concatenate([each[name] for each in tables]) for name in tables[0]}
-        schema = {"area": pl.String, "reaches_target": pl.Boolean, "chance": pl.Float64}
-        frames = (
-            pl.DataFrame(columns, nan_to_null=True),
-            pl.DataFrame(outcomes, schema, orient="row"),
-        )
+        outcomes = {
+            "area": names,
+            "reaches_target": pl.Series([area.reaches_target for area in areas], dtype=pl.Boolean),
+            "chance": pl.Series([area.chance() for area in areas], dtype=pl.Float64).round(4),
+        }
         return cls(
-            homes,
-            int((is_asked & is_held).sum()),
-            *(frame.with_columns(pl.col(pl.Float64).round(4)) for frame in frames),
+            homes, int((is_asked & is_held).sum()), _calls(names, areas), pl.DataFrame(outcomes)
         )
 
 
-def _call_columns(
-    calls: Calls, area: str, selected: int, target_kw: float | None, points: int
-) -> dict[str, Any]:
-    """Return one area's rows of calls.csv: evenly spread counts of homes, and the selected one."""
-    size, assumption = len(calls.each_kw), calls.assumption
-    counts = np.union1d(np.linspace(0, size, points + 1).round().astype(int), [selected])[1:]
-    expected_kw = calls.at(assumption.expected)
-    columns = {
-        "promised_kw": calls.promised_kw,
-        "low_kw": calls.at(assumption.low),
-        "expected_kw": expected_kw,
-        "high_kw": calls.at(assumption.high),
-        "nine_in_ten_kw": (expected_kw - _NINE_IN_TEN * calls.deviation_kw).clip(0),
-        "chance": calls.chance(target_kw) if target_kw else np.full(size, np.nan),
-    }
-    keys = {"area": np.full(len(counts), area), "homes": counts}
-    return keys | {name: values[counts - 1] for name, values in columns.items()}
+@dataclass(frozen=True)
+class _Area:
+    """The selection among homes that share a peak."""
+
+    is_held: Mask  # down the ranking
+    calls: Calls  # of the homes that are not held back
+    target_kw: float | None
+    count: int  # to call
+    reaches_target: bool | None
+
+    @classmethod
+    def of(
+        cls,
+        promised_kw: Floats,
+        assumption: Assumption,
+        options: TargetSettings,
+        rng: np.random.Generator,
+    ) -> Self:
+        is_held = held_back(len(promised_kw), options.hold_back, rng)
+        calls = Calls(assumption, promised_kw[~is_held])
+        if options.target_kw is None:
+            return cls(is_held, calls, None, int((calls.each_kw > 0).sum()), None)
+        count, is_reached = calls.needed(options.target_kw, options.chance)
+        return cls(is_held, calls, options.target_kw, count, is_reached)
+
+    @property
+    def is_asked(self) -> Mask:
+        """The homes down to the last that is called, those held back included."""
+        called_above = np.cumsum(~self.is_held) - ~self.is_held
+        return called_above < self.count
+
+    def chance(self) -> float | None:
+        if self.target_kw is None:
+            return None
+        return float(self.calls.chance(self.target_kw)[self.count - 1]) if self.count else 0.0
+
+    def call_columns(self, points: int) -> dict[str, Any]:
+        """Return its rows of calls.csv: evenly spread counts of homes, and the selected one."""
+        calls = self.calls
+        assumption = self.calls.assumption
+        size = len(self.calls.each_kw)
+        counts = np.union1d(np.linspace(0, size, points + 1).round().astype(int), [self.count])[1:]
+        expected_kw = calls.at(assumption.expected)
+        columns = {
+            "promised_kw": calls.promised_kw,
+            "low_kw": calls.at(assumption.low),
+            "expected_kw": expected_kw,
+            "high_kw": calls.at(assumption.high),
+            "nine_in_ten_kw": (expected_kw - _NINE_IN_TEN * calls.deviation_kw).clip(0),
+            "chance": calls.chance(self.target_kw) if self.target_kw else np.full(size, np.nan),
+        }
+        return {"homes": counts} | {name: own[counts - 1].round(4) for name, own in columns.items()}
+
+
+def _calls(names: pl.Series, areas: list[_Area]) -> pl.DataFrame:
+    points = _CALL_POINTS if len(areas) == 1 else _CALL_POINTS_PER_AREA
+    tables = [area.call_columns(points) for area in areas]
+    area = names.gather(np.repeat(np.arange(len(areas)), [len(own["homes"]) for own in tables]))
+    columns = {name: np.concatenate([own[name] for own in tables]) for name in tables[0]}
+    return pl.DataFrame({"area": area, **columns}, nan_to_null=True)

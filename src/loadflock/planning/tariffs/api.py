@@ -105,6 +105,7 @@ def load_plans(
     others = as_list(proposed)
     if not 1 <= len(others) <= MAX_PROPOSALS:
         raise InputError(phrase("proposals_wanted", most=MAX_PROPOSALS, count=len(others)))
-    currents, tariffs = Currents.load(current), [load_tariff(source) for source in others]
+    currents = Currents.load(current)
+    tariffs = [load_tariff(source) for source in others]
     shared_currency(tariff.currency for tariff in (*currents.tariffs, *tariffs))
     return currents, tariffs

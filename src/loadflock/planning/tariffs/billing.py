@@ -33,7 +33,8 @@ class Usage:
 
     @classmethod
     def of(cls, days: Days, first_date: np.datetime64, months: BillingPeriods) -> Self:
-        day, covered = (days.date - first_date).astype(np.intp), days.usable.astype(np.float64)
+        day = (days.date - first_date).astype(np.intp)
+        covered = days.usable.astype(np.float64)
         gappy = np.flatnonzero(~days.usable)
         covered[gappy] = days.is_known[gappy].mean(axis=1)
         return cls(days, months, day, days.known_kwh, covered)
@@ -180,7 +181,8 @@ class MonthlyUse:
 
     def parts(self) -> Floats:
         """Return the bills as (meters, PARTS). The export credit is negative, so parts add up."""
-        tariff, top_up = self.rates.tariff, np.maximum(self.energy_floor - self.energy_cost, 0)
+        tariff = self.rates.tariff
+        top_up = np.maximum(self.energy_floor - self.energy_cost, 0)
         monthly = self.energy_cost, self._fixed_cost, self.demand_cost, top_up, self.kwh
         energy, fixed, demand, minimum, kwh = (each.sum(axis=1) for each in monthly)
         levies = tariff.levy_per_kwh * kwh
@@ -203,7 +205,8 @@ class PlainBills(NamedTuple):
 
 def bill_everyone(days: DayTable, scenarios: Sequence[tuple[Rates, None]]) -> PlainBills:
     """Bill the homes under each tariff, in the order of `days.meters`."""
-    ids, tariffs = days.meters["id"].to_numpy(), [rates for rates, _ in scenarios]
+    ids = days.meters["id"].to_numpy()
+    tariffs = [rates for rates, _ in scenarios]
     bills = PlainBills(np.zeros((len(ids), 4)), np.zeros((len(ids), len(tariffs), len(PARTS))))
     work = partial(_bill_bucket, days.first_date, tariffs)
     for own_ids, own in days.map(work, Phrase("tariff.billing")):

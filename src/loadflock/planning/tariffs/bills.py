@@ -109,7 +109,9 @@ class Bills:
 
         Revenue is convex and piecewise linear in it, so Newton's steps end at the exact root.
         """
-        tariff, energy, floor = self.tariffs[plan], self.parts[:, plan, :1], np.array(-np.inf)
+        tariff = self.tariffs[plan]
+        energy = self.parts[:, plan, :1]
+        floor = np.array(-np.inf)
         if plan and tariff.minimum_monthly_bill:
             at = sum(bool(each.minimum_monthly_bill) for each in self.tariffs[1:plan])
             energy, floor = self.ledger.floors[self.billed, at].swapaxes(0, 1)

@@ -78,7 +78,8 @@ def _name_plans(
 
 def _by_segment(bills: Bills, market: Market) -> tuple[pl.DataFrame, tuple[Group, ...]]:
     """Return each plan's rows for each segment and then for all homes, and those groups."""
-    groups, position = [*market.grouping.groups, all_homes(0)], market.grouping.position
+    groups = [*market.grouping.groups, all_homes(0)]
+    position = market.grouping.position
     rows = bills.by_group(np.full(len(position), len(groups) - 1))
     if len(groups) > 2:
         rows = pl.concat([bills.by_group(position), rows]).sort("plan", "group")
@@ -128,8 +129,11 @@ def _bill_table(bills: Bills, market: Market, proposals: Sequence[Rates]) -> pl.
 
 def _billing_remarks(bills: Bills, market: Market, proposals: Sequence[Rates]) -> list[Phrase]:
     """Return what the bills leave out or assume."""
-    days, rates, billed = market.days, [*market.currents, *proposals], bills.billed
-    tariffs, too_coarse = [plan.tariff for plan in rates], market.too_coarse(proposals)
+    days = market.days
+    rates = [*market.currents, *proposals]
+    billed = bills.billed
+    tariffs = [plan.tariff for plan in rates]
+    too_coarse = market.too_coarse(proposals)
     _, export_kwh, days_billed, _ = bills.ledger.totals[billed].T
     coverage = days_billed.mean() / len(days.dates)
     abnormal = int(days.meters["abnormal_days"].sum())

@@ -80,30 +80,33 @@ class Biller:
 
     def _bill_bucket(self, days: Days) -> tuple[Indices, Ledger]:
         homes = np.searchsorted(self.ids, days.ids)
-        usage, cohort = (
-            Usage.of(days, self.first_date, self.currents[0].months),
-            self.cohorts.of_home[homes],
-        )
+        cohort = self.cohorts.of_home[homes]
+        usage = Usage.of(days, self.first_date, self.currents[0].months)
         uses = [MonthlyUse.of(usage, rates) for rates in (*self.currents, *self.proposals)]
-        current = self.cohorts.current[cohort]
-        parts = self._by_plan([use.parts() for use in uses], current)
-        pairs = zip(uses, self._dearest_premiums, strict=True)
-        savings = self._by_plan([_savings(usage, *pair) for pair in pairs], current)
-        shifted, load_kwh, loads = parts.sum(axis=2), usage.total_load_kwh(), []
+        savings = [
+            _savings(usage, *pair) for pair in zip(uses, self._dearest_premiums, strict=True)
+        ]
+        parts = self._by_plan([use.parts() for use in uses], cohort)
+        load_kwh = usage.total_load_kwh()
+        shifted, shifted_loads = parts.sum(axis=2), []
         for plan, (rates, shifts) in enumerate(zip(self.proposals, self.shifts, strict=True), 1):
             moved = [shift and Shifted(usage, shift, cohort[days.meter]) for shift in shifts]
-            loads += [each.total_load_kwh() if each else load_kwh for each in moved]
+            shifted_loads += [each.total_load_kwh() if each else load_kwh for each in moved]
             if moved[0]:
                 shifted[:, plan] = MonthlyUse.of(usage, rates, moved[0]).total()
-        floored = [u for u in uses[len(self.currents) :] if u.rates.tariff.minimum_monthly_bill]
-        floors = np.array([[use.energy_cost, use.energy_floor] for use in floored])
-        floors = np.moveaxis(floors.reshape(len(floored), 2, *usage.monthly_kwh.shape), 2, 0)
         return homes, Ledger(
-            usage.totals(), parts, shifted, savings, floors, load_kwh, np.array(loads)
+            totals=usage.totals(),
+            parts=parts,
+            shifted=shifted,
+            savings=self._by_plan(savings, cohort),
+            floors=_floors(usage, uses[len(self.currents) :]),
+            load_kwh=load_kwh,
+            shifted_load_kwh=np.array(shifted_loads),
         )
 
-    def _by_plan(self, of_tariffs: list[Floats], current: Indices) -> Floats:
+    def _by_plan(self, of_tariffs: list[Floats], cohort: Indices) -> Floats:
         """Stack each tariff's figures by plan, with each home's own current tariff first."""
+        current = self.cohorts.current[cohort]
         own = np.array(of_tariffs[: len(self.currents)])[current, np.arange(len(current))]
         return np.stack([own, *of_tariffs[len(self.currents) :]], axis=1)
 
@@ -117,6 +120,12 @@ class Biller:
             premium = is_dearest * np.ptp(prices, axis=1, keepdims=True)
             premiums.append(DayPatterns(premium, rates.prices.of_date))
         return premiums
+
+
+def _floors(usage: Usage, proposals: Sequence[MonthlyUse]) -> Floats:
+    floored = [use for use in proposals if use.rates.tariff.minimum_monthly_bill]
+    floors = np.array([[use.energy_cost, use.energy_floor] for use in floored])
+    return np.moveaxis(floors.reshape(len(floored), 2, *usage.monthly_kwh.shape), 2, 0)
 
 
 def _savings(usage: Usage, use: MonthlyUse, premium: DayPatterns) -> Floats:

@@ -80,7 +80,8 @@ def _page(result: Evaluation) -> Page:
 def _key_figures(result: Evaluation) -> list[KeyFigure]:
     row = _kinds(result)[0]
     placebo = _row_of(result.placebo, kind=row["kind"])
-    change, kw = number(row["change_share"], _SHARE), number(row["change_kw_per_home"], _KW)
+    change = number(row["change_share"], _SHARE)
+    kw = number(row["change_kw_per_home"], _KW)
     figures = [
         make.figure("key_change", change, kind=row["kind"], interval=_interval(row)),
         make.figure("key_kw", f"{kw} kW", kw=row["change_kw"]),
@@ -141,7 +142,8 @@ def _on_basis(result: Evaluation, row: _Row) -> Phrase:
         is_noisy = None not in facts.values() and facts["error"] > facts["alone"]
         advice = phrase("control_is_small") if is_noisy else ""
         return phrase("found_control", homes=homes(result.control_homes), advice=advice, **facts)
-    with_one, error = result.margins_with_a_control[row["kind"]], errors[result.baseline]
+    with_one = result.margins_with_a_control[row["kind"]]
+    error = errors[result.baseline]
     if row["low_share"] is None or error is None or not np.isfinite(with_one):
         return phrase("found_no_control")
     margins = {"margin": 100 * (row["high_share"] - row["change_share"]), "other": 100 * with_one}

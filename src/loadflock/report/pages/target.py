@@ -126,7 +126,8 @@ def _findings(result: Targets) -> Iterator[Phrase]:
     segments = result.coded_by_segment.with_row_index().drop_nulls("segment")
     if len(segments) > 1 and segments["median_kw"].max():
         best = segments.sort("median_kw").row(-1, named=True)
-        name, share = result.groups[best["index"]].name, best["potential_kw"] / result.potential_kw
+        name = result.groups[best["index"]].name
+        share = best["potential_kw"] / result.potential_kw
         facts = {"homes": percent(best["homes"] / ranked), "share": percent(share)}
         yield phrase("found_segment", name=name, kw=best["median_kw"], **facts)
     if len(appliances := _appliance_rows(result)):
@@ -191,7 +192,8 @@ def _supply_chart(result: Targets) -> Chart:
         curve = line(
             result.supply["enrolled"], result.supply["cumulative_kw"], "", colour(1), width=3
         )
-        x, y = _enrolled_axis(len(result.coded_homes)), axis("kW", ",", rangemode="tozero")
+        x = _enrolled_axis(len(result.coded_homes))
+        y = axis("kW", ",", rangemode="tozero")
         return make.chart("cumulative_potential", [curve], x, y)
     names = "homes", "promised_kw", "low_kw", "high_kw"
     count, promised, low, high = (np.r_[0, result.calls[name]] for name in names)
@@ -199,7 +201,8 @@ def _supply_chart(result: Targets) -> Chart:
     traces.append(line(count, promised, phrase("promised"), colour(1), width=3))
     target = result.target_kw
     marks = [charts.marker_line(y=target, label=phrase("target", kw=target))] if target else []
-    x, y = _enrolled_axis(len(result.coded_homes)), axis("kW", ",", rangemode="tozero")
+    x = _enrolled_axis(len(result.coded_homes))
+    y = axis("kW", ",", rangemode="tozero")
     return make.chart("cumulative_potential", traces, x, y, {"shapes": marks})
 
 
@@ -264,7 +267,8 @@ def _potential_table(result: Targets, name: str, first: Any, frame: Any, **facts
 
 
 def _who(result: Targets) -> list[Block]:
-    (names, colours), frame = planning.by_segment(result), result.coded_by_segment
+    (names, colours) = planning.by_segment(result)
+    frame = result.coded_by_segment
     segments = _potential_table(result, "who", ("planning.segment", names), frame, colours=colours)
     reasons = ("pattern", [REASONS[code] for code in result.coded_by_reason["reason"]])
     patterns = _potential_table(result, "reason", reasons, result.coded_by_reason)
@@ -288,7 +292,8 @@ def _when(result: Targets) -> Row:
 
 
 def _check(check: LaterCheck) -> list[Block]:
-    enrolled, names = check.curves["enrolled"], {n: phrase(f"by_{n}") for n in _CURVES}
+    enrolled = check.curves["enrolled"]
+    names = {n: phrase(f"by_{n}") for n in _CURVES}
     curves = [
         line(enrolled, check.curves[name], names[name], shade, dash=dash, width=width)
         for name, (shade, dash, width) in _CURVES.items()

@@ -87,7 +87,8 @@ def _spread_chart(result: TariffComparison) -> Chart:
     name, rows = "change_by_segment", rows_of(result, result.proposed)
     names, colours = by_segment(result)
     if len(result.plans) > 2:
-        name, rows = "change_by_plan", pl.concat(rows_of(result, p)[-1] for p in result.plans[1:])
+        name = "change_by_plan"
+        rows = pl.concat(rows_of(result, p)[-1] for p in result.plans[1:])
         names = [plan.name for plan in result.plans[1:]]
         colours = [plan_colour(index) for index in rows["plan"]]
     low, middle, high = (rows[f"change_per_month_p{level}"].to_numpy() for level in PERCENTILES)
@@ -164,7 +165,8 @@ def _segment_table(result: TariffComparison, name: str, columns: Any, **facts: A
 def _histogram(result: TariffComparison, plan: Plan) -> Chart | None:
     if plan.winners + plan.losers < 20:
         return None
-    middles, counts = (plan.change_edges[:-1] + plan.change_edges[1:]) / 2, plan.change_counts
+    middles = (plan.change_edges[:-1] + plan.change_edges[1:]) / 2
+    counts = plan.change_counts
     sides = ((phrase("pay_less"), middles < 0, BETTER), (phrase("pay_more"), middles > 0, WORSE))
     traces = [bars(middles[at], counts[at], n, shade) for n, at, shade in sides if counts[at].any()]
     axes = _change_axis(result), axis(phrase("planning.homes"), ",")
@@ -211,7 +213,8 @@ def _cheapest(result: TariffComparison) -> list[Block]:
         traces.append(bars(share, names, plan.name, plan_colour(index), orientation="h", **labels))
         cheapest.append(rows["cheapest_for_segment"])
     columns.append(("section_cheapest", [result.plans[n].name for n in np.argmax(cheapest, 0)]))
-    x, y = axis("", ".0%", range=[0, 1]), charts.category_axis(autorange="reversed")
+    x = axis("", ".0%", range=[0, 1])
+    y = charts.category_axis(autorange="reversed")
     layout = charts.STACKED | {"uniformtext": {"mode": "hide", "minsize": 11}}
     chart = make.chart("cheapest_plan", traces, x, y, layout, height=80 + 42 * len(names))
     return [_segment_table(result, "mean_bill", columns), chart]
@@ -234,8 +237,11 @@ def shifting_blocks(result: TariffComparison) -> list[Block]:
 
 def _shifting_tables(result: TariffComparison, peak: Peak, shifted: _Shifted) -> list[Block]:
     """Tabulate the peak, and then revenue and winners, under each plan that would move load."""
-    now, n, (_, plans, after) = result.current.revenue, result.homes, zip(*shifted, strict=True)
-    peaks, names = [peak, *(each.peak for each in after)], [plan.name for plan in plans]
+    now = result.current.revenue
+    n = result.homes
+    (_, plans, after) = zip(*shifted, strict=True)
+    peaks = [peak, *(each.peak for each in after)]
+    names = [plan.name for plan in plans]
     ranges = [[change(kw, peak.kw) for kw in each.peak_range_kw] for each in after]
     load: list[Any] = [
         ("plan", [phrase("as_measured"), *names]),
@@ -261,9 +267,11 @@ def _shifting_tables(result: TariffComparison, peak: Peak, shifted: _Shifted) ->
 
 def _peak_day(result: TariffComparison, peak: Peak, shifted: _Shifted) -> Row:
     """Draw the peak day, and the shift alone: a few percent hardly show on the whole load."""
-    before_kw, hours = result.peak_day_kw, charts.slot_hours(len(result.peak_day_kw))
+    before_kw = result.peak_day_kw
+    hours = charts.slot_hours(len(result.peak_day_kw))
     shade: Trace = {"fill": "tozeroy", "fillcolor": faded(GREY, 0.12)}
-    whole, moved = [line(hours, before_kw, phrase("as_measured"), GREY, **shade)], []
+    whole = [line(hours, before_kw, phrase("as_measured"), GREY, **shade)]
+    moved = []
     for index, plan, after in shifted:
         whole.append(line(hours, after.peak_day_kw, plan.name, plan_colour(index)))
         moved.append(line(hours, after.peak_day_kw - before_kw, plan.name, plan_colour(index)))

@@ -37,16 +37,15 @@ def _worth(result: TariffComparison, rows: pl.DataFrame) -> Iterator[Phrase]:
     best = rows.filter("cheapest_for_segment").row(0, named=True)
     if best["plan"]:
         saving = money(now["bill_per_month"] - best["bill_per_month"])
-        name, share = result.plans[best["plan"]].name, best["winners"] / best["homes"]
+        name = result.plans[best["plan"]].name
+        share = best["winners"] / best["homes"]
         yield phrase("worth_switching", plan=name, amount=saving, share=share)
     else:
         share = 1 - now["cheapest_for_homes"] / now["homes"]
         yield phrase("worth_staying" if share else "worth_all_staying", share=share)
     timed = rows.filter(pl.col("moving_use_saves_per_month") > HALF_CENT).sort("revenue")
     if len(timed):
-        name, saving = (
-            result.plans[timed["plan"][0]].name,
-            money(timed["moving_use_saves_per_month"][0]),
-        )
+        name = result.plans[timed["plan"][0]].name
+        saving = money(timed["moving_use_saves_per_month"][0])
         yield phrase("worth_moving", share=ADVISED_SHARE, plan=name, amount=saving)
     yield phrase("worth_less", share=ADVISED_SHARE, amount=money(now["using_less_saves_per_month"]))

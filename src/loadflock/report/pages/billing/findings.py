@@ -55,12 +55,12 @@ def _on_one(result: TariffComparison, plan: Plan) -> Iterator[Phrase]:
 
 def _on_winners(result: TariffComparison, plan: Plan) -> Iterator[Phrase]:
     """Say who gains and loses, and what making the plan optional or neutral would do."""
-    before, rows, money = rows_of(result, result.current), rows_of(result, plan), money_of(result)
+    before = rows_of(result, result.current)
+    rows = rows_of(result, plan)
+    money = money_of(result)
     less, more = (percent(count / result.homes) for count in (plan.winners, plan.losers))
-    sentence, hardest = (
-        phrase("found_homes", less=less, more=more),
-        rows["change_per_month_p90"][-1],
-    )
+    sentence = phrase("found_homes", less=less, more=more)
+    hardest = rows["change_per_month_p90"][-1]
     if result.homes >= _MANY_HOMES and hardest > HALF_CENT:
         sentence = phrase("found_hardest_hit", homes=sentence, amount=money(hardest))
     yield sentence
@@ -96,7 +96,9 @@ def _on_shifting(result: TariffComparison, peak: Peak, after: Shifting) -> Phras
 
 
 def _on_several(result: TariffComparison) -> Iterator[Phrase]:
-    plans, now, money = result.plans[1:], result.current.revenue, money_of(result)
+    plans = result.plans[1:]
+    now = result.current.revenue
+    money = money_of(result)
     if result.homes == 1:
         yield _on_cheapest(result)
         yield phrase(
