@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from scipy.special import ndtri
 
-from loadflock.arrays import Floats, Mask
+from loadflock.arrays import Floats, Indices, Mask
 from loadflock.planning.groups import Grouping
 from loadflock.planning.targets.measuring import PeakLoads
 from loadflock.planning.targets.peaks import HOURS, SWITCHABLE
@@ -128,7 +128,7 @@ class _Area:
     @property
     def is_asked(self) -> Mask:
         """The homes down to the last that is called, those held back included."""
-        called_above = np.cumsum(~self.is_held) - ~self.is_held
+        called_above: Indices = np.cumsum(~self.is_held) - ~self.is_held
         return called_above < self.count
 
     def chance(self) -> float | None:
