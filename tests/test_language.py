@@ -127,6 +127,7 @@ def built_at_run_time():
     yield from (status_phrase(status).key for status in Status)
     yield from (f"tables.role_{role}" for role in Role)
     yield from (f"segments.method_{name}" for name in METHODS)
+    yield from ("segments.mostly_too", "segments.often_too")
     yield from (f"segments.setting_{name}" for name in OWN_SETTINGS)
     yield from (f"segments.k_{reason}" for reason in get_args(KReason))
     yield from (f"segments.scaling_{name}" for name in get_args(get_args(Scaling)[0]))

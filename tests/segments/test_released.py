@@ -15,11 +15,12 @@ SCORES = json.loads((RELEASED / "scores.json").read_text(encoding="utf-8"))
 
 @pytest.mark.parametrize("kind", SCORES)
 def test_a_released_model_scores_as_it_did(kind):
-    model = RELEASED / f"{kind}-model-1.json"
+    (model,) = RELEASED.glob(f"{kind}-model-?.json")
     if kind == "homes":
         result = loadflock.assign(loadflock.read_meters(RELEASED / "readings.csv"), model)
     else:
-        result = loadflock.assign_table(RELEASED / "table.csv", model)
+        table = "mixed-table.csv" if kind == "medoids" else "table.csv"
+        result = loadflock.assign_table(RELEASED / table, model)
     for column, expected in SCORES[kind].items():
         assert result.assignments[column].to_list() == pytest.approx(expected, abs=1e-5)
 

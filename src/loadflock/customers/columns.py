@@ -48,6 +48,7 @@ class Column:
     role: Role
     values: Floats | None = field(default=None, repr=False)  # where it holds numbers to compute on
     twin: str | None = None  # the column that a redundant one repeats
+    kind: tuple[str, str] | None = None  # a column of categories, and the one that this marks
 
 
 @dataclass(frozen=True)
@@ -140,7 +141,9 @@ def result_columns(table: Table) -> set[str]:
         return set()
     if "likely_car" in table.columns:  # of homes: traits and labels follow the features
         made |= set(table.columns[table.columns.index("far") :])
-    return made | {name for name in table.columns if re.fullmatch(r"membership_\w+|outlier", name)}
+    return made | {
+        name for name in table.columns if re.fullmatch(r"membership_\w+|outlier|typicality", name)
+    }
 
 
 def infer_roles(table: Table, given: dict[str, Role], decimal: Decimal | None) -> list[Column]:
@@ -155,6 +158,10 @@ def infer_roles(table: Table, given: dict[str, Role], decimal: Decimal | None) -
                 raise
             columns.append(Column(name, Role.CATEGORY))  # garbled, but not among those wanted
     return columns
+
+
+def holds_categories(table: Table, name: str) -> bool:
+    return _by_sight(table, name) == Role.CATEGORY
 
 
 def _column(table: Table, name: str, given: Role | None, decimal: Decimal | None) -> Column:

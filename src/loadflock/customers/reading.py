@@ -103,7 +103,7 @@ def read_categories(cells: pl.Series) -> tuple[Indices, list[str]]:
     """Each cell's index among the sorted categories, or -1, and their commonest spellings."""
     codes, distinct = factorize(cells)
     text = tidy(distinct).str.replace(r"^(-?\d+)[.,]0+$", "${1}")
-    key = _category_key(text)
+    key = category_key(text)
     is_null_code = text.cast(pl.Float64, strict=False).is_in(MISSING_CODES).fill_null(False)
     spellings = pl.DataFrame(
         {"text": text, "key": key, "count": np.bincount(codes, minlength=len(text))}
@@ -117,7 +117,7 @@ def read_categories(cells: pl.Series) -> tuple[Indices, list[str]]:
     return index.to_numpy().astype(np.intp)[codes], kinds["text"].to_list()
 
 
-def _category_key(text: pl.Series) -> pl.Series:
+def category_key(text: pl.Series) -> pl.Series:
     """What two spellings of one category have in common."""
     return text.str.normalize("NFKC").str.to_lowercase().str.strip_chars_end(".。")
 

@@ -16,6 +16,7 @@ from loadflock.segments.changes import Earlier, Expectation, as_scored_by, measu
 from loadflock.segments.composition import make_up
 from loadflock.segments.features import FeatureTable
 from loadflock.segments.fitting import Fitted, Predecessor, fit_centres
+from loadflock.segments.geometry import Typicalities
 from loadflock.segments.model import SavedSegment, SegmentModel
 from loadflock.segments.naming import SegmentLabel, description, distinct_names
 from loadflock.segments.results import FeatureProfile, Segment, Segmentation, around_features
@@ -228,13 +229,16 @@ def _assignments(
         "segment_name": pl.Series([each.name.en for each in model.segments]).gather(labels),
         **{f"membership_{n}": x for n, x in zip(numbers, scores.memberships.T, strict=True)},
     }
-    last = {
+    last: dict[str, Any] = {
         "second_segment": numbers[scores.second],
         "margin": scores.margin,
         "distance": scores.distance,
         "far": scores.far,
     }
-    features = {each.name: x for each, x in zip(table.features, table.values.T, strict=True)}
+    if isinstance(model.geometry, Typicalities):
+        last["typicality"] = model.geometry.typicality(scores.distance, scores.labels)
+    columns = zip(table.features, table.values.T, strict=True)
+    features = {each.name: values for each, values in columns if not each.category}
     scored, roster = around_features(first, features, last), table.roster.select("id", "status")
     if len(scored) < len(roster):
         ok = pl.col("status") == Status.OK

@@ -38,8 +38,9 @@ _SHOWN = ("objective", "sse", "mia", "silhouette", "davies_bouldin", "xie_beni")
 
 def scan_k(rows: Floats, settings: ClusterSettings, previous_k: int | None = None) -> KScan:
     """Fit each k of the range to a sample of the rows, and choose one."""
+    rows = methods.as_compared(rows, settings)
     sample = rows[sample_rows(len(rows), max(SAMPLE_SIZE, 100 * settings.k_max), settings.seed)]
-    sample = methods.without_noise(sample, settings)
+    sample = methods.without_noise(_filled(sample), settings)
     most = min(methods.count_distinct(sample), len(sample) // 2)
     k_max = max(settings.k_min, min(max(settings.k_max, previous_k or 0), most))
     m = methods.auto_m(sample, k_max, settings)
@@ -51,6 +52,15 @@ def scan_k(rows: Floats, settings: ClusterSettings, previous_k: int | None = Non
         table = pl.DataFrame([_try(sample, k, m, settings) for k in ks])
     k, reason = choose(table, float(sample.var(axis=0).sum() * len(sample)), previous_k)
     return KScan(table, k, reason, len(sample), m)
+
+
+def _filled(sample: Floats) -> Floats:
+    """Fill gaps from like rows: the measures need whole rows, and medians would form groups."""
+    if not np.isnan(sample).any():
+        return sample
+    from sklearn.impute import KNNImputer
+
+    return KNNImputer(n_neighbors=3, keep_empty_features=True).fit_transform(sample)
 
 
 def _try(sample: Floats, k: int, m: float | None, settings: ClusterSettings) -> dict[str, float]:

@@ -34,7 +34,7 @@ def make_up(table: FeatureTable, labels: Indices, k: int) -> tuple[MakeUp, ...]:
     attributes = table.ids.to_frame().join(known, on="id", how="left", maintain_order="left")
     found = []
     for column in attributes.drop("id"):
-        categories = None if _PERSONAL.search(column.name.strip()) else _categorise(column)
+        categories = None if is_personal(column.name) else _categorise(column)
         if categories:
             codes, names = categories
             every = cross_counts(labels, codes, (k, len(names) + 1))
@@ -46,6 +46,11 @@ def make_up(table: FeatureTable, labels: Indices, k: int) -> tuple[MakeUp, ...]:
                 counts = counts[:, used]
                 found.append(MakeUp(column.name, shown, counts, _cramers_v(counts)))
     return tuple(sorted(found, key=lambda each: -each.association)[:MAX_ATTRIBUTES])
+
+
+def is_personal(heading: str) -> bool:
+    """Tell whether a column's heading says that it names or locates a person."""
+    return bool(_PERSONAL.search(heading.strip()))
 
 
 def _holds_ids(names: tuple[Phrase, ...], table: FeatureTable) -> bool:

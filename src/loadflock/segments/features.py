@@ -23,6 +23,9 @@ class Feature:
     # Kept out of the fit, and reported all the same.
     describes_only: bool = False
     meaning: Phrase | None = None  # one line, for readers who do not know the label
+    category: tuple[str, str] | None = (
+        None  # a column and one of its kinds, which this marks with 1
+    )
 
     def format(self, value: float) -> str:
         """Return `value` as a reader should see it: "8.31", "1,204", "42%" or "18:30"."""

@@ -16,7 +16,7 @@ from loadflock.segments.model import SegmentModel
 from loadflock.segments.results import Fit
 from loadflock.segments.scaling import Projection, Scale, fill_with_medians, fit_scales, scale_rows
 from loadflock.segments.scoring import Baseline, Scorer, Scores, place
-from loadflock.segments.settings import ClusterSettings
+from loadflock.segments.settings import METHODS, ClusterSettings
 
 phrase = phrases_of("segments")
 MIN_OVERLAP = 0.25
@@ -84,15 +84,22 @@ def fit_centres(
     *,
     pca: float | None = None,
     scales: Scales | None = None,
+    keep_gaps: bool = False,
 ) -> Fitted:
-    """Scale, choose k and fit. `pca` is how many principal axes to keep, or their share."""
+    """Scale, choose k and fit.
+
+    `pca` is how many principal axes to keep, or their share. With `keep_gaps`, a method that can
+    is fitted on the known values alone. Otherwise unknown ones take their column's median.
+    """
     scales, projection, rows, picked, training = _scale_for_fit(table, settings, pca, scales)
+    has_gaps = keep_gaps and METHODS[settings.method].takes_gaps and np.isnan(rows).any()
+    known = _with_gaps(rows[picked], training) if has_gaps else training
     before = previous.model.segments if previous else ()
-    scan = None if settings.k else scan_k(training, settings, len(before) or None)
+    scan = None if settings.k else scan_k(known, settings, len(before) or None)
     k = scan.chosen if scan else settings.k or 0
     m = scan.m if scan else methods.auto_m(training, k, settings)
     with progress.stage(phrase("fitting")):
-        solution = _solve(training, k, m, settings, previous, picked)
+        solution = _solve(known, k, m, settings, previous, picked)
 
     scores = place(rows, solution.centres, solution.m, geometry=solution.geometry)
     kept = previous.successors(scores.labels, k) if previous else {}
@@ -108,7 +115,7 @@ def fit_centres(
         objective_history=solution.history,
         swarm_history=solution.swarm_history,
         n_iter=solution.n_iter,
-        measures=methods.measures_of(training, solution),
+        measures=methods.measures_of(scores.rows[picked] if has_gaps else training, solution),
         scan=scan,
         kept_out=int((~picked).sum()),
         gone=tuple(old.name.text for old in before if old.number not in numbers),
@@ -132,7 +139,7 @@ def _scale_for_fit(
     if projection := Projection.fit(training, pca) if pca else None:
         rows = projection.flatten(rows)
         training = rows[picked]
-    if (distinct := methods.count_distinct(training)) < k:
+    if (distinct := methods.count_distinct(methods.as_compared(training, settings))) < k:
         facts = {"count": distinct, "names": [feature.name for feature in table.fitted[:6]]}
         raise TooLittleData(phrase("too_alike", k=k, n=n, noun=table.noun, **facts))
     return scales, projection, rows, picked, training
@@ -145,6 +152,12 @@ def _scaled(
     scales = scales or fit_scales(table, settings)
     rows = scale_rows(scales, table.pick(table.comparable, [scale.name for scale in scales]))
     return scales, rows, fill_with_medians(rows)
+
+
+def _with_gaps(rows: Floats, filled: Floats) -> Floats:
+    """Return the rows with their gaps, but for any row or column that has nothing else."""
+    unknown = np.isnan(rows)
+    return np.where(unknown.all(axis=0) | unknown.all(axis=1, keepdims=True), filled, rows)
 
 
 def without_strays(rows: Floats, settings: ClusterSettings) -> Mask:

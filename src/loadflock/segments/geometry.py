@@ -7,13 +7,14 @@ import numpy as np
 from pydantic import Field, PositiveInt, model_validator
 from scipy.spatial.distance import cdist
 
-from loadflock.arrays import Floats, Indices
+from loadflock.arrays import Floats, Indices, Mask
 from loadflock.cluster.params import MembershipParams
 from loadflock.errors import InputError
 from loadflock.language import Phrase
 from loadflock.settings import Settings
 
 _LARGEST = 1e100
+_Positive = Annotated[float, Field(gt=0, le=_LARGEST)]
 
 
 class Matrix(Settings):
@@ -42,7 +43,8 @@ class BaseGeometry(Settings):
     """What each method's geometry does unless it says otherwise."""
 
     is_round: ClassVar[bool] = True  # a customer belongs to the nearest centre
-    is_mapped: ClassVar[bool] = False  # the centres were fitted in another space
+    is_compact: ClassVar[bool] = True  # not long or curved, so the usual measures can judge k
+    takes_start: ClassVar[bool] = True  # a fit can carry on from centres in scaled space
 
     @classmethod
     def of(cls, fitted: Any) -> Self:
@@ -62,6 +64,10 @@ class BaseGeometry(Settings):
         from loadflock.cluster.kernels.precomputed import shares_from
 
         return shares_from(squared, self.params(m))
+
+    def far(self, rows: Floats, squared: Floats, reaches: Floats | float) -> Mask:
+        """Mark the rows that are like no segment. `squared` holds plain squared distances."""
+        return np.all(squared > reaches**2, axis=1)
 
     def reordered(self, order: Indices) -> Self:
         """Return the geometry with its segments in this order."""
@@ -86,14 +92,54 @@ class Noise(BaseGeometry):
     """Memberships are among the segments alone, so they sum to 1. The noise is marked as far."""
 
     method: Literal["noise"] = "noise"
-    noise_distance: float = Field(gt=0, le=_LARGEST)
+    noise_distance: _Positive
+
+    def far(self, rows: Floats, squared: Floats, reaches: Floats | float) -> Mask:
+        return super().far(rows, squared, self.noise_distance)
 
 
-class Ellipsoids(BaseGeometry):
-    """Each segment measures distance along its own axes (Gustafson-Kessel)."""
+class Typicalities(BaseGeometry):
+    """Memberships are plain FCM's. A customer also has a typicality of each segment alone."""
+
+    method: Literal["possibilistic"] = "possibilistic"
+    gammas: tuple[_Positive, ...]  # the squared distance at which a typicality is one half
+
+    def typicality(self, distance: Floats, labels: Indices) -> Floats:
+        """Return how typical each row is of its own segment, from 0 to 1."""
+        return 1 / (1 + distance**2 / np.take(self.gammas, labels))
+
+    def reordered(self, order: Indices) -> Self:
+        return self.model_copy(update={"gammas": tuple(self.gammas[at] for at in order)})
+
+    def fits(self, n_segments: int, width: int) -> bool:
+        return len(self.gammas) == n_segments
+
+
+class Medoids(BaseGeometry):
+    """Each centre is a customer, and distances are sums of absolute differences (Gower's)."""
+
+    is_round = takes_start = False
+    method: Literal["medoids"] = "medoids"
+
+    def squares(self, rows: Floats, centres: Floats) -> Floats:
+        return cdist(rows, centres, "cityblock")  # they count as they are, not squared
+
+
+class Directions(BaseGeometry):
+    """Only a row's proportions count. A centre is its segment's mean row."""
 
     is_round = False
-    method: Literal["gk"] = "gk"
+    method: Literal["cosine"] = "cosine"
+
+    def squares(self, rows: Floats, centres: Floats) -> Floats:
+        return 2 * np.nan_to_num(cdist(rows, centres, "cosine"), nan=1.0)
+
+    def far(self, rows: Floats, squared: Floats, reaches: Floats | float) -> Mask:
+        return ~rows.any(axis=1)  # it has no direction
+
+
+class _Shaped(BaseGeometry):
+    is_round = is_compact = False
     factors: Matrix  # (segments, rank, width)
 
     @classmethod
@@ -112,9 +158,42 @@ class Ellipsoids(BaseGeometry):
         return self.factors.shape[::2] == (n_segments, width)
 
 
+class Ellipsoids(_Shaped):
+    """Each segment measures distance along its own axes (Gustafson-Kessel)."""
+
+    method: Literal["gk"] = "gk"
+
+
+class Gaussians(_Shaped):
+    """Each segment is a Gaussian with a share of the customers (Gath-Geva)."""
+
+    method: Literal["gath-geva"] = "gath-geva"
+    priors: tuple[_Positive, ...]
+
+    @classmethod
+    def of(cls, fitted: Any) -> Self:
+        return cls(factors=Matrix.of(fitted.norm_factors_), priors=fitted.priors_)
+
+    def squares(self, rows: Floats, centres: Floats) -> Floats:
+        """Return minus the log of share times density, less a constant."""
+        precisions = np.linalg.svd(self.factors.array, compute_uv=False).clip(1 / _LARGEST)
+        offsets = -np.log(precisions).sum(axis=1) - np.log(self.priors)
+        return super().squares(rows, centres) / 2 + (offsets - offsets.min())
+
+    def params(self, m: float | None) -> MembershipParams:
+        assert m is not None
+        return MembershipParams(temperature=m - 1)
+
+    def reordered(self, order: Indices) -> Self:
+        priors = tuple(self.priors[at] for at in order)
+        return super().reordered(order).model_copy(update={"priors": priors})
+
+    def fits(self, n_segments: int, width: int) -> bool:
+        return super().fits(n_segments, width) and len(self.priors) == n_segments
+
+
 class _Mapped(BaseGeometry):
-    is_round = False
-    is_mapped = True
+    is_round = is_compact = takes_start = False
     landmarks: Matrix  # (landmarks, width), in scaled space
     centres: Matrix  # (segments, axes), in the mapped space
 
@@ -136,7 +215,7 @@ class Kernel(_Mapped):
     """Customers are placed by their Gaussian similarity to the landmarks."""
 
     method: Literal["kernel"] = "kernel"
-    gamma: float = Field(gt=0, le=_LARGEST)
+    gamma: _Positive
     axes: Matrix  # (axes, landmarks)
 
     @classmethod
@@ -175,4 +254,7 @@ class Graph(_Mapped):
         return self.places.shape == self._links(n_segments, width)
 
 
-Geometry = Annotated[Entropy | Noise | Ellipsoids | Kernel | Graph, Field(discriminator="method")]
+Geometry = Annotated[
+    Entropy | Noise | Typicalities | Medoids | Directions | Ellipsoids | Gaussians | Kernel | Graph,
+    Field(discriminator="method"),
+]

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from loadflock.arrays import Floats, Indices, principal_axes
+from loadflock.arrays import Floats, Indices, group_means, principal_axes
+from loadflock.cluster.params import on_unit_sphere
 from loadflock.cluster.swarm.settings import Swarm
-from loadflock.segments.geometry import Noise
+from loadflock.segments.geometry import Directions, Ellipsoids, Gaussians, Noise
 from loadflock.segments.settings import METHODS, OWN_SETTINGS, ClusterSettings, own_setting
 
 SILHOUETTE_SAMPLE = 2000
@@ -59,7 +60,7 @@ def fit(rows: Floats, k: int, m: float | None, settings: ClusterSettings) -> Sol
 
 def carry_on(rows: Floats, like: Solution, settings: ClusterSettings, start: Floats) -> Solution:
     """Descend from `start` until the centres settle, so that J is comparable with `like`'s."""
-    if like.geometry and like.geometry.is_mapped:
+    if like.geometry and not like.geometry.takes_start:
         return like
     return _fit(rows, len(start), like.m, _as_for(like, settings), start)
 
@@ -71,6 +72,11 @@ def refit(rows: Floats, solution: Solution, settings: ClusterSettings) -> Soluti
     afresh = fit(rows, len(solution.centres), solution.m, settings)
     carried_on = carry_on(rows, afresh, settings, solution.centres)
     return min(carried_on, afresh, key=lambda each: each.objective)
+
+
+def as_compared(rows: Floats, settings: ClusterSettings) -> Floats:
+    """Return what the method sees of the rows: for the cosine, only their directions."""
+    return on_unit_sphere(rows[rows.any(axis=1)]) if settings.method == "cosine" else rows
 
 
 def without_noise(rows: Floats, settings: ClusterSettings) -> Floats:
@@ -95,10 +101,13 @@ def _fit(
     geometry = METHODS[settings.method].geometry
     if settings.method == "kmeans":
         return _k_means(rows, k, settings, start)
-    if settings.method == "gk" and rows.shape[1] > _MANY_COLUMNS:
+    if geometry in (Ellipsoids, Gaussians) and rows.shape[1] > _MANY_COLUMNS:
         estimator = _fitted_in_span(rows, k, m, settings, start)
+    elif geometry is Directions:
+        estimator = _fitted_by_direction(rows, k, m, settings, start)
     else:
-        estimator = _estimator(k, m, settings, start).fit(rows)
+        gaps = {"missing": "partial"} if np.isnan(rows).any() else {}
+        estimator = _estimator(k, m, settings, start).set_params(**gaps).fit(rows)
     return Solution(
         estimator.cluster_centers_,
         getattr(estimator, "m_", None),
@@ -124,6 +133,17 @@ def _fitted_in_span(
     return fitted
 
 
+def _fitted_by_direction(
+    rows: Floats, k: int, m: float | None, settings: ClusterSettings, start: Floats | None
+) -> Any:
+    """Fit the rows that are not zero, and give each centre its members' mean length."""
+    rows = rows[rows.any(axis=1)]
+    fitted = _estimator(k, m, settings, start).fit(rows)
+    lengths = group_means(np.linalg.norm(rows, axis=1, keepdims=True), fitted.labels_, k)
+    fitted.cluster_centers_ = fitted.cluster_centers_ * np.nan_to_num(lengths, nan=1.0)
+    return fitted
+
+
 def _estimator(k: int, m: float | None, settings: ClusterSettings, start: Floats | None) -> Any:
     given = {
         "m": m or "auto",
@@ -135,8 +155,9 @@ def _estimator(k: int, m: float | None, settings: ClusterSettings, start: Floats
     }
     if start is not None:
         given |= {"init": start, "tol": SETTLED, "accelerate": False}
-    descends = settings.method == "pso-fcm" and start is not None
-    estimator = resolve_name(METHODS["fcm" if descends else settings.method].estimator)(k)
+    entry = METHODS[settings.method]
+    descends = entry.estimator == METHODS["pso-fcm"].estimator and start is not None
+    estimator = resolve_name((METHODS["fcm"] if descends else entry).estimator)(k, **entry.keywords)
     return estimator.set_params(**{n: given[n] for n in estimator.get_params() if n in given})
 
 
@@ -164,7 +185,7 @@ def measures_of(
     if geometry:
         shares = geometry.memberships(geometry.squares(rows, solution.centres), solution.m)
         own["objective"] = solution.objective
-        if not geometry.is_round:
+        if not geometry.is_compact:
             own["leak"] = _worst_cut_fraction(rows, solution)
     # Hard clusters are the limit as m nears 1.
     m = solution.m or 1 + 1e-6

@@ -20,7 +20,7 @@ from loadflock.settings import Settings
 from loadflock.tables.text import read_small_text
 
 FORMAT = "loadflock-model"
-VERSION = 1
+VERSION = 2  # version 1 lacks some keys, which have defaults, and four of the methods
 S = TypeVar("S", bound=Settings)
 phrase = phrases_of("segments")
 
@@ -95,7 +95,7 @@ class SegmentModel(Settings):
     """
 
     format: Literal["loadflock-model"] = "loadflock-model"
-    version: Literal[1] = 1
+    version: Literal[2] = 2
     segments: tuple[SavedSegment, ...] = Field(min_length=2, max_length=MAX_SEGMENTS)
     highest_number: int = Field(ge=1)  # ever given, so that a refit reuses none
     method: Method
@@ -244,4 +244,5 @@ def load_model(source: ModelSource) -> SegmentModel:
     version = content.get("version")
     if isinstance(version, int) and version > VERSION:
         raise InputError(phrase("newer_model", path=path, version=version, known=VERSION))
-    return SegmentModel.parse({"version": None} | content, phrase("damaged", path=path))
+    content["version"] = VERSION if version == 1 else version
+    return SegmentModel.parse(content, phrase("damaged", path=path))

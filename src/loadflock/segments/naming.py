@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
-from loadflock.language import LANGUAGES, Phrase, phrases_of, with_semicolons
+from loadflock.language import LANGUAGES, Phrase, Verbatim, phrases_of, with_semicolons
 from loadflock.segments.profiling import defining
 from loadflock.segments.results import FeatureProfile
 
@@ -40,6 +40,10 @@ def _trait(profile: FeatureProfile, segment: int, first: bool) -> Phrase:
     feature, high = profile.feature, profile.effect[segment] > 0
     if feature.kind == "clock":
         return phrase("at", feature=feature.label, time=feature.format(profile.centres[segment]))
+    if feature.category:
+        column, kind = map(Verbatim, feature.category)
+        key = "mostly" if profile.centres[segment] > 0.5 else "often"
+        return phrase(key if first else f"{key}_too", column=column, kind=kind)
     key = "high" if high else "low"
     return phrase(key if first else f"{key}_too", feature=feature.label)
 

@@ -125,6 +125,8 @@ def defining(profiles: Sequence[FeatureProfile], segment: int) -> list[FeaturePr
     clear = [profile for profile in profiles if abs(profile.effect[segment]) >= MIN_EFFECT]
     # "High" must not stand beside a figure that is below the average.
     clear = [each for each in clear if each.effect[segment] * each.contrast[segment] > 0]
+    # A segment is known by the kinds that it holds, not by all those that it lacks.
+    clear = [each for each in clear if not each.feature.category or each.effect[segment] > 0]
     return sorted(clear, key=lambda profile: -abs(profile.effect[segment]))[:MAX_DEFINING]
 
 

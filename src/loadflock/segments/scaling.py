@@ -122,8 +122,14 @@ def fit_scale(feature: Feature, values: Floats, settings: ClusterSettings) -> Sc
     """Fit one feature's scale. One that never varies has no weight."""
     known = values[~np.isnan(values)]
     plain = Scale(name=feature.name, kind=feature.kind)
+    if feature.category:  # two kinds differ in two such columns, and so by 1
+        return plain.model_copy(update={"scale": 2.0})
     if settings.scaling == "none":
         return plain
+    if settings.method == "cosine":  # a shift or a logarithm would change proportions
+        return plain.model_copy(
+            update={"scale": float(np.abs(known).mean()) if known.any() else 1.0}
+        )
     if not len(known) or np.ptp(known) <= 1e-12 * np.abs(known).max():
         floor = _MIN_SCALE[feature.kind] or 1.0
         offset = float(known[0]) if len(known) and feature.kind != "clock" else 0.0

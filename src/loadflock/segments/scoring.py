@@ -9,7 +9,7 @@ from pydantic import Field
 from loadflock.arrays import Floats, Indices, Mask, sample_rows
 from loadflock.cluster.memberships import memberships
 from loadflock.segments.features import FeatureTable
-from loadflock.segments.geometry import Geometry, Noise
+from loadflock.segments.geometry import BaseGeometry, Geometry
 from loadflock.segments.methods import squared_distances
 from loadflock.segments.scaling import MIN_REPEATS, Projection, Scale, scale_rows
 from loadflock.settings import Settings
@@ -114,8 +114,7 @@ def place(
     """Score rows that are in scaled space. One beyond every centre's reach is far."""
     rows = _fill_from_nearest(rows, centres)
     squared = squared_distances(rows, centres)
-    reaches = geometry.noise_distance if isinstance(geometry, Noise) else reaches
-    far = np.all(squared > reaches**2, axis=1)
+    far = (geometry or BaseGeometry()).far(rows, squared, reaches)
     ranked = geometry.squares(rows, centres) if geometry and not geometry.is_round else squared
     each, labels = np.arange(len(rows)), ranked.argmin(axis=1)
     if geometry:

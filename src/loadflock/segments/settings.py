@@ -1,6 +1,6 @@
 """The clustering methods, and the settings that say how to fit segments."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
@@ -8,7 +8,18 @@ from pydantic import Field, field_validator, model_validator
 from loadflock.cluster.swarm.settings import Swarm
 from loadflock.errors import InputError
 from loadflock.language import phrases_of
-from loadflock.segments.geometry import BaseGeometry, Ellipsoids, Entropy, Graph, Kernel, Noise
+from loadflock.segments.geometry import (
+    BaseGeometry,
+    Directions,
+    Ellipsoids,
+    Entropy,
+    Gaussians,
+    Graph,
+    Kernel,
+    Medoids,
+    Noise,
+    Typicalities,
+)
 from loadflock.settings import Device, Fuzziness, OrAuto, Scaling, Seed, Settings, spelt
 
 phrase = phrases_of("segments")
@@ -26,12 +37,15 @@ class MethodEntry:
     own_setting: str | None = None  # a field of the geometry and of `ClusterSettings`
     has_m: bool = True
     cpu_only: bool = False
+    keywords: dict[str, Any] = field(default_factory=dict)  # for the estimator
+    takes_gaps: bool = False  # it fits rows with unknown values, by partial distances
+    takes_categories: bool = False
 
 
 _VARIANTS = "loadflock.cluster.variants"
 METHODS = {
-    "pso-fcm": MethodEntry("loadflock.cluster.pso:PSOFuzzyCMeans"),
-    "fcm": MethodEntry("loadflock.cluster.fcm:FuzzyCMeans"),
+    "pso-fcm": MethodEntry("loadflock.cluster.pso:PSOFuzzyCMeans", takes_gaps=True),
+    "fcm": MethodEntry("loadflock.cluster.fcm:FuzzyCMeans", takes_gaps=True),
     "kmeans": MethodEntry("sklearn.cluster:KMeans", has_m=False, cpu_only=True),
     "entropy": MethodEntry(
         f"{_VARIANTS}.entropy:EntropyFuzzyCMeans", Entropy, "temperature", has_m=False
@@ -42,6 +56,20 @@ METHODS = {
         f"{_VARIANTS}.graph:GraphFuzzyCMeans", Graph, "n_neighbors", cpu_only=True
     ),
     "gk": MethodEntry(f"{_VARIANTS}.gk:GustafsonKessel", Ellipsoids, cpu_only=True),
+    "gath-geva": MethodEntry(f"{_VARIANTS}.gath_geva:GathGeva", Gaussians, cpu_only=True),
+    "possibilistic": MethodEntry(
+        f"{_VARIANTS}.possibilistic:PossibilisticFuzzyCMeans", Typicalities
+    ),
+    "medoids": MethodEntry(
+        f"{_VARIANTS}.medoids:FuzzyCMedoids",
+        Medoids,
+        cpu_only=True,
+        keywords={"metric": "manhattan"},
+        takes_categories=True,
+    ),
+    "cosine": MethodEntry(
+        "loadflock.cluster.pso:PSOFuzzyCMeans", Directions, keywords={"metric": "cosine"}
+    ),
 }
 OWN_SETTINGS = {each.own_setting: name for name, each in METHODS.items() if each.own_setting}
 

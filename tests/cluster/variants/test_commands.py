@@ -8,7 +8,7 @@ from sklearn.datasets import make_moons
 from sklearn.metrics import adjusted_rand_score
 
 import loadflock
-from loadflock.segments.settings import Method
+from loadflock.segments.settings import METHODS, Method
 from tests.cluster.variants.building import groups, public_set
 from tests.segments.building import day_table, homes_kwh
 
@@ -39,7 +39,7 @@ def test_cluster_then_assign(run_cli, tmp_path, method):
     assert np.array_equal(shares.argmax(axis=1) + 1, found["segment"])
 
 
-@pytest.mark.parametrize("method", ["entropy", "noise", "kernel", "graph", "gk"])
+@pytest.mark.parametrize("method", [name for name, each in METHODS.items() if each.geometry])
 def test_homes_are_segmented_scored_and_refitted(tmp_path, method):
     kwh, kinds = homes_kwh({"low": 40, "day": 30, "night": 20})
     first = loadflock.segment(day_table(kwh), method=method, k=3)
@@ -72,9 +72,26 @@ def test_noise_is_marked_as_far_and_does_not_sway_k():
     assert found.assignments["far"].to_list() == [False] * 600 + [True] * 30
 
 
-def test_ellipsoids_take_a_wide_table_after_pca():
+def test_the_cosine_groups_baskets_by_their_mix_whatever_their_size():
+    rng = np.random.default_rng(0)
+    labels = rng.integers(3, size=600)
+    baskets = (np.eye(3)[labels] + rng.uniform(0, 0.4, (600, 3))) * rng.lognormal(3, 1, (600, 1))
+    found = loadflock.cluster_table(frame(np.r_[baskets, [[0, 0, 0]]]), method="cosine")
+    assert adjusted_rand_score(labels, found.assignments["segment"][:600]) > 0.99
+    assert found.assignments["far"].to_list() == [False] * 600 + [True]
+
+
+def test_a_stray_is_typical_of_no_segment():
+    X, _ = groups(300, 2, 3)
+    found = loadflock.cluster_table(frame(np.r_[X, [[200, 200]]]), method="possibilistic", k=3)
+    typicality = found.assignments["typicality"]
+    assert typicality[-1] < 0.01 < 0.4 < typicality.median()
+
+
+@pytest.mark.parametrize("method", ["gk", "gath-geva"])
+def test_ellipsoids_take_a_wide_table_after_pca(method):
     X, labels = groups(300, 150, 3, gap=25)
-    found = loadflock.cluster_table(frame(X), method="gk", k=3, pca=3)
+    found = loadflock.cluster_table(frame(X), method=method, k=3, pca=3)
     assert adjusted_rand_score(labels, found.assignments["segment"]) > 0.99
 
 

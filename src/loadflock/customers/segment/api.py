@@ -6,9 +6,9 @@ from typing import Any
 
 from loadflock import progress
 from loadflock.cluster.swarm.settings import Swarm
-from loadflock.customers.segment.features import prepare, row_keys
+from loadflock.customers.segment.features import prepare, row_keys, with_method_for
 from loadflock.customers.segment.results import TableSegmentation
-from loadflock.customers.segment.settings import TableRecipe, TableSettings
+from loadflock.customers.segment.settings import TableRecipe, TableSettings, columns_of
 from loadflock.errors import InputError
 from loadflock.language import phrases_of
 from loadflock.language.results import as_table
@@ -71,7 +71,8 @@ def cluster_table(
     previous_assignments : result, path or DataFrame, optional
         An earlier result, its folder or its assignments.csv, to count who has moved since.
     columns : str or list of str, optional
-        Cluster on exactly these. By default, on those that hold measures.
+        Cluster on exactly these. By default, on those that hold measures. Naming a column of
+        categories selects `method="medoids"`.
     ignore : str or list of str, optional
         Columns to leave out.
     describe : str or list of str, optional
@@ -97,7 +98,7 @@ def cluster_table(
     m : float or "auto"
         As for `segment`.
     method : str, optional
-        As for `segment`.
+        As for `segment`. With "medoids", categories and yes/no columns shape the segments too.
     logs : bool, optional
         As for `segment`.
     temperature, noise_distance, gamma, n_neighbors : number or "auto"
@@ -140,8 +141,8 @@ def cluster_table(
     with progress.stage(phrase("reading")):
         source = _open(table, TableSettings.following(model, given), model)
         settings = TableSettings.following(model, given, source.columns)
-        customers = prepare(source, settings)
-    return fit_segments(customers, settings, model, earlier)
+        customers = prepare(source, with_method_for(source, settings))
+    return fit_segments(customers, customers.settings, model, earlier)
 
 
 def assign_table(
@@ -186,17 +187,17 @@ def assign_table(
     """
     given = TableOptions.among(locals())
     model, earlier = load_model(model), load_assignments(previous_assignments, row_keys)
-    limits = model.parsed_recipe("table", TableRecipe).limits
+    recipe = model.parsed_recipe("table", TableRecipe)
     with progress.stage(phrase("reading")):
         source = _open(table, TableOptions.parse(given), model)
-        customers = prepare(source, TableSettings.following(model, given, source.columns), limits)
+        customers = prepare(source, TableSettings.following(model, given, source.columns), recipe)
     return score_segments(customers, model, earlier)
 
 
 def _open(table: Any, options: TableOptions, model: SegmentModel | None) -> Table:
     """Open a table, with any model's features under that model's spelling of their names."""
     source = options.open(as_table(table))
-    wanted = model.feature_names if model else []
+    wanted = columns_of(model) if model else []
     try:
         names = {source.column(name): name for name in wanted}
     except InputError as error:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,12 +13,13 @@ from loadflock.customers import columns as roles
 from loadflock.customers import reading
 from loadflock.customers.columns import Column, ColumnUse, Role
 from loadflock.customers.segment import screening
+from loadflock.customers.segment.categories import Kinds, common_kinds, indicators
 from loadflock.customers.segment.groups import fit_with_outlying_groups
 from loadflock.customers.segment.naming import label_of, name_customers, rfm_profiles
 from loadflock.customers.segment.results import Agreement, Screened, TableSegmentation
 from loadflock.customers.segment.settings import Limits, Screening, TableRecipe, TableSettings
 from loadflock.errors import InputError
-from loadflock.language import Phrase, phrases_of
+from loadflock.language import Phrase, Verbatim, phrases_of
 from loadflock.language.status import Status
 from loadflock.segments.api import Population, Profiles
 from loadflock.segments.features import Feature, FeatureTable
@@ -26,6 +28,7 @@ from loadflock.segments.model import SegmentModel
 from loadflock.segments.naming import SegmentLabel
 from loadflock.segments.privacy import fold_rare
 from loadflock.segments.scaling import fit_scale
+from loadflock.segments.settings import METHODS
 from loadflock.tables.table import Table, quoted
 
 phrase = phrases_of("tables")
@@ -47,12 +50,16 @@ class Customers(Population[TableSegmentation]):
     @property
     def uses(self) -> tuple[ColumnUse, ...]:
         """What became of each column."""
-        return tuple(ColumnUse.of(each, each.role == Role.MEASURE) for each in self.columns)
+        return tuple(
+            ColumnUse.of(each, each.role == Role.MEASURE or each.name in self.recipe.categories)
+            for each in self.columns
+        )
 
     def values_for(self, model: SegmentModel) -> Floats:
-        values = [
-            reading.read_measure(self.source, n, self.settings.decimal) for n in model.feature_names
-        ]
+        kinds = model.parsed_recipe("table", TableRecipe).categories
+        marks = {each.name: each.values for each in indicators(self.source, kinds)}
+        read = partial(reading.read_measure, self.source, decimal=self.settings.decimal)
+        values: Any = [marks[name] if name in marks else read(name) for name in model.feature_names]
         return np.column_stack(values)[self.measured]
 
     def fit(self, settings: TableSettings, previous: Predecessor | None) -> Fitted:
@@ -110,15 +117,20 @@ class Customers(Population[TableSegmentation]):
             yield phrase("repeated_ids", count=repeats)
 
 
-def prepare(
-    source: Table, settings: TableSettings, limits: dict[str, Limits] | None = None
-) -> Customers:
-    """Pick the features and screen them. Given `limits`, those stand in for the screening."""
-    if limits is None and len(source) < 2:
+def with_method_for(source: Table, settings: TableSettings) -> TableSettings:
+    """Take the method that can use categories, if some are named and no method is."""
+    if "method" in settings.model_fields_set or not _named_kinds(source, settings, text_only=True):
+        return settings
+    return TableSettings.parse(dict(settings) | {"method": "medoids"})
+
+
+def prepare(source: Table, settings: TableSettings, frozen: TableRecipe | None = None) -> Customers:
+    """Pick the features and screen them. A `frozen` recipe gives the limits and the categories."""
+    if frozen is None and len(source) < 2:
         raise InputError(phrase("one_row", name=source.name))
-    given = _given_roles(source, settings)
-    columns = _choose(source, roles.infer_roles(source, given, settings.decimal), settings)
-    fitted = [column for column in columns if column.role == Role.MEASURE]
+    given, columns, kinds = _sort_columns(source, settings, frozen)
+    measures = [column for column in columns if column.role == Role.MEASURE]
+    fitted = measures + indicators(source, kinds)
     shown = [c for c in columns if c.role in (Role.FLAG, Role.DESCRIBED) and c.values is not None]
     values = screening.stacked(fitted + shown)
     measured = np.count_nonzero(~np.isnan(values[:, : len(fitted)]), axis=1) > 0
@@ -126,11 +138,13 @@ def prepare(
         raise InputError(phrase("no_values", name=source.name, column=quoted(fitted[0].name)))
     features = tuple(_feature(source, column) for column in fitted + shown)
     values = values if measured.all() else values[measured]
-    if limits is None:
-        limits = screening.screen(features[: len(fitted)], values[:, : len(fitted)], settings)
-    beyond = screening.outside(limits, [column.name for column in fitted], values[:, : len(fitted)])
+    numbers = values[:, : len(measures)]
+    limits = (
+        frozen.limits if frozen else screening.screen(features[: len(measures)], numbers, settings)
+    )
+    beyond = screening.outside(limits, [column.name for column in measures], numbers)
 
-    recipe = _recipe(given, settings, limits)
+    recipe = _recipe(given, settings, limits, kinds)
     ids = reading.read_ids(source, recipe.id_column)
     status = np.where(measured, Status.OK, Status.UNMEASURED)
     roster = pl.DataFrame({"id": row_keys(ids), "status": status})
@@ -148,6 +162,32 @@ def row_keys(ids: pl.Series) -> pl.Series:
     plain = (turn == 0) & pl.col("id").is_not_null()
     key = pl.when(plain).then(id_).otherwise(pl.format("{}\x1f{}", id_, turn))
     return ids.to_frame("id").select(key).to_series()
+
+
+def _sort_columns(
+    source: Table, settings: TableSettings, frozen: TableRecipe | None
+) -> tuple[dict[str, Role], list[Column], Kinds]:
+    """Return the roles that were given, every column's role, and the categories to cluster on."""
+    is_mixed = METHODS[settings.method].takes_categories
+    kinds = frozen.categories if frozen else _named_kinds(source, settings) if is_mixed else {}
+    given = _given_roles(source, settings) | dict.fromkeys(kinds, Role.CATEGORY)
+    columns = roles.infer_roles(source, given, settings.decimal)
+    if is_mixed and not settings.columns:
+        flags = [each.name for each in columns if each.role == Role.FLAG]
+        columns = screening.with_role(columns, flags, Role.MEASURE)
+        free = [c.name for c in columns if c.role == Role.CATEGORY and c.name not in given]
+        kinds = common_kinds(source, free)
+    columns = _choose(source, columns, settings)
+    if not kinds and not any(column.role == Role.MEASURE for column in columns):
+        raise InputError(phrase("no_measures", name=source.name, columns=roles.listing(columns)))
+    return given, _best_by_anova(source, columns, settings) if settings.select else columns, kinds
+
+
+def _named_kinds(source: Table, settings: TableSettings, text_only: bool = False) -> Kinds:
+    """Return the kinds of those of `columns` that hold categories, as text or else as codes."""
+    named = reading.columns_named(source, settings.columns or ())
+    named = [name for name in named if not (text_only and roles.holds_numbers(source, name))]
+    return common_kinds(source, [name for name in named if roles.holds_categories(source, name)])
 
 
 def _given_roles(source: Table, settings: TableSettings) -> dict[str, Role]:
@@ -170,14 +210,10 @@ def _choose(source: Table, columns: list[Column], settings: TableSettings) -> li
     if settings.columns:
         wanted = reading.columns_named(source, settings.columns)
         others = {c.name for c in columns if c.role == Role.MEASURE} - set(wanted)
-        columns = screening.with_role(columns, others, Role.DESCRIBED)
-    else:
-        columns = screening.drop_sparse(screening.settle_flags(columns))
-        # Unscaled columns are coordinates, and each counts as it stands.
-        columns = columns if settings.scaling == "none" else screening.drop_redundant(columns)
-    if not any(column.role == Role.MEASURE for column in columns):
-        raise InputError(phrase("no_measures", name=source.name, columns=roles.listing(columns)))
-    return _best_by_anova(source, columns, settings) if settings.select else columns
+        return screening.with_role(columns, others, Role.DESCRIBED)
+    columns = screening.drop_sparse(screening.settle_flags(columns))
+    # Unscaled columns are coordinates, and each counts as it stands.
+    return columns if settings.scaling == "none" else screening.drop_redundant(columns)
 
 
 def _best_by_anova(source: Table, columns: list[Column], settings: TableSettings) -> list[Column]:
@@ -197,6 +233,10 @@ def _best_by_anova(source: Table, columns: list[Column], settings: TableSettings
 
 
 def _feature(source: Table, column: Column) -> Feature:
+    if column.kind:
+        name, kind = map(Verbatim, column.kind)
+        label: Phrase = phrase("of_kind", column=name, kind=kind)
+        return Feature(column.name, label, "share", category=column.kind)
     named_share = column.name in _SHARE_FEATURES or reading.is_percentage(source, column.name)
     is_share = (named_share or column.role == Role.FLAG) and _within_one(column.values)
     label, meaning = label_of(column.name, source.columns)
@@ -209,7 +249,7 @@ def _within_one(values: Floats | None) -> bool:
 
 
 def _recipe(
-    given: dict[str, Role], settings: TableSettings, limits: dict[str, Limits]
+    given: dict[str, Role], settings: TableSettings, limits: dict[str, Limits], kinds: Kinds
 ) -> TableRecipe:
     def named(wanted: Role) -> tuple[str, ...]:
         return tuple(name for name, role in given.items() if role == wanted)
@@ -221,6 +261,7 @@ def _recipe(
         ignored=named(Role.IGNORED),
         screening=Screening.picked_from(settings),
         limits=limits,
+        categories=kinds,
     )
 
 

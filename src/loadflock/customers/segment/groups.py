@@ -25,7 +25,7 @@ def fit_with_outlying_groups(
     table: FeatureTable, settings: TableSettings, previous: Predecessor | None
 ) -> Fitted:
     """Fit segments without the outliers, then let in those that are groups."""
-    fit = partial(fit_centres, previous=previous, pca=settings.pca)
+    fit = partial(fit_centres, previous=previous, pca=settings.pca, keep_gaps=True)
     without, flagged = fit(table, settings), table.outliers
     if flagged is None or flagged.sum() < MIN_GROUP_ROWS:
         return without

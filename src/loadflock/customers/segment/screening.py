@@ -179,7 +179,7 @@ def outside(limits: dict[str, Limits], names: Sequence[str], values: Floats) -> 
 
 def _bounds(limits: dict[str, Limits], names: Sequence[str]) -> Floats:
     pairs = [(limits[n].low, limits[n].high) if n in limits else (-np.inf, np.inf) for n in names]
-    return np.array(pairs).T
+    return np.array(pairs).reshape(-1, 2).T
 
 
 def _without_spike(ordered: Floats) -> Floats:

@@ -1,11 +1,12 @@
 """The settings of `cluster`, and what a model of a table records of them."""
 
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
 from loadflock.customers.reading import Names
+from loadflock.customers.segment.categories import feature_name
 from loadflock.errors import InputError
 from loadflock.language import Phrase
 from loadflock.segments.model import SegmentModel
@@ -39,6 +40,16 @@ class TableRecipe(Settings):
     ignored: tuple[str, ...]
     screening: Screening
     limits: dict[str, Limits]
+    categories: dict[str, Annotated[tuple[str, ...], Field(min_length=1)]] = Field(
+        default_factory=dict
+    )  # the kinds that are features, by column
+
+
+def columns_of(model: SegmentModel) -> list[str]:
+    """Return the columns of the table that a model's features were made from."""
+    kinds = model.parsed_recipe("table", TableRecipe).categories
+    made = {feature_name(column, kind) for column in kinds for kind in kinds[column]}
+    return [*(name for name in model.feature_names if name not in made), *kinds]
 
 
 class TableSettings(TableOptions, Screening, ClusterSettings):
@@ -77,5 +88,5 @@ class TableSettings(TableOptions, Screening, ClusterSettings):
                 "ignore": [name for name in recipe.ignored if name in present],
             }
             if not any(given.get(key) for key in ("describe", "ignore", "select")):
-                inherited["columns"] = model.feature_names
+                inherited["columns"] = columns_of(model)
         return cls.parse(inherited | given)
