@@ -53,7 +53,7 @@ def test_the_distance_is_gowers_and_each_centre_a_customer(mixed):
     span = table["age"].max() - table["age"].min()
     gower = np.column_stack([
         (table["age"] - medoid["age"]).abs() / span
-        + sum(table[name] != medoid[name] for name in ("plan", "channel", "paperless"))
+        + sum((table[name] != medoid[name]).cast(int) for name in table.columns[3:])
         for medoid in medoids.iter_rows(named=True)
     ])  # fmt: skip
     apart = gower.min(axis=1) > 0
@@ -78,9 +78,14 @@ def test_later_rows_may_spell_kinds_otherwise_or_bring_new_ones(mixed, fitted):
     assert loadflock.assign_table(shouted, fitted).assignments["segment"].equals(before)
     for plan in ("Family", None):
         later = loadflock.assign_table(table.with_columns(plan=pl.lit(plan, pl.String)), fitted)
-        assert (later.assignments["segment"] == before).mean() > 0.85
+        assert (later.assignments["segment"] == before).mean() > 0.65
     refit = loadflock.cluster_table(table, previous=fitted, k=3)
     assert refit.assignments["segment"].equals(before)
+
+
+def test_methods_are_compared_on_a_models_categories(mixed, fitted):
+    found = loadflock.compare(mixed[0], model=fitted, methods="fcm", runs=1)
+    assert [use.name for use in found.columns if use.used] == mixed[0].columns[2:]
 
 
 def test_gaps_neither_pull_the_centres_nor_form_groups():

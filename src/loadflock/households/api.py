@@ -124,7 +124,8 @@ def segment(
     m : float or "auto"
         The fuzziness, above 1.
     method : str, default "pso-fcm"
-        Or "fcm", "kmeans", "entropy", "noise", "kernel", "graph" or "gk".
+        Or "fcm", "kmeans", "entropy", "noise", "kernel", "graph", "gk", "gath-geva",
+        "possibilistic", "medoids" or "cosine".
     scaling : str, default "zscore"
         Or "minmax", "robust" or "none".
     logs : bool, default True

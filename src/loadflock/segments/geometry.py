@@ -135,7 +135,7 @@ class Directions(BaseGeometry):
         return 2 * np.nan_to_num(cdist(rows, centres, "cosine"), nan=1.0)
 
     def far(self, rows: Floats, squared: Floats, reaches: Floats | float) -> Mask:
-        return ~rows.any(axis=1)  # it has no direction
+        return np.count_nonzero(rows, axis=1) == 0  # it has no direction
 
 
 class _Shaped(BaseGeometry):

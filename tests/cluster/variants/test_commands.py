@@ -24,6 +24,7 @@ def segments_in(folder):
 @pytest.mark.parametrize("method", get_args(Method))
 def test_cluster_then_assign(run_cli, tmp_path, method):
     X, labels = groups(240, 3, 3)
+    X -= X.mean(axis=0)  # so that the groups differ in direction too
     X[::40, 1] = np.nan
     table, first, later = tmp_path / "table.csv", tmp_path / "first", tmp_path / "later"
     frame(X).fill_nan(None).write_csv(table)

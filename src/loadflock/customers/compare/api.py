@@ -16,8 +16,8 @@ from loadflock.cluster.swarm.settings import Swarm
 from loadflock.customers.columns import ColumnUse, result_columns
 from loadflock.customers.compare import methods
 from loadflock.customers.compare.methods import Experiment
-from loadflock.customers.segment.features import Customers, prepare
-from loadflock.customers.segment.settings import TableSettings
+from loadflock.customers.segment.features import prepare
+from loadflock.customers.segment.settings import TableSettings, columns_of, kinds_of
 from loadflock.errors import InputError
 from loadflock.language import Phrase, phrases_of
 from loadflock.language.results import Result, as_table
@@ -26,7 +26,6 @@ from loadflock.segments.methods import count_distinct
 from loadflock.segments.model import ModelSource, SegmentModel, load_model
 from loadflock.segments.results import Segmentation
 from loadflock.segments.scaling import fill_with_medians
-from loadflock.segments.scoring import Scorer
 from loadflock.segments.settings import OWN_SETTINGS
 from loadflock.tables.table import Table
 
@@ -256,16 +255,16 @@ def _model_beside(table: Any, source: Table, settings: CompareSettings) -> Segme
         return table.model if isinstance(table, Segmentation) else None
     path = Path(table).with_name("model.json")
     model = load_model(path) if result_columns(source) and path.is_file() else None
-    return model if model and set(model.feature_names) <= set(source.columns) else None
+    return model if model and set(columns_of(model)) <= set(source.columns) else None
 
 
 def _under_model(
     source: Table, model: SegmentModel, settings: CompareSettings, how: str
 ) -> ComparedRows:
-    names, k = [source.column(name) for name in model.feature_names], len(model.segments)
+    names, k = [source.column(name) for name in columns_of(model)], len(model.segments)
     settings = settings.model_copy(update={"columns": tuple(names), "k": settings.k or k})
-    customers = prepare(source, settings, limits={})
-    values = _scaled(customers, model.scorer, names)
+    customers = prepare(source, settings, limits={}, kinds=kinds_of(model))
+    values = fill_with_medians(model.scorer.scaled(customers.values_for(model)))
     picked = without_strays(values, settings) | (not settings.outliers)
     m = settings.m or (model.m if settings.k == k and model.geometry is None else None)
     note = phrase(f"note_{how}")
@@ -279,15 +278,12 @@ def _as_cluster_would(source: Table, settings: CompareSettings) -> ComparedRows:
     plain = settings.model_copy(update={"swarm": None})
     # Only a fit tells whether the outliers are strays, or small groups that k asks for.
     fitted = customers.fit(plain, None)
-    values = _scaled(customers, fitted.scorer, fitted.scorer.feature_names)
+    picked = customers.table.pick(customers.table.values, fitted.scorer.feature_names)
+    values = fill_with_medians(fitted.scorer.scaled(picked))
     rows = ComparedRows(values, k, fitted.scorer.m, phrase("note_cluster"), customers.uses)
     if not fitted.fit.kept_out or (outliers := customers.table.outliers) is None:
         return rows
     return replace(rows, values=values[~outliers], kept_out=int(outliers.sum()))
-
-
-def _scaled(customers: Customers, scorer: Scorer, names: list[str]) -> Floats:
-    return fill_with_medians(scorer.scaled(customers.table.pick(customers.table.values, names)))
 
 
 def _experiment(rows: ComparedRows, options: CompareSettings) -> Experiment:

@@ -190,7 +190,8 @@ def assign_table(
     recipe = model.parsed_recipe("table", TableRecipe)
     with progress.stage(phrase("reading")):
         source = _open(table, TableOptions.parse(given), model)
-        customers = prepare(source, TableSettings.following(model, given, source.columns), recipe)
+        settings = TableSettings.following(model, given, source.columns)
+        customers = prepare(source, settings, recipe.limits, recipe.categories)
     return score_segments(customers, model, earlier)
 
 

@@ -17,7 +17,13 @@ from loadflock.customers.segment.categories import Kinds, common_kinds, indicato
 from loadflock.customers.segment.groups import fit_with_outlying_groups
 from loadflock.customers.segment.naming import label_of, name_customers, rfm_profiles
 from loadflock.customers.segment.results import Agreement, Screened, TableSegmentation
-from loadflock.customers.segment.settings import Limits, Screening, TableRecipe, TableSettings
+from loadflock.customers.segment.settings import (
+    Limits,
+    Screening,
+    TableRecipe,
+    TableSettings,
+    kinds_of,
+)
 from loadflock.errors import InputError
 from loadflock.language import Phrase, Verbatim, phrases_of
 from loadflock.language.status import Status
@@ -56,8 +62,7 @@ class Customers(Population[TableSegmentation]):
         )
 
     def values_for(self, model: SegmentModel) -> Floats:
-        kinds = model.parsed_recipe("table", TableRecipe).categories
-        marks = {each.name: each.values for each in indicators(self.source, kinds)}
+        marks = {each.name: each.values for each in indicators(self.source, kinds_of(model))}
         read = partial(reading.read_measure, self.source, decimal=self.settings.decimal)
         values: Any = [marks[name] if name in marks else read(name) for name in model.feature_names]
         return np.column_stack(values)[self.measured]
@@ -124,11 +129,16 @@ def with_method_for(source: Table, settings: TableSettings) -> TableSettings:
     return TableSettings.parse(dict(settings) | {"method": "medoids"})
 
 
-def prepare(source: Table, settings: TableSettings, frozen: TableRecipe | None = None) -> Customers:
-    """Pick the features and screen them. A `frozen` recipe gives the limits and the categories."""
-    if frozen is None and len(source) < 2:
+def prepare(
+    source: Table,
+    settings: TableSettings,
+    limits: dict[str, Limits] | None = None,
+    kinds: Kinds | None = None,
+) -> Customers:
+    """Pick the features and screen them, unless a model gives the `limits` and the `kinds`."""
+    if limits is None and len(source) < 2:
         raise InputError(phrase("one_row", name=source.name))
-    given, columns, kinds = _sort_columns(source, settings, frozen)
+    given, columns, kinds = _sort_columns(source, settings, kinds)
     measures = [column for column in columns if column.role == Role.MEASURE]
     fitted = measures + indicators(source, kinds)
     shown = [c for c in columns if c.role in (Role.FLAG, Role.DESCRIBED) and c.values is not None]
@@ -139,9 +149,8 @@ def prepare(source: Table, settings: TableSettings, frozen: TableRecipe | None =
     features = tuple(_feature(source, column) for column in fitted + shown)
     values = values if measured.all() else values[measured]
     numbers = values[:, : len(measures)]
-    limits = (
-        frozen.limits if frozen else screening.screen(features[: len(measures)], numbers, settings)
-    )
+    if limits is None:
+        limits = screening.screen(features[: len(measures)], numbers, settings)
     beyond = screening.outside(limits, [column.name for column in measures], numbers)
 
     recipe = _recipe(given, settings, limits, kinds)
@@ -165,11 +174,12 @@ def row_keys(ids: pl.Series) -> pl.Series:
 
 
 def _sort_columns(
-    source: Table, settings: TableSettings, frozen: TableRecipe | None
+    source: Table, settings: TableSettings, kinds: Kinds | None
 ) -> tuple[dict[str, Role], list[Column], Kinds]:
     """Return the roles that were given, every column's role, and the categories to cluster on."""
     is_mixed = METHODS[settings.method].takes_categories
-    kinds = frozen.categories if frozen else _named_kinds(source, settings) if is_mixed else {}
+    if kinds is None:
+        kinds = _named_kinds(source, settings) if is_mixed else {}
     given = _given_roles(source, settings) | dict.fromkeys(kinds, Role.CATEGORY)
     columns = roles.infer_roles(source, given, settings.decimal)
     if is_mixed and not settings.columns:
@@ -234,14 +244,18 @@ def _best_by_anova(source: Table, columns: list[Column], settings: TableSettings
 
 def _feature(source: Table, column: Column) -> Feature:
     if column.kind:
-        name, kind = map(Verbatim, column.kind)
-        label: Phrase = phrase("of_kind", column=name, kind=kind)
+        name, value = map(Verbatim, column.kind)
+        label: Phrase = phrase("of_kind", column=name, kind=value)
         return Feature(column.name, label, "share", category=column.kind)
     named_share = column.name in _SHARE_FEATURES or reading.is_percentage(source, column.name)
-    is_share = (named_share or column.role == Role.FLAG) and _within_one(column.values)
+    is_share = _is_yes_or_no(column.values) or (named_share and _within_one(column.values))
     label, meaning = label_of(column.name, source.columns)
     kind: Kind = "share" if is_share else "number"
     return Feature(column.name, label, kind, column.role != Role.MEASURE, meaning)
+
+
+def _is_yes_or_no(values: Floats | None) -> bool:
+    return values is not None and not (np.abs(values * (1 - values)) > 0).any()
 
 
 def _within_one(values: Floats | None) -> bool:
@@ -261,7 +275,7 @@ def _recipe(
         ignored=named(Role.IGNORED),
         screening=Screening.picked_from(settings),
         limits=limits,
-        categories=kinds,
+        categories=dict(kinds),
     )
 
 

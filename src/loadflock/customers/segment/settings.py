@@ -6,7 +6,7 @@ from typing import Annotated, Any, Self
 from pydantic import Field, model_validator
 
 from loadflock.customers.reading import Names
-from loadflock.customers.segment.categories import feature_name
+from loadflock.customers.segment.categories import Kinds, feature_name
 from loadflock.errors import InputError
 from loadflock.language import Phrase
 from loadflock.segments.model import SegmentModel
@@ -45,9 +45,14 @@ class TableRecipe(Settings):
     )  # the kinds that are features, by column
 
 
+def kinds_of(model: SegmentModel) -> Kinds:
+    """Return the categories that are features of a model. One fitted on meters has none."""
+    return model.parsed_recipe("table", TableRecipe).categories if model.source == "table" else {}
+
+
 def columns_of(model: SegmentModel) -> list[str]:
     """Return the columns of the table that a model's features were made from."""
-    kinds = model.parsed_recipe("table", TableRecipe).categories
+    kinds = kinds_of(model)
     made = {feature_name(column, kind) for column in kinds for kind in kinds[column]}
     return [*(name for name in model.feature_names if name not in made), *kinds]
 

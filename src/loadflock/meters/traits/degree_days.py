@@ -68,7 +68,7 @@ def fit_lines(power: Power, targets: Sequence[Floats], picked: Mask, terms: Term
     cross, squares = np.split(sums, [products.shape[1]], axis=1)
     cross = cross.reshape(power.n_meters, n_controls, both.shape[1])
     gram, shared = np.split(cross, [n_controls], axis=2)
-    inverse = np.linalg.inv(gram + 1e-6 * np.eye(n_controls))
+    inverse = np.linalg.inv(gram + 1e-6 * np.eye(n_controls)).astype(float, copy=False)
     spread = squares - (shared * (inverse @ shared)).sum(axis=1)
     spread[spread < 1] = np.nan
     design = _Design(

@@ -73,7 +73,7 @@ def find_night_storage(power: Power, quiet: Mask) -> tuple[Estimate, Mask]:
     is_stored &= is_raised[power.blocks.meter, an_hour_in]
     count = np.bincount(nights.meter, habit.in_run, power.n_meters)
     figures = habit.kw, (habit.start + _EVENING) % 24, count, habit.repeat_share
-    evidence = dict(zip(_EVIDENCE, figures, strict=True))
+    evidence = dict(zip(_EVIDENCE, np.array(figures, float), strict=True))
     return power.of_load(score, _load(power, power.blocks.take(is_stored)), evidence), is_stored
 
 

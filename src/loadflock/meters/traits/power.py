@@ -147,7 +147,7 @@ class Power:
     @cached_property
     def late_hours(self) -> Floats:
         """The hours of each slot that lie after noon. A daily total counts as late."""
-        return (self.hours >= 12) * (24 / self.slots)
+        return np.where(self.hours >= 12, 24 / self.slots, 0.0)
 
     @cached_property
     def extremes_kw(self) -> Floats:
