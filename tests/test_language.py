@@ -156,9 +156,8 @@ def test_every_code_has_its_phrase():
 
 def test_every_phrase_is_used():
     """Loosely: its name, or what its name is built from, occurs somewhere in the source."""
-    words = set(
-        re.findall(r'word\(["\'](\w+)', (SOURCE / "report/assets/page.html").read_text("utf-8"))
-    )
+    templates = "".join(path.read_text("utf-8") for path in SOURCE.glob("report/assets/*.html"))
+    words = set(re.findall(r'word\(["\'](\w+)', templates))
     patterns = set()
     for node in (node for tree in TREES.values() for node in ast.walk(tree)):
         if isinstance(node, ast.JoinedStr):

@@ -19,7 +19,7 @@ JOB_OF |= {"design": "design_tariff", "evaluate": "evaluate_events"}
 JOB_OF |= {"compare": "compare_methods"} | {name: name for name in JOBS if name in COMMANDS}
 # Options that are not the job's: of reading, of saving, and those that stand for another keyword.
 OTHERS = {*MeterSource.__annotations__, *WeatherSource.__annotations__, "config", "out", "lang"}
-OTHERS |= {"tariff", "show_example"}
+OTHERS |= {"tariff", "show_example", "single_file"}
 
 
 @pytest.mark.parametrize(("command", "job"), JOB_OF.items())

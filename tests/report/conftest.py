@@ -57,7 +57,7 @@ def open_report(browser):
 
     def open_(path):
         report = OpenReport(page := context.new_page())
-        note, local = report.problems.append, (path.as_uri(), "data:", "blob:")
+        note, local = report.problems.append, ("file:", "data:", "blob:")
         page.on("console", lambda message: message.type == "error" and note(message.text))
         page.on("pageerror", lambda error: note(str(error)))
         page.on("request", lambda request: request.url.startswith(local) or note(request.url))

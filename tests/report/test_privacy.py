@@ -67,7 +67,7 @@ def test_a_small_segment_shows_only_its_name_and_size(lopsided, slots, tmp_path)
     [(index, small)] = [each for each in enumerate(result.segments) if each[1].size == 2]
     own_kwh = result.segment_table["mean_daily_kwh"][index]
     page, figures = page_of(result, tmp_path), loadflock.figures(result)
-    assert f"{own_kwh:.1f}" not in page[page.index("<main>") : page.index('id="figures"')]
+    assert f"{own_kwh:.1f}" not in page[page.index("<main>") : page.index('class="figures"')]
     assert f"fewer than {MIN_GROUP_SIZE} members" in page and small.advice not in page
     assert not [name for name in figures if name.startswith(f"segment_{small.number}_")]
     drawn = [

@@ -94,7 +94,9 @@ class Section:
 class Page:
     """A report's page. Its first screen holds `key_figures`, the findings and `overview`.
 
-    A section with no blocks is left out.
+    A section with no blocks is left out. The first report of the folder carries `main_finding`,
+    which is by default the first finding. A `personal` page names a customer, so no other page
+    links to it or quotes it.
     """
 
     title: Text
@@ -102,14 +104,14 @@ class Page:
     key_figures: Sequence[KeyFigure] = ()
     overview: Sequence[Block] = ()
     sections: Sequence[Section] = ()
+    main_finding: Phrase | None = None
+    command: str = ""  # the one that writes it, where that is not the result's `kind`
+    personal: bool = False
 
     def charts(self) -> dict[str, Chart]:
         """Return the page's charts by name."""
-        blocks = [*self.overview, *(block for section in self.sections for block in section.blocks)]
-        charts = list(_charts_in(blocks))
-        by_name = {chart.name: chart for chart in charts}
-        assert len(by_name) == len(charts), "two charts of one page share a name"
-        return by_name
+        in_sections = (block for section in self.sections for block in section.blocks)
+        return charts_by_name([*self.overview, *in_sections])
 
 
 class Blocks:
@@ -162,6 +164,14 @@ class Blocks:
     def sections(self, **blocks: Sequence[Block]) -> list[Section]:
         """Make a section of each list of blocks, headed by the phrase `section_NAME`."""
         return [Section(self.phrase(f"section_{name}"), each) for name, each in blocks.items()]
+
+
+def charts_by_name(blocks: Sequence[Block]) -> dict[str, Chart]:
+    """Return the charts among blocks, and within them, by name."""
+    charts = list(_charts_in(blocks))
+    by_name = {chart.name: chart for chart in charts}
+    assert len(by_name) == len(charts), "two charts of one page share a name"
+    return by_name
 
 
 def _charts_in(blocks: Sequence[Block]) -> Iterator[Chart]:

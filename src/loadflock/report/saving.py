@@ -1,23 +1,20 @@
-"""Any result to its files, its one offline HTML page, and its figures."""
+"""Any result to its files, its offline HTML page, and its figures."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from functools import cache, partial
-from importlib.resources import files
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from jinja2 import Environment, StrictUndefined, Template
-
 from loadflock import progress
 from loadflock.errors import InputError, warn
-from loadflock.language import LANGUAGES, Language, Phrase, Text, phrases_of, say
-from loadflock.language.numbers import number
+from loadflock.language import LANGUAGES, Language, phrases_of, say
 from loadflock.language.plain import as_json
 from loadflock.language.results import Result
 from loadflock.report.charts import as_chart_text
-from loadflock.report.page import MODEL, REPORT_FILE, Column, Page, Report, cautions
-from loadflock.report.theme import FONT, TEMPLATE, asset
+from loadflock.report.linking import link_reports
+from loadflock.report.page import MODEL, REPORT_FILE, Report
+from loadflock.report.rendering import report_html
+from loadflock.report.theme import TEMPLATE
 from loadflock.segments.model import HasModel
 from loadflock.segments.rewording import REPLACED_MODEL, would_lose_words
 from loadflock.tables.writing.output import write_outputs
@@ -52,11 +49,17 @@ class Saved:
 
 
 def save(
-    result: Result, out: str | Path, lang: Language = "en", *, inputs: Collection[str | Path] = ()
+    result: Result,
+    out: str | Path,
+    lang: Language = "en",
+    *,
+    inputs: Collection[str | Path] = (),
+    single_file: bool = False,
 ) -> Saved:
     """Write a result's report and tables, as its command does.
 
-    Earlier outputs are replaced whole or not at all.
+    Earlier outputs are replaced whole or not at all. Reports in a folder and its subfolders link to
+    each other and share one copy of Plotly, and the first carries each one's main finding.
 
     Parameters
     ----------
@@ -68,6 +71,9 @@ def save(
         The language of the report, and of the text in the tables.
     inputs : list of paths
         Files that must never be replaced.
+    single_file : bool
+        Whether report.html keeps its own copy of Plotly, and no links, so that it can be mailed.
+        A report with no other beside it is such a file anyway.
 
     Returns
     -------
@@ -89,8 +95,10 @@ def save(
         if old := new and would_lose_words(Path(out), new):
             contents[REPLACED_MODEL] = old.to_json()
         if report.page:
-            contents[REPORT_FILE] = _render(report.page(result.for_management()), result, lang)
+            contents[REPORT_FILE] = report_html(result, lang, single_file=single_file)
         paths = write_outputs(Path(out), contents, [Path(path) for path in inputs])
+        if report.page:
+            link_reports(Path(out))
     if old:
         warn(phrase("segments.words_kept", path=Path(out, REPLACED_MODEL)))
     return Saved(paths, [finding.render(lang) for finding in report.all_findings(result)])
@@ -139,39 +147,3 @@ def _report_of(result: Result, lang: str) -> Report:
     if not isinstance(result, Result):
         raise InputError(phrase("no_report", kind=type(result).__name__))
     return result.report()
-
-
-def _render(page: Page, result: Result, lang: Language) -> str:
-    """Return the page, with its scripts and styles inside it."""
-    return _template().render(
-        page=page,
-        findings=result.report().own_findings(result),
-        cautions=cautions(result),
-        sections=[section for section in page.sections if any(section.blocks)],
-        lang=lang,
-        say=partial(say, lang=lang),
-        word=lambda name: phrase(name).render(lang),
-        cell=lambda value, column: say(_cell(value, column), lang),
-        figures={name: chart.figure(lang) for name, chart in page.charts().items()},
-        theme=TEMPLATE,
-        font=FONT,
-        style=asset("page.css"),
-        script=asset("page.js"),
-        plotly=(files("plotly") / "package_data/plotly.min.js").read_text(encoding="utf-8"),
-    )
-
-
-def _cell(value: Text | float | None, column: Column | Text) -> Text:
-    if isinstance(value, Phrase | str):
-        return value
-    return number(value, column.spec if isinstance(column, Column) else "")
-
-
-@cache
-def _template() -> Template:
-    jinja = Environment(
-        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    jinja.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
-    jinja.filters["kind"] = lambda block: type(block).__name__
-    return jinja.from_string(asset("page.html"))

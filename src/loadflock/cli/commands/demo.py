@@ -51,7 +51,7 @@ def demo(
         invented.write_capacities(data)
         trial = invented.trial(seed, output.lang).write(data)
     saved = {
-        job: loadflock.save(result, folders[job], output.lang)
+        job: loadflock.save(result, folders[job], output.lang, single_file=output.single_file)
         for job, result in _jobs(output.out, trial, *paths)
     }
     output.say(Phrase("demo.invented", homes=homes, days=days, folder=data))

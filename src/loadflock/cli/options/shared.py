@@ -25,6 +25,9 @@ class Output:
     lang: Annotated[
         Literal["en", "zh"], Option(case_sensitive=False, help="Language of all that is said.")
     ] = "en"
+    single_file: Annotated[
+        bool, Option("--single-file", help="Write the report as one file, to be mailed.")
+    ] = False
 
     def prepare(self, job: Job, *inputs: str | Path | None, has_model: bool = False) -> None:
         """Fail early if the result of `job` could not be saved, or would replace an input.
@@ -42,7 +45,7 @@ class Output:
         """Write the result's files, and print its findings and what was written."""
         from loadflock.report.saving import REPORT_FILE, save
 
-        saved = save(result, self.out, self.lang)
+        saved = save(result, self.out, self.lang, single_file=self.single_file)
         names = [path.name for path in saved.paths]
         self.list_findings(saved.findings)
         self.say(Phrase("page.written", folder=self.out, names=names))

@@ -1,5 +1,7 @@
 "use strict";
-const { theme, figures } = JSON.parse(document.getElementById("figures").textContent);
+const sets = [...document.querySelectorAll("script.figures")].map((each) => JSON.parse(each.textContent));
+const figures = Object.assign({}, ...sets.map((each) => each.figures));
+const theme = sets[0]?.theme;
 const config = { displayModeBar: false, showTips: false };
 
 // A 3-D scatter as a flat figure, seen from `turn` and `tilt`. Plotly's own needs WebGL, which
@@ -69,7 +71,38 @@ function draw(box) {
   return figure.layout.scene ? turnable(box, (view) => show(projected(figure, view))) : show(figure);
 }
 
-const waiting = [...document.querySelectorAll(".chart")];
+// Links lead nowhere in a copy that travels alone.
+function unlink(page) {
+  page.querySelectorAll(".reports").forEach((bar) => bar.remove());
+  page.querySelectorAll(".others a").forEach((link) => link.removeAttribute("href"));
+}
+
+// A page on disk may not read the shared script's file, but the function in it knows its own text.
+function saveAsOneFile(page) {
+  unlink(page);
+  const script = page.querySelector("script[src]");
+  script?.removeAttribute("src");
+  script?.append(`(${loadPlotly})();`);
+  page.querySelector("#listing")?.remove();
+  const file = new Blob([`<!DOCTYPE html>\n${page.outerHTML}`], { type: "text/html" });
+  const link = { href: URL.createObjectURL(file), download: `${document.title}.html` };
+  Object.assign(document.createElement("a"), link).click();
+}
+
+const oneFile = document.getElementById("one-file");
+if (oneFile) {
+  const undrawn = document.documentElement.cloneNode(true);
+  oneFile.onclick = () => saveAsOneFile(undrawn.cloneNode(true));
+}
+if (!window.Plotly) {
+  unlink(document);
+  document.body.classList.add("without-plotly");
+  const why = document.querySelector("[data-if-missing]")?.dataset.ifMissing;
+  const note = Object.assign(document.createElement("p"), { className: "note", textContent: why });
+  if (why) document.querySelector(".title").after(note);
+}
+
+const waiting = window.Plotly ? [...document.querySelectorAll(".chart")] : [];
 
 function fit() {
   for (const box of document.querySelectorAll(".js-plotly-plot")) {

@@ -102,6 +102,8 @@ def _page(result: TableSegmentation) -> Page:
                 method=method.fit_blocks(result),
             ),
         ],
+        next(findings.on_changes(result), None),
+        "cluster" if result.fit else "assign",
     )
 
 

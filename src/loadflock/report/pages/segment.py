@@ -200,6 +200,8 @@ def _page(result: HouseholdSegmentation) -> Page:
             choice=method.choice_blocks(result),
             method=[*method.fit_blocks(result, _feature_settings(result)), _with_weather(result)],
         ),
+        next(findings.on_changes(result), None),
+        "segment" if result.fit else "assign",
     )
 
 

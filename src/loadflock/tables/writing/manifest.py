@@ -21,7 +21,7 @@ _FORMAT, _VERSION = "loadflock-outputs", 1
 # The demo's data, and the table that `rfm` makes for `cluster`.
 _MEANT_AS_INPUT = ("readings.csv", "last_month.csv", "weather.csv", "customers.csv")
 
-# How each file of release 0.1.0 begins. That release kept no manifest.
+# How our files begin, for those of release 0.1.0, which kept no manifest, and those copied without.
 _CSV_HEADINGS = {
     "accuracy.csv": "days_ahead,forecast,last_week,",
     "assignments.csv": "id,status,segment,segment_name,",
@@ -50,6 +50,7 @@ _CSV_HEADINGS = {
     "weather.csv": "date,mean_temp_c,min_temp_c,max_temp_c\n",
 }
 _OPENINGS = {name: f"\ufeff({headings})" for name, headings in _CSV_HEADINGS.items()} | {
+    "loadflock-plotly.js": r"// Plotly, shared by Loadflock's reports",
     "model.json": r'\{\s+"format": "loadflock-model"',
     "report.html": r"\s*<!DOCTYPE html>.*default-src 'none'.*--ink: #1f2933",
     "rfm_summary.json": r'\{\n  "customers": \d+,\n  "first_date"',

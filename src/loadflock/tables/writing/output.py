@@ -5,7 +5,7 @@ import os
 import shutil
 import time
 import warnings
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from pathlib import Path
@@ -102,18 +102,44 @@ def write_outputs(
     Earlier files are touched only once all new ones are complete.
     """
     check_outputs(folder, contents, inputs)
-    wanted = {name: content for name, content in contents.items() if content is not None}
     with writing_to(folder):
         folder.mkdir(parents=True, exist_ok=True)
-        with locked(folder), staging_in(folder) as new:
-            hashes = _write_all(new, folder, wanted)
-            # Writing may have taken a minute, in which a file was opened or edited.
-            replaced, recorded = _replaceable(folder, contents, inputs), read_manifest(folder)
-            _back_up([path for path in replaced if path.name not in recorded], hashes)
-            staying = {path.name for path in folder.iterdir()} - contents.keys()
-            others = {name: recorded[name] for name in staying & recorded.keys()}
-            _write(new / MANIFEST, manifest_document(others | hashes))
-            swap_in(new, replaced)
+        with locked(folder):
+            return _replace(folder, contents, inputs)
+
+
+def revise_output(path: Path, revise: Callable[[str], str]) -> bool:
+    """Replace a text file with `revise` of its text, and tell whether the file was ours to change.
+
+    One that is gone, edited or not in the manifest stays as it is. No other run can replace the
+    file between the reading and the writing.
+    """
+    folder = path.parent
+    if not has_had_a_writer(folder):
+        return False
+    with writing_to(path), locked(folder):
+        if origin_of(path, read_manifest(folder)) != "ours":
+            return False
+        text = path.read_bytes().decode()
+        if (revised := revise(text)) != text:
+            _replace(folder, {path.name: revised})
+    return True
+
+
+def _replace(
+    folder: Path, contents: Mapping[str, Any], inputs: Collection[Path] = ()
+) -> list[Path]:
+    """Write the files aside, then swap them and the manifest in. The caller holds the lock."""
+    wanted = {name: content for name, content in contents.items() if content is not None}
+    with staging_in(folder) as new:
+        hashes = _write_all(new, folder, wanted)
+        # Writing may have taken a minute, in which a file was opened or edited.
+        replaced, recorded = _replaceable(folder, contents, inputs), read_manifest(folder)
+        _back_up([path for path in replaced if path.name not in recorded], hashes)
+        staying = {path.name for path in folder.iterdir()} - contents.keys()
+        others = {name: recorded[name] for name in staying & recorded.keys()}
+        _write(new / MANIFEST, manifest_document(others | hashes))
+        swap_in(new, replaced)
     return [folder / name for name in wanted]
 
 
