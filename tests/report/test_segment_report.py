@@ -119,7 +119,7 @@ def test_the_page_draws_offline_in_one_language_and_names_nobody(
 def test_the_update_page_keeps_names_as_text_and_prints(scored, tmp_path, open_report):
     loadflock.save(scored, tmp_path, "zh")
     report = open_report(tmp_path / "report.html")
-    assert report.english(MARKUP, "xonerror") == set()  # a wrapped label joins its lines
+    assert report.english(MARKUP, "xonerror country") == set()  # wrapped lines join; a keyword
     assert report.page.locator("main img").count() == 0
     assert MARKUP in report.page.locator("[data-name=peak_day] .legendtext").first.text_content()
     assert report.page.locator("[data-name=migration]").count() == 1
