@@ -15,6 +15,11 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+# The tests expect English, whatever the system's language.
+for name in ("LANGUAGE", "LC_ALL", "LC_MESSAGES"):
+    os.environ.pop(name, None)
+os.environ["LANG"] = "C.UTF-8"
+
 # CI runs these again on each other Python, and with the oldest libraries. They are the tests that
 # lean most on the interpreter and on each library. `@pytest.mark.quick` adds any other.
 QUICK = (

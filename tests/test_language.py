@@ -1,6 +1,5 @@
 import ast
 import re
-import tomllib
 from importlib import import_module
 from inspect import getsource, signature
 from pathlib import Path
@@ -37,7 +36,7 @@ TREES = {path: ast.parse(path.read_text(encoding="utf-8")) for path in SOURCE.rg
 PHRASES = {
     f"{path.stem}.{name}": forms
     for path in SOURCE.glob("language/*.toml")
-    for name, forms in tomllib.loads(path.read_text(encoding="utf-8")).items()
+    for name, forms in language._topic(path.stem).items()
 }
 
 
@@ -172,6 +171,8 @@ def test_every_phrase_is_used():
     built = re.compile("|".join(patterns - {".+_title", ".+_caption", ".+_means", "section_.+"}))
     unused = []
     for key in PHRASES.keys() - set(built_at_run_time()):
+        if key.startswith("help."):  # tests/cli/test_help.py holds those
+            continue
         name = key.partition(".")[2]
         forms = {key, name, re.sub("_(title|caption|means)$", "", name)}
         if not forms & words and not any(map(built.fullmatch, forms)):

@@ -7,7 +7,7 @@ import pytest
 from typer.main import get_command
 
 import loadflock
-from loadflock.cli import build_app
+from loadflock.cli import build_app, options_of
 from loadflock.cli.options.sources import MeterSource, WeatherSource
 from loadflock.segments.settings import METHODS
 from tests.test_api import JOBS, defaults_of
@@ -25,21 +25,17 @@ OTHERS |= {"tariff", "show_example", "single_file"}
 @pytest.mark.parametrize(("command", "job"), JOB_OF.items())
 def test_each_option_is_a_keyword_and_its_help_gives_the_true_default(command, job):
     keywords, settings = inspect.signature(getattr(loadflock, job)).parameters, JOBS[job]
-    for option in COMMANDS[command].params:
+    for option in options_of(command):
         assert option.name in keywords or option.name in OTHERS, option.name
-        stated = re.search(r"\[default: (.*)\]", option.help or "")
-        if stated and option.name in settings.model_fields:
-            default = getattr(defaults_of(job), option.name)
-            if " " in stated[1]:  # a rule, not a value
-                assert default is None, option.name
-            else:
-                typed = settings.picked_from(dict(defaults_of(job)) | {option.name: stated[1]})
-                assert getattr(typed, option.name) == default
+        if option.default is not None and option.name in settings.model_fields:
+            typed = settings.picked_from(dict(defaults_of(job)) | {option.name: option.default})
+            assert getattr(typed, option.name) == getattr(defaults_of(job), option.name)
 
 
 def test_the_help_names_every_method():
-    [option] = (each for each in COMMANDS["segment"].params if each.name == "method")
-    assert re.findall(r"[\w-]+(?=[,.]| or)", option.help) == list(METHODS)
+    [option] = (each for each in options_of("segment") if each.name == "method")
+    assert re.findall(r"[\w-]+(?=[,.]| or)", option.hint("en")) == list(METHODS)
+    assert re.findall(r"[a-z-]+", option.hint("zh")) == list(METHODS)
     assert all(f'"{name}"' in loadflock.segment.__doc__ for name in METHODS)
 
 

@@ -9,6 +9,9 @@ from keyword import iskeyword
 import typer
 
 import loadflock
+from loadflock.cli.help import PROGRAM, Field, fields_of
+from loadflock.cli.options.shared import Lang
+from loadflock.cli.parsing import Program
 from loadflock.cli.running import EXIT_INTERRUPTED, as_command, stop_on_signals
 from loadflock.cli.terminal import allow_chinese
 
@@ -36,32 +39,19 @@ COMMANDS = {
     "compare": ("customers", "out/compare"),
 }
 
-_HELP = """Segment households by how they use electricity, or any customers by a table.
-
-\b
-Examples:
-  loadflock demo --out out
-  loadflock segment readings.csv --out out
-  loadflock segment --help
-"""
-
 
 def build_app() -> typer.Typer:
     """Return the Typer application, with every command."""
-    # Plain help text: drawing it with Rich would double the time that `--help` takes.
     app = typer.Typer(
+        name=PROGRAM,
+        cls=Program,
         add_completion=False,
-        no_args_is_help=True,
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
         # With `color`, Typer drops no escape sequence unseen: `terminal` shows it as text.
-        context_settings={
-            "help_option_names": ["-h", "--help"],
-            "max_content_width": 100,
-            "color": True,
-        },
+        context_settings={"color": True},
     )
-    app.callback(help=_HELP)(_root)
+    app.callback()(_root)
     for name, (module, folder) in COMMANDS.items():
         function = getattr(
             import_module(f"loadflock.cli.commands.{module}"),
@@ -71,6 +61,11 @@ def build_app() -> typer.Typer:
     return app
 
 
+def options_of(command: str) -> list[Field]:
+    """Return a command's arguments and options, with their labels and help in both languages."""
+    return fields_of(typer.main.get_group(build_app()).commands[command])
+
+
 def _print_version(wanted: bool) -> None:
     if wanted:
         typer.echo(f"loadflock {loadflock.__version__}")
@@ -78,9 +73,8 @@ def _print_version(wanted: bool) -> None:
 
 
 def _root(
-    version: bool = typer.Option(
-        False, "--version", callback=_print_version, is_eager=True, help="Show the version."
-    ),
+    version: bool = typer.Option(False, "--version", callback=_print_version, is_eager=True),
+    lang: Lang = "en",
 ) -> None:
     """Take the options that belong to no command."""
 
@@ -94,6 +88,6 @@ def main() -> None:
     stop_on_signals()
     allow_chinese(sys.stdout, sys.stderr)
     try:
-        build_app()(prog_name="loadflock")
+        build_app()(prog_name=PROGRAM)
     except KeyboardInterrupt:
         sys.exit(EXIT_INTERRUPTED)

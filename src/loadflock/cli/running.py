@@ -74,7 +74,7 @@ def _call(function: Callable[..., Any], values: dict[str, Any]) -> Any:
 def _run(job: Callable[[], None], lang: Language) -> None:
     def tell(kind: str, what: Any = None) -> None:
         is_phrase = isinstance(what, Exception) and what.args and isinstance(what.args[0], Phrase)
-        said = Phrase(f"page.{kind}", what=what.args[0] if is_phrase else what)
+        said = Phrase(f"terminal.{kind}", what=what.args[0] if is_phrase else what)
         print(visible(said.render(lang)), file=sys.stderr)
 
     def tell_once(message: Any, *_: Any, **__: Any) -> None:
@@ -93,7 +93,7 @@ def _run(job: Callable[[], None], lang: Language) -> None:
     except OSError as error:
         tell("error", f"{error.filename}: {error.strerror}." if error.filename else error)
     except MemoryError:
-        tell("error", Phrase("page.no_memory"))
+        tell("error", Phrase("terminal.no_memory"))
     except KeyboardInterrupt:
         tell("stopped")
         raise typer.Exit(EXIT_INTERRUPTED) from None

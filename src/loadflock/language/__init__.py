@@ -46,7 +46,11 @@ def naming_flags(typed: Collection[str] = ()) -> Iterator[None]:
 
 @cache
 def _topic(name: str) -> dict[str, dict[str, str]]:
-    return tomllib.loads((files(__name__) / f"{name}.toml").read_text(encoding="utf-8"))
+    """Return a topic's phrases by name. One in a table of the file is named `table.name`."""
+    entries = tomllib.loads((files(__name__) / f"{name}.toml").read_text(encoding="utf-8"))
+    for table in [key for key, forms in entries.items() if "en" not in forms]:
+        entries |= {f"{table}.{key}": forms for key, forms in entries.pop(table).items()}
+    return entries
 
 
 class _Formatter(Formatter):

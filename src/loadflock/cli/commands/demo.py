@@ -28,19 +28,11 @@ _JOBS = {
 
 def demo(
     output: Output,
-    homes: Annotated[int, Option(metavar="N", min=40, help="How many homes to invent.")] = 400,
-    days: Annotated[int, Option(metavar="N", min=120, help="How many days of readings.")] = 365,
-    seed: Annotated[int, Option(metavar="N", min=0, help="Seed of the invented data.")] = 0,
+    homes: Annotated[int, Option(metavar="N", min=40)] = 400,
+    days: Annotated[int, Option(metavar="N", min=120)] = 365,
+    seed: Annotated[int, Option(metavar="N", min=0)] = 0,
 ) -> None:
-    """Invent homes, and run every job that applies to them.
-
-    The data goes into DIR/data, the segments into DIR, and each other job into a subfolder.
-
-    \b
-    Examples:
-      loadflock demo --out out
-      loadflock demo --out out --lang zh --homes 2000
-    """
+    """Run `loadflock demo`."""
     folders = {name: output.out / name for name in _JOBS} | {"segment": output.out}
     for name, job in _JOBS.items():
         replace(output, out=folders[name]).prepare(getattr(loadflock, job))

@@ -2,29 +2,26 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from typer import Argument, Option
 
 import loadflock
 from loadflock.cli.options import shared
-from loadflock.cli.options.shared import Fitting, MeterJob, option
+from loadflock.cli.options.shared import Fitting, Lang, MeterJob, option
 from loadflock.errors import InputError
 from loadflock.language import Phrase
 
-_SETS = "basic, weather, daily, tiers, extended, shape, or names separated by commas."
-_TARIFF = option("T", "The tariff in force: shows what each segment pays, and sets the tiers.")
-_EARLIER_RUN = option(
-    "DIR|CSV", "An earlier run's folder. Homes then change segment only on lasting evidence."
-)
+_TARIFF = option("TARIFF")
+_EARLIER_RUN = option("DIR|CSV")
 
 
 @dataclass
 class Features:
-    features: str | None = option("SET", _SETS, "basic; daily for daily totals")
+    features: str | None = option("SET")
     country: str | None = shared.COUNTRY
-    peak_window: str | None = option("HH:MM-HH:MM", "For peak_share.", "08:00-20:00")
-    valley_window: str | None = option("HH:MM-HH:MM", "For valley_share.", "23:00-07:00")
+    peak_window: str | None = option("HH:MM-HH:MM", default="08:00-20:00")
+    valley_window: str | None = option("HH:MM-HH:MM", default="23:00-07:00")
 
 
 def segment(
@@ -35,15 +32,7 @@ def segment(
     previous: Path | None = shared.PREVIOUS,
     previous_assignments: Path | None = _EARLIER_RUN,
 ) -> None:
-    """Divide homes into named segments, with a report and a model for next month.
-
-    \b
-    Examples:
-      loadflock segment readings.csv --out out
-      loadflock segment exports/ --features extended --weather weather.csv --country CN --lang zh
-      loadflock segment readings.csv --k 4 --features shape
-      loadflock segment this_year.csv --previous last_year/model.json --out this_year
-    """
+    """Run `loadflock segment`."""
     from loadflock.households.api import SegmentSettings
 
     # All that can be refused is looked at before the readings, which may take minutes.
@@ -68,18 +57,12 @@ def _earlier_run(source: Path | None, job: MeterJob) -> object:
 
 
 def assign(
-    model: Annotated[Path, Option("--model", metavar="MODEL", help="The model to score with.")],
+    model: Annotated[Path, Option("--model", metavar="MODEL")],
     job: MeterJob,
-    tariff: str | None = option("T", "The tariff in force, to show what each segment pays."),
+    tariff: str | None = option("TARIFF"),
     previous_assignments: Path | None = _EARLIER_RUN,
 ) -> None:
-    """Place homes, or the rows of a table, in a saved model's segments. Says when to refit.
-
-    \b
-    Examples:
-      loadflock assign july.csv --model out/model.json --previous-assignments out --out july
-      loadflock assign august.csv --model out/model.json --previous-assignments july --out august
-    """
+    """Run `loadflock assign`."""
     from loadflock.table_options import TableOptions
 
     frozen, files = loadflock.load_model(model), job.source.files
@@ -99,23 +82,15 @@ def assign(
 
 
 def rename(
-    model: Annotated[Path, Argument(metavar="MODEL", help="A model.json, or its folder.")],
-    segment: Annotated[str, Argument(metavar="SEGMENT", help="Its number, or its present name.")],
-    name: str | None = option("TEXT", "The new name."),
-    advice: str | None = option("TEXT", "The new advice."),
-    name_zh: str | None = option("TEXT", "Another name for Chinese reports."),
-    advice_zh: str | None = option("TEXT", "Other advice for Chinese reports."),
-    lang: Annotated[
-        Literal["en", "zh"], Option(case_sensitive=False, help="Language of all that is said.")
-    ] = "en",
+    model: Annotated[Path, Argument(metavar="MODEL")],
+    segment: Annotated[str, Argument(metavar="SEGMENT")],
+    name: str | None = option("TEXT"),
+    advice: str | None = option("TEXT"),
+    name_zh: str | None = option("TEXT"),
+    advice_zh: str | None = option("TEXT"),
+    lang: Lang = "en",
 ) -> None:
-    """Give a segment your own name or advice, for every later run.
-
-    \b
-    Examples:
-      loadflock rename out 3 --name "Car owners" --advice "Offer the NightSaver plan."
-      loadflock rename out/model.json 夜间用电型 --name-zh 电动车用户 --lang zh
-    """
+    """Run `loadflock rename`."""
     from loadflock.segments.rewording import find_segment
 
     number = find_segment(loadflock.load_model(model), segment).number

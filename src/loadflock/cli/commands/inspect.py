@@ -4,11 +4,12 @@ import json
 from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from loadflock.cli.options.config import Config
+from loadflock.cli.options.shared import Lang
 from loadflock.cli.options.sources import MeterSource
 from loadflock.errors import InputError
 from loadflock.language import Language, Phrase, phrases_of, say
@@ -26,26 +27,14 @@ _say = phrases_of("inspect")
 def inspect(
     source: MeterSource,
     config: Config,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON instead of text.")] = False,
-    lang: Annotated[
-        Literal["en", "zh"], typer.Option(case_sensitive=False, help="Language of the text.")
-    ] = "en",
+    as_json: Annotated[bool, typer.Option("--json")] = False,
+    lang: Lang = "en",
     save_plan: Annotated[
         Path | None,
-        typer.Option(
-            metavar="FILE.toml",
-            help="Write the plan as a settings file, to correct and pass as --config.",
-        ),
+        typer.Option(metavar="FILE.toml"),
     ] = None,
 ) -> None:
-    """Show how meter files are read, and what is wrong with them.
-
-    \b
-    Examples:
-      loadflock inspect readings.csv
-      loadflock inspect exports/ --unit kW --stamps end --json
-      loadflock inspect readings.csv --save-plan plan.toml
-    """
+    """Run `loadflock inspect`."""
     from loadflock.meters.reading.inspection import inspect_meters
 
     if save_plan and save_plan.exists():

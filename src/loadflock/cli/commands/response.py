@@ -14,8 +14,8 @@ from loadflock.language import Phrase
 
 @dataclass
 class Measured:
-    response: str | None = option("FILE", "Measured: effects.csv from evaluate, or its folder.")
-    response_kind: str | None = option("KIND", "Which of its events to go by.", "the deepest cut")
+    response: str | None = option("FILE")
+    response_kind: str | None = option("KIND")
 
 
 def response_keywords(settings: dict[str, Any], job: MeterJob, *, priced: bool) -> dict[str, Any]:
@@ -31,32 +31,20 @@ def response_keywords(settings: dict[str, Any], job: MeterJob, *, priced: bool) 
 
 @dataclass
 class Targeting:
-    target_kw: float | None = option("KW", "Select homes until their promise reaches this.")
-    chance: float | None = option("LEVEL", "Select enough to reach it with this chance.")
-    programme: str | None = option("price|direct-control", "How homes are asked.", "price")
-    hold_back: float | None = option("SHARE", "Held back at random as a control group.", 0)
-    exclude: str | None = option("FILE", "Ids that must not be approached.")
-    by: str | None = option("system|area", "Whose peak to relieve. Areas need --customers.")
-    peak_hours: int | None = option("N", "How many hours count as peak.", "2% of them")
-    window: str | None = option("17:00-21:00", "Look for peaks only at these times.")
-    shed_share: float | None = option(
-        "SHARE", "Assumed share of load above base that goes.", "a cautious one"
-    )
-    fall_back: Annotated[
-        bool | None, Option(help="Allow for the best homes falling back. On by default.")
-    ] = None
+    target_kw: float | None = option("KW")
+    chance: float | None = option("LEVEL")
+    programme: str | None = option("price|direct-control", default="price")
+    hold_back: float | None = option("SHARE", default=0)
+    exclude: str | None = option("FILE")
+    by: str | None = option("system|area")
+    peak_hours: int | None = option("N")
+    window: str | None = option("17:00-21:00")
+    shed_share: float | None = option("SHARE")
+    fall_back: Annotated[bool | None, Option()] = None
 
 
 def target(targeting: Targeting, measured: Measured, planning: Planning, job: MeterJob) -> None:
-    """Rank homes for demand response, and say how many to call.
-
-    \b
-    Examples:
-      loadflock target readings.csv --target-kw 20 --hold-back 0.2 --exclude medical.csv
-      loadflock target readings.csv --target-kw 20 --response out/evaluate --model out/model.json
-      loadflock target readings.csv --target-kw 50 --programme direct-control --weather weather.csv
-      loadflock target readings.csv --customers customers.csv --by area --target-kw 2
-    """
+    """Run `loadflock target`."""
     from loadflock.planning.targets.exclusions import read_exclusions
     from loadflock.planning.targets.settings import TargetSettings
 
@@ -69,32 +57,20 @@ def target(targeting: Targeting, measured: Measured, planning: Planning, job: Me
     job.run(loadflock.rank_targets, list_file, exclude=exclude, **response, **settings)
 
 
-_CONTROL = "Readings of homes that had no events; may be repeated. Or COLUMN=VALUE of --customers."
-
-
 @dataclass
 class Evaluating:
-    control: Annotated[list[str] | None, Option(metavar="FILE|COLUMN=VALUE", help=_CONTROL)] = None
-    baseline: str | None = option("NAME", "Or 10-of-10, high-4-of-5 and the like.", "like-days")
-    rebound_hours: float | None = option("HOURS", "Before and after an event.", 3)
+    control: Annotated[list[str] | None, Option(metavar="FILE|COLUMN=VALUE")] = None
+    baseline: str | None = option("NAME", default="like-days")
+    rebound_hours: float | None = option("HOURS", default=3)
 
 
 def evaluate(
-    events: Annotated[
-        Path, Option(metavar="FILE", help="start, end, kind; perhaps price, usual_price.")
-    ],
+    events: Annotated[Path, Option(metavar="FILE")],
     evaluating: Evaluating,
     planning: Planning,
     job: MeterJob,
 ) -> None:
-    """Measure what demand-response events or a price trial delivered.
-
-    \b
-    Examples:
-      loadflock evaluate treated.csv --events events.csv --control others.csv
-      loadflock evaluate readings.csv --events events.csv --customers c.csv --control group=control
-      loadflock evaluate readings.csv --events events.csv --weather weather.csv --country CN
-    """
+    """Run `loadflock evaluate`."""
     from loadflock.planning.events.api import EvaluateSettings
 
     settings = job.config.table("evaluate", evaluating, planning)

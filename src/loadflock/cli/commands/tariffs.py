@@ -19,44 +19,32 @@ def _print_example(name: str | None) -> None:
     from loadflock.planning.tariffs.tariff import example_files
 
     if name not in (examples := example_files()):
-        raise typer.BadParameter(f"choose one of {', '.join(examples)}.")
+        why = Phrase("settings.must_literal", expected=list(examples))
+        raise InputError(Phrase("terminal.invalid", name="--show-example", why=why))
     typer.echo(examples[name].read_bytes(), nl=False)
     raise typer.Exit
 
 
-_SHOW_EXAMPLE = Option(
-    None, metavar="NAME", help="Print an example to edit.", callback=_print_example, is_eager=True
-)
-_CURRENT = "In force: a file, or an example. Repeat it, as NAME=FILE, if homes are on several."
-Current = Annotated[list[str], Option(metavar="TARIFF", help=_CURRENT)]
+_SHOW_EXAMPLE = Option(None, metavar="NAME", callback=_print_example, is_eager=True)
+Current = Annotated[list[str], Option(metavar="TARIFF")]
 
 
 @dataclass
 class Today:
-    current_column: str | None = option("COLUMN", "Of --customers: each home's current tariff.")
-    elasticity: float | None = option("E", "Assumed, in place of --response.", "0.03 to 0.09")
+    current_column: str | None = option("COLUMN")
+    elasticity: float | None = option("E")
 
 
 def tariff(
     current: Current,
-    proposed: Annotated[list[str], Option(metavar="TARIFF", help="To compare. May be repeated.")],
+    proposed: Annotated[list[str], Option(metavar="TARIFF")],
     today: Today,
     measured: Measured,
     planning: Planning,
     job: MeterJob,
     show_example: str | None = _SHOW_EXAMPLE,
 ) -> None:
-    """Bill every home under two or more tariffs, and show who wins and loses.
-
-    Example tariffs: fujian-tiers, basic, time-of-use, night, demand-charge, yearly-tiers, seasonal.
-
-    \b
-    Examples:
-      loadflock tariff readings.csv --current fujian-tiers --proposed time-of-use
-      loadflock tariff --show-example time-of-use > new.toml
-      loadflock tariff readings.csv --current now.toml --proposed new.toml --model out/model.json
-      loadflock tariff readings.csv --current now.toml --proposed new.toml --response out/evaluate
-    """
+    """Run `loadflock tariff`."""
     from loadflock.planning.tariffs.api import TariffSettings, load_plans
 
     if stray := [path for path in job.source.files if path.suffix.lower() == ".toml"]:
@@ -70,18 +58,18 @@ def tariff(
 
 @dataclass
 class Designing:
-    peak_cut: str | None = option("SHARE", "The goal, such as 5%.")
-    periods: int | None = option("N", "Most prices in a day, from 1 to 4.", 3)
-    max_ratio: float | None = option("RATIO", "Most for the dearest price over the cheapest.", 4)
-    min_hours: float | None = option("HOURS", "Shortest stretch at one price.", 2)
-    step_minutes: int | None = option("60|30", "On which windows begin.", 60)
-    tiers: str | None = option("keep|none|search", "What becomes of tiers.", "keep")
-    loss: str | None = option("AMOUNT|N%", "Hard hit: paying more than this extra a month.", "5%")
-    max_losers: str | None = option("SHARE", "Most homes that may be hard hit.", "100%")
-    protect: str | None = option("COLUMN=VALUE|FILE", "A protected group, or segment=NAME.")
-    max_protected_losers: str | None = option("SHARE", "Most of it that may be hard hit.", 0)
-    proposals: int | None = option("N", "Most tariffs to write, up to 9.", 3)
-    check_from: str | None = option("DATE", "First day of the check.", "the last third")
+    peak_cut: str | None = option("SHARE")
+    periods: int | None = option("N", default=3)
+    max_ratio: float | None = option("RATIO", default=4)
+    min_hours: float | None = option("HOURS", default=2)
+    step_minutes: int | None = option("60|30", default=60)
+    tiers: str | None = option("keep|none|search", default="keep")
+    loss: str | None = option("AMOUNT|N%", default="5%")
+    max_losers: str | None = option("SHARE", default="100%")
+    protect: str | None = option("COLUMN=VALUE|FILE")
+    max_protected_losers: str | None = option("SHARE", default=0)
+    proposals: int | None = option("N", default=3)
+    check_from: str | None = option("DATE")
 
 
 def design(
@@ -92,16 +80,7 @@ def design(
     planning: Planning,
     job: MeterJob,
 ) -> None:
-    """Search for the revenue-neutral tariff with the lowest peak.
-
-    It writes the best few as files for `loadflock tariff`.
-
-    \b
-    Examples:
-      loadflock design readings.csv --current fujian-tiers
-      loadflock design readings.csv --current now.toml --peak-cut 3% --max-losers 10% --loss 15
-      loadflock design readings.csv --current now.toml --customers homes.csv --protect income=low
-    """
+    """Run `loadflock design`."""
     from loadflock.planning.design.settings import DesignSettings
     from loadflock.planning.labels import names_a_column
     from loadflock.planning.targets.exclusions import read_exclusions

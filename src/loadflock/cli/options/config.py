@@ -31,9 +31,7 @@ TABLES = (
 
 @dataclass
 class Config:
-    config: Annotated[
-        Path | None, Option(metavar="FILE.toml", help="Settings file. Options win over it.")
-    ] = None
+    config: Annotated[Path | None, Option(metavar="FILE.toml")] = None
 
     @cached_property
     def _tables(self) -> dict[str, Any]:

@@ -15,19 +15,17 @@ from loadflock.language import Phrase
 from loadflock.language.results import Result
 
 Job = Callable[..., Result]
+# `cli.parsing` makes the system's language the default.
+Lang = Annotated[Literal["en", "zh"], Option(case_sensitive=False)]
 
 
 @dataclass
 class Output:
     """The folder and language of a command's results. `cli.COMMANDS` gives each its folder."""
 
-    out: Annotated[Path, Option(metavar="DIR", help="Folder for the results.")] = Path("out")
-    lang: Annotated[
-        Literal["en", "zh"], Option(case_sensitive=False, help="Language of all that is said.")
-    ] = "en"
-    single_file: Annotated[
-        bool, Option("--single-file", help="Write the report as one file, to be mailed.")
-    ] = False
+    out: Annotated[Path, Option(metavar="DIR")] = Path("out")
+    lang: Lang = "en"
+    single_file: Annotated[bool, Option("--single-file")] = False
 
     def prepare(self, job: Job, *inputs: str | Path | None, has_model: bool = False) -> None:
         """Fail early if the result of `job` could not be saved, or would replace an input.
@@ -61,34 +59,34 @@ class Output:
         print(phrase.render(self.lang))
 
 
-def option(metavar: str | None, help: str, default: object = None) -> Any:
+def option(metavar: str | None, help: str | None = None, default: object = None) -> Any:
     """Declare an option that is None unless given, so that a settings file may give it.
 
-    `default` is only shown. A test holds it to the job's own.
+    `default` is only shown. A test holds it to the job's own. The words are in `help.toml`.
     """
-    shown = help if default is None else f"{help}  [default: {default}]"
-    return Option(None, metavar=metavar, help=shown)
+    return Option(
+        None, metavar=metavar, help=help, show_default=default is not None and str(default)
+    )
 
 
-SEED = option("N", "Random seed.", 0)
-FUZZINESS = option("M|auto", "Fuzziness, above 1.", "auto")
-DEVICE = option("cpu|cuda", "Where to fit.", "cpu")
-SCALING = option("zscore|minmax|robust|none", "How to scale the features.")
-COUNTRY = option("CODE", "Holidays and seasons, such as CN, GB or AU-NSW.")
-PREVIOUS = option("MODEL", "Refit, keeping this model's numbers, names and colours.")
-PREVIOUS_ASSIGNMENTS = option("CSV", "An earlier run's assignments.csv, to count who has moved.")
-_METHODS = "pso-fcm, fcm, kmeans, entropy, noise, kernel, graph or gk."
+SEED = option("N", default=0)
+FUZZINESS = option("M|auto", default="auto")
+DEVICE = option("cpu|cuda", default="cpu")
+SCALING = option("zscore|minmax|robust|none")
+COUNTRY = option("CODE")
+PREVIOUS = option("MODEL")
+PREVIOUS_ASSIGNMENTS = option("CSV")
 
 
 @dataclass
 class Fitting:
     """How `segment` and `cluster` fit."""
 
-    k: str | None = option("N|auto", "Number of segments.", "auto")
-    k_min: int | None = option("N", "Fewest for auto.", 2)
-    k_max: int | None = option("N", "Most for auto.", 8)
+    k: str | None = option("N|auto", default="auto")
+    k_min: int | None = option("N", default=2)
+    k_max: int | None = option("N", default=8)
     m: str | None = FUZZINESS
-    method: str | None = option("NAME", _METHODS, "pso-fcm")
+    method: str | None = option("NAME", default="pso-fcm")
     scaling: str | None = SCALING
     seed: int | None = SEED
     device: str | None = DEVICE
@@ -102,8 +100,8 @@ class Fitting:
 class Planning:
     """Where a job on meters gets its segments and its calendar."""
 
-    model: str | None = option("FILE", "model.json from segment. Without it, segments are fitted.")
-    k: str | None = option("N|auto", "Segments to fit without a model; 1 for none.", "auto")
+    model: str | None = option("FILE")
+    k: str | None = option("N|auto", default="auto")
     m: str | None = FUZZINESS
     seed: int | None = SEED
     device: str | None = DEVICE
@@ -147,10 +145,10 @@ class TableJob:
 
     output: Output
     config: Config
-    id_column: str | None = option("COLUMN", "Column that names the customer.")
-    decimal: str | None = option("point|comma", "How to read 1,234 and 1.234.")
-    encoding: str | None = option("NAME", "Text encoding, such as gbk.")
-    sheet: str | None = option("NAME", "The Excel sheet to read.")
+    id_column: str | None = option("COLUMN")
+    decimal: str | None = option("point|comma")
+    encoding: str | None = option("NAME")
+    sheet: str | None = option("NAME")
 
     def settings(self, table: str, /, *groups: Any) -> dict[str, Any]:
         """Return the keys of [read] that apply, under those of the command's own `table`."""

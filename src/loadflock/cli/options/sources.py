@@ -138,3 +138,7 @@ class WeatherSource:
             date_order=options.get("date_order"),
             encoding=options.get("encoding"),
         )
+
+
+# The options that are seldom needed, because the files themselves say.
+READING_OPTIONS = {*MeterSource.__annotations__, "weather_unit"} - {"files", *_OUTSIDE_READ}
