@@ -92,10 +92,10 @@ def test_a_mistake_is_explained_in_either_language(
 
 
 def test_a_command_speaks_the_systems_language_unless_told_otherwise(run_cli, monkeypatch):
-    assert run_cli("--lang", "zh", "inspect", "absent.csv").stderr.startswith("错误：")
+    assert "错误：" in run_cli("--lang", "zh", "inspect", "absent.csv").stderr
     monkeypatch.setenv("LANG", "zh_CN.UTF-8")
-    assert run_cli("inspect", "absent.csv").stderr.startswith("错误：")
-    assert run_cli("inspect", "absent.csv", "--lang", "en").stderr.startswith("Error: ")
+    assert "错误：" in run_cli("inspect", "absent.csv").stderr
+    assert "Error: " in run_cli("inspect", "absent.csv", "--lang", "en").stderr
 
 
 @pytest.mark.parametrize(

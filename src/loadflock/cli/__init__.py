@@ -57,7 +57,7 @@ def build_app() -> typer.Typer:
             import_module(f"loadflock.cli.commands.{module}"),
             f"{name}_" if iskeyword(name) else name,
         )
-        app.command(name, short_help=function.__doc__.splitlines()[0])(as_command(function, folder))
+        app.command(name)(as_command(function, folder))
     return app
 
 

@@ -3,20 +3,19 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 import loadflock
 from loadflock.cli.options.config import Config
-from loadflock.cli.options.shared import Output
+from loadflock.cli.options.shared import Lang, Output
 from loadflock.cli.options.sources import MeterSource, WeatherSource
 from loadflock.language import Phrase, phrases_of
 
 phrase = phrases_of("store")
 
-StoreFolder = Annotated[Path, Argument(metavar="STORE", help="The store's folder.")]
-Lang = Annotated[Literal["en", "zh"], Option(case_sensitive=False, help="Language of the text.")]
+StoreFolder = Annotated[Path, Argument(metavar="STORE")]
 _FILES_SHOWN = 3
 
 
@@ -24,36 +23,18 @@ _FILES_SHOWN = 3
 class Exports(MeterSource):
     """As for any command, but an import may bring only customers or weather."""
 
-    files: Annotated[
-        list[Path] | None,
-        Argument(metavar="FILE", help="Meter exports, or folders of them."),
-    ] = field(default=None)  # type: ignore[assignment]
+    files: Annotated[list[Path] | None, Argument(metavar="FILE")] = field(default=None)  # type: ignore[assignment]
 
 
 def import_(
-    into: Annotated[
-        Path, Option(metavar="STORE", help="The store's folder. It is made if need be.")
-    ],
+    into: Annotated[Path, Option(metavar="STORE")],
     weather: WeatherSource,
     output: Output,
     config: Config,
     source: Exports,
-    readmit: Annotated[
-        list[str] | None, Option(metavar="ID", help="An erased customer who may come back.")
-    ] = None,
+    readmit: Annotated[list[str] | None, Option(metavar="ID")] = None,
 ) -> None:
-    """Read meter files into a store, which every other command then takes in their place.
-
-    A later import adds to the store, and corrects the readings that it covers. Files that the store
-    holds already are passed over.
-
-    \b
-    Examples:
-      loadflock import 2025/ --into store --customers customers.csv --weather weather.csv
-      loadflock import january.csv --into store
-      loadflock import --into store --weather weather.csv
-      loadflock segment store --from 2025-07 --where area=A1
-    """
+    """Run `loadflock import`."""
     output.prepare(loadflock.import_meters, *source.files or (), source.customers, weather.weather)
     keywords: dict[str, Any] = source.arguments(config) | {"weather": weather.read(source, config)}
     output.save(loadflock.import_meters(source.files, into, readmit=readmit or (), **keywords))
@@ -61,16 +42,10 @@ def import_(
 
 def imports(
     store: StoreFolder,
-    verify: Annotated[bool, Option("--verify", help="Check every file for damage.")] = False,
+    verify: Annotated[bool, Option("--verify")] = False,
     lang: Lang = "en",
 ) -> None:
-    """Show what a store holds, and list its imports.
-
-    \b
-    Examples:
-      loadflock imports store
-      loadflock imports store --verify
-    """
+    """Run `loadflock imports`."""
     from loadflock.report.pages.imports import contents
 
     summary = loadflock.describe_store(store, verify=verify)
@@ -99,18 +74,10 @@ def _lines(row: dict[str, Any]) -> Iterator[Phrase]:
 
 def undo(
     store: StoreFolder,
-    number: Annotated[
-        int | None, Argument(metavar="NUMBER", help="As `imports` lists it. By default the latest.")
-    ] = None,
+    number: Annotated[int | None, Argument(metavar="NUMBER")] = None,
     lang: Lang = "en",
 ) -> None:
-    """Take an import back out of a store, and restore what it corrected.
-
-    \b
-    Examples:
-      loadflock undo store
-      loadflock undo store 7
-    """
+    """Run `loadflock undo`."""
     from loadflock.report.pages.imports import contents
 
     print(phrase("undone", number=loadflock.undo_import(store, number)).render(lang))
@@ -119,13 +86,8 @@ def undo(
 
 def erase(
     store: StoreFolder,
-    ids: Annotated[list[str], Argument(metavar="ID", help="The customers' ids.")],
+    ids: Annotated[list[str], Argument(metavar="ID")],
     lang: Lang = "en",
 ) -> None:
-    """Erase customers from a store for good. Later imports leave them out.
-
-    \b
-    Examples:
-      loadflock erase store 3501000042
-    """
+    """Run `loadflock erase`."""
     print(phrase("erased", ids=loadflock.erase_customers(store, ids)).render(lang))
