@@ -2,7 +2,7 @@
 
 import warnings
 
-from loadflock.language import Language, Phrase, Verbatim, say
+from loadflock.language import Language, Phrase, Verbatim
 
 
 class InputError(ValueError):
@@ -10,7 +10,7 @@ class InputError(ValueError):
 
     Attributes
     ----------
-    code : str or None
+    code : str
         Names the kind of error, and stays the same when its wording changes.
 
     Examples
@@ -23,14 +23,14 @@ class InputError(ValueError):
     tariff.not_found
     """
 
-    def __init__(self, message: Phrase | str) -> None:
+    def __init__(self, message: Phrase) -> None:
         super().__init__(message)
         self.message = message
-        self.code = message.key if isinstance(message, Phrase) else None
+        self.code = message.key
 
     def render(self, lang: Language = "en") -> str:
         """Return the message in English ("en") or Chinese ("zh")."""
-        return say(self.message, lang)
+        return self.message.render(lang)
 
 
 class TooLittleData(InputError):

@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 
 import loadflock
+from loadflock.language import Verbatim
 from loadflock.planning import groups
 from tests.customers.building import three_groups
 from tests.planning import building as planning
@@ -80,7 +81,7 @@ def test_only_too_little_data_turns_a_failed_fit_into_a_note(monkeypatch):
         loadflock.rank_targets(alike, k=3)
 
     def refuse(*_):
-        raise loadflock.InputError("something else")
+        raise loadflock.InputError(Verbatim("something else"))
 
     monkeypatch.setattr(groups, "fit_homes", refuse)
     with pytest.raises(loadflock.InputError, match="something else"):

@@ -87,7 +87,7 @@ def _mistake(error: Any, command: Any, lang: Language) -> Phrase:
         if type(error).__name__ == "MissingParameter":
             return phrase(f"missing_{parameter.param_type_name}", name=name, help=field.help)
         return phrase("invalid", name=name, why=_rule(field))
-    if (name := getattr(error, "option_name", None)) in flags:
+    if (name := getattr(error, "option_name", "")) in flags:
         return phrase("takes_no_value" if flags[name].kind is bool else "needs_value", name=name)
     if name:
         return phrase("no_such_option", name=name, advice=_perhaps(name, list(flags)))

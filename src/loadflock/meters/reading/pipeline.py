@@ -55,7 +55,7 @@ class Spilled:
     notes: Notes = field(default_factory=Notes)
     # The date orders that parts showed, under their file's name and their family's.
     orders: dict[str, set[DateOrder]] = field(default_factory=dict)
-    undecided: list[tuple[TablePart, Phrase | str]] = field(default_factory=list)
+    undecided: list[tuple[TablePart, Phrase]] = field(default_factory=list)
     labels: list[pl.DataFrame] = field(default_factory=list)
     times: tuple[int, ...] = ()  # of the first and the last reading
 
