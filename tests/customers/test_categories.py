@@ -84,7 +84,7 @@ def test_later_rows_may_spell_kinds_otherwise_or_bring_new_ones(mixed, fitted):
 
 
 def test_methods_are_compared_on_a_models_categories(mixed, fitted):
-    found = loadflock.compare(mixed[0], model=fitted, methods="fcm", runs=1)
+    found = loadflock.compare_methods(mixed[0], model=fitted, runs=2)
     assert [use.name for use in found.columns if use.used] == mixed[0].columns[2:]
 
 

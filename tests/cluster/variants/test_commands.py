@@ -24,13 +24,13 @@ def segments_in(folder):
 @pytest.mark.parametrize("method", get_args(Method))
 def test_cluster_then_assign(run_cli, tmp_path, method):
     X, labels = groups(240, 3, 3)
-    X -= X.mean(axis=0)  # so that the groups differ in direction too
+    if method == "cosine":  # groups along a line have only two directions
+        X += 30 * (1 - np.eye(3))[labels]
     X[::40, 1] = np.nan
     table, first, later = tmp_path / "table.csv", tmp_path / "first", tmp_path / "later"
     frame(X).fill_nan(None).write_csv(table)
-    assert (
-        run_cli("cluster", table, "--method", method, "--k-max", 4, "--out", first).exit_code == 0
-    )
+    options = ["--method", method, "--k-max", 4]
+    assert run_cli("cluster", table, *options, "--out", first).exit_code == 0
     assert run_cli("assign", table, "--model", first / "model.json", "--out", later).exit_code == 0
     assert (later / "assignments.csv").read_bytes() == (first / "assignments.csv").read_bytes()
     found = segments_in(first)
