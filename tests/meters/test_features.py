@@ -89,7 +89,7 @@ def test_every_feature_agrees_with_a_naive_version(year):
 
 
 def test_buckets_change_no_bit(year):
-    request = {"repeated": SETS["basic"], "by_month": True}
+    request = {"repeated": SETS["basic"], "by_month": SETS["basic"]}
     one, many = (measure(day_table(year[0], buckets=n), request=request) for n in (1, 8))
     assert one.ids.equals(many.ids)
     for part in ("values", "halves", "months"):
@@ -105,7 +105,7 @@ def test_the_interval_changes_no_feature_but_the_time_of_maximum(year):
 
 
 def test_a_month_of_the_sample_is_measured_as_if_it_stood_alone(year):
-    found = measure(day_table(year[0]), request={"repeated": SETS["basic"], "by_month": True})
+    found = measure(day_table(year[0]), request={"repeated": SETS["basic"], "by_month": SETS["basic"]})
     march = measure(day_table(year[0][:, 60:91], "2024-03-01"), SETS["basic"]).values
     for name, values in march.items():
         np.testing.assert_allclose(found.months[name][:, 2], values[found.sample])

@@ -226,15 +226,20 @@ def _from_assignments(table: Table, periods: tuple[Period, ...]) -> Memory:
     segment = table.numbers(table.column("segment"))
     columns = {"id": table.ids(table.column("id")), "segment": segment}
     columns |= dict.fromkeys(header.history_columns, segment)
-    for name in features:
-        columns |= dict.fromkeys((f"usual_{name}", f"recent_{name}"), table.numbers(name))
+    columns |= {f"recent_{name}": table.numbers(name) for name in features}
     # Without features nothing speaks for the earlier segment, so one clear period may change it.
     in_doubt = pl.lit(not features)
     if "period_segment" in table.columns:
         in_doubt = pl.lit(table.numbers("period_segment") != segment)
     known_days = periods[0].days if periods else MONTH_DAYS
+    # A home that was unlike its segment in that period was, until then, like the others in it.
+    usual = {
+        f"usual_{name}": pl.when(in_doubt).then(recent.median().over("segment")).otherwise(recent)
+        for name in features
+        for recent in [pl.col(f"recent_{name}")]
+    }
     homes = pl.DataFrame(columns).with_columns(
-        known_days=known_days * bool(features), doubt_days=in_doubt * MONTH_DAYS
+        **usual, known_days=known_days * bool(features), doubt_days=in_doubt * MONTH_DAYS
     )
     homes = homes.drop_nulls(["id", "segment"]).unique("id", keep="first", maintain_order=True)
     return Memory.of(header, homes)
