@@ -105,7 +105,9 @@ def test_the_interval_changes_no_feature_but_the_time_of_maximum(year):
 
 
 def test_a_month_of_the_sample_is_measured_as_if_it_stood_alone(year):
-    found = measure(day_table(year[0]), request={"repeated": SETS["basic"], "by_month": SETS["basic"]})
+    found = measure(
+        day_table(year[0]), request={"repeated": SETS["basic"], "by_month": SETS["basic"]}
+    )
     march = measure(day_table(year[0][:, 60:91], "2024-03-01"), SETS["basic"]).values
     for name, values in march.items():
         np.testing.assert_allclose(found.months[name][:, 2], values[found.sample])
