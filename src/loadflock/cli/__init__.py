@@ -83,7 +83,7 @@ def main() -> None:
     """Run the command line."""
     # The libraries make a million lasting objects. Searching them for garbage, while they load and
     # again on exit, would take a fifth of a small run.
-    gc.set_threshold(200_000)
+    gc.set_threshold(2_000_000)
     atexit.register(gc.freeze)
     stop_on_signals()
     allow_chinese(sys.stdout, sys.stderr)

@@ -4,25 +4,15 @@ import math
 import os
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager
 from contextvars import copy_context
 from functools import cache
 from typing import Any
-
-from threadpoolctl import ThreadpoolController
 
 from loadflock.cluster.kernels.work_queue import WorkQueue
 from loadflock.cores import available_cores
 
 # What waking a thread costs, in multiply-adds. The best count is the root of the work over this.
 _WAKING_WORK = 400_000
-
-_libraries = cache(ThreadpoolController)
-
-
-def one_blas_thread() -> AbstractContextManager[Any]:
-    """Limit linear algebra to one thread, whose idle ones would spin and slow the sweep's."""
-    return _libraries().limit(limits=1, user_api="blas")
 
 
 @cache

@@ -9,9 +9,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from threadpoolctl import threadpool_limits
-
-from loadflock.cores import available_cores, memory_bytes
+from loadflock.cores import available_cores, memory_bytes, one_blas_thread
 from loadflock.errors import InputError
 from loadflock.language import Phrase
 from loadflock.tables.files import new_path
@@ -50,8 +48,7 @@ def on_threads(work: Callable[[Any], Any], items: Sequence[Any]) -> Iterator[Any
     if threads < 2:
         yield from map(work, items)
         return
-    # BLAS would start threads of its own inside each of ours, and they would wait on each other.
-    with threadpool_limits(1, "blas"), ThreadPoolExecutor(threads) as pool:
+    with one_blas_thread(), ThreadPoolExecutor(threads) as pool:
         try:
             yield from _in_order((pool.submit(work, item) for item in items), 2 * threads)
         finally:

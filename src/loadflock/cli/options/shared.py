@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -11,6 +12,7 @@ from typer import Option
 import loadflock
 from loadflock.cli.options.config import Config
 from loadflock.cli.options.sources import MeterSource, WeatherSource
+from loadflock.cores import blas_libraries
 from loadflock.language import Phrase
 from loadflock.language.results import Result
 
@@ -127,7 +129,12 @@ class MeterJob:
         if model := keywords.get("model"):
             keywords["model"] = loadflock.load_model(model)
         weather = self.weather.read(self.source, self.config)
-        days = self.read(self.source.files, keywords.get("model") or keywords.get("previous"))
+        with ThreadPoolExecutor(1) as aside:
+            # Dask imports pandas, and so does the engine: two threads cannot both do that.
+            if not model and not self.source.scheduler:
+                blas_libraries()  # while no other thread is importing
+                aside.submit(_load_engine)
+            days = self.read(self.source.files, keywords.get("model") or keywords.get("previous"))
         self.output.save(job(days, weather=weather, **keywords))
 
     def read(self, files: Sequence[Path], fitted: Any, **overrides: Any) -> Any:
@@ -137,6 +144,11 @@ class MeterJob:
         if fitted and isinstance(given, dict | None):  # the reader refuses anything else
             arguments["layouts"] = fitted.layouts | (given or {})
         return loadflock.read_meters(files, **arguments)
+
+
+def _load_engine() -> None:
+    """Import scikit-learn and load or compile the kernels, by fitting a few rows."""
+    loadflock.PSOFuzzyCMeans(2, random_state=0).fit([[row, row % 3] for row in range(12)])
 
 
 @dataclass

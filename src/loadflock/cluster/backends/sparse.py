@@ -29,7 +29,8 @@ from loadflock.cluster.problem import Problem
 from loadflock.cluster.sampling import Sample
 from loadflock.cluster.survey import swept_type
 from loadflock.cluster.sweep import ArraySweep, Sweep, Totals
-from loadflock.cluster.threads import Threads, one_blas_thread
+from loadflock.cluster.threads import Threads
+from loadflock.cores import one_blas_thread
 
 _SKETCH_ROWS = 10_000
 _NARROW = 64  # columns in use: so few need no sketching

@@ -20,8 +20,9 @@ from loadflock.cluster.problem import Problem, Solution
 from loadflock.cluster.pso import SwarmClustering
 from loadflock.cluster.swarm.settings import Swarm
 from loadflock.cluster.sweep import Sweep
-from loadflock.cluster.threads import Threads, one_blas_thread
+from loadflock.cluster.threads import Threads
 from loadflock.cluster.variants.shapes import ShapedProblem, shaped_squares
+from loadflock.cores import one_blas_thread
 
 MOST_FEATURES = 128  # a pass grows with their square, and each step with their cube
 _FEW_FEATURES = 10

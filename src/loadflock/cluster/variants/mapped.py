@@ -20,8 +20,9 @@ from loadflock.cluster.kernels.scoring import Content
 from loadflock.cluster.memberships import memberships, nearest_centres
 from loadflock.cluster.pso import SwarmClustering
 from loadflock.cluster.sampling import Sample
-from loadflock.cluster.threads import Threads, one_blas_thread
+from loadflock.cluster.threads import Threads
 from loadflock.cluster.variants.neighbours import cut_fractions
+from loadflock.cores import one_blas_thread
 
 
 class MappedClustering(SwarmClustering):

@@ -28,7 +28,8 @@ from loadflock.cluster.pso import SwarmClustering
 from loadflock.cluster.sampling import Sample
 from loadflock.cluster.swarm.settings import Swarm
 from loadflock.cluster.sweep import Sweep, Totals
-from loadflock.cluster.threads import Threads, one_blas_thread
+from loadflock.cluster.threads import Threads
+from loadflock.cores import one_blas_thread
 
 _MOST_PIVOTS = 16
 _SWAP_DISTANCES, _FEWEST_SWAPS = 20_000, 6  # what trying swaps may read for each medoid
