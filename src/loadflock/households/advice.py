@@ -69,19 +69,20 @@ def _said(name: str, lang: Language, **columns: pl.Expr) -> pl.Expr:
 
 def _evidence(trait: str, lang: Language, has_weather: bool) -> pl.Expr:
     """Return the sentence that gives a trait's evidence."""
+    # Rate registers give no power, which leaves the first sentence of these two null.
     if trait == "car":
-        return _said(
-            "evidence_car",
-            lang,
-            kw=_rounded("car_kw"),
-            sessions=_rounded("car_sessions_per_week"),
-            kwh=_rounded("car_session_kwh", 0),
-            time=_clock("car_start_hour").fill_null("–"),
-        )
+        use = {"sessions": _rounded("car_sessions_per_week"), "kwh": _rounded("car_session_kwh", 0)}
+        kw, time = _rounded("car_kw"), _clock("car_start_hour").fill_null("–")
+        by_hour = _said("evidence_car", lang, kw=kw, time=time, **use)
+        return by_hour.fill_null(_said("evidence_car_by_rate", lang, **use))
     if trait == "night_storage":
         nights, time = _rounded("night_storage_nights", 0), _clock("night_storage_start_hour")
         kw = _rounded("night_storage_kw")
-        return _said("evidence_night_storage", lang, kw=kw, nights=nights, time=time)
+        by_hour = _said("evidence_night_storage", lang, kw=kw, nights=nights, time=time)
+        kwh = (
+            (pl.col("night_storage_kwh") / pl.col("night_storage_nights")).round(1).cast(pl.String)
+        )
+        return by_hour.fill_null(_said("evidence_stored_by_rate", lang, kwh=kwh, nights=nights))
     if trait == "solar":
         export = _said("evidence_export", lang, kwh=_rounded("solar_export_kwh_per_day"))
         dips = _said("evidence_dips", lang, percent=_rounded("solar_dip_share", 0, times=100))

@@ -10,22 +10,30 @@ import polars as pl
 
 from loadflock.arrays import Floats, Mask
 from loadflock.errors import TooLittleData, warn
+from loadflock.households.footing import footings_of, on_one_footing
 from loadflock.households.recipe import Recipe, Seasons, columns_of, learn_months
 from loadflock.language import Phrase, phrases_of
 from loadflock.language.status import Status, count_statuses
 from loadflock.meters.calendar import Calendar, Dates
 from loadflock.meters.days import DayTable
-from loadflock.meters.features.catalogue import DAY_PARTS, WEATHER_SLOPES
+from loadflock.meters.features.catalogue import DAY_PARTS, RATE_SHARES, WEATHER_SLOPES
 from loadflock.meters.features.measuring import HomeFeatures, Request, Values, compute_features
 from loadflock.meters.features.periods import DateFeatures, FeatureSettings
-from loadflock.meters.features.support import Support, checked_weather, expand, temperatures_on
-from loadflock.meters.traits.api import measure_traits
+from loadflock.meters.features.support import (
+    Support,
+    all_dates,
+    checked_weather,
+    expand,
+    temperatures_on,
+)
+from loadflock.meters.traits.api import measure_by_resolution
 from loadflock.meters.traits.conditions import Conditions
 from loadflock.segments.features import FeatureTable
 
 phrase = phrases_of("homes")
 # Measured in any case: the first to describe segments, and all to name them.
 DESCRIBING = ("mean_daily_kwh", "peak_share", "valley_share", "volatility", "export_share")
+OF_BILLS = ("tier2_share", "tier3_share", "summer_ratio", "winter_ratio")
 PART_SHARES = tuple(f"{part}_share" for part in DAY_PARTS)  # these describe a shape
 _RESPONSES = ("rest_day_ratio", "cooling_slope", "heating_slope", "summer_ratio", "winter_ratio")
 HABITS = (*DESCRIBING, *PART_SHARES, "peak_hour", *_RESPONSES)
@@ -33,6 +41,8 @@ HABITS = (*DESCRIBING, *PART_SHARES, "peak_hour", *_RESPONSES)
 MIN_SHARE_EXPORTING = 0.02
 MAX_SHAPE_SLOTS = 96
 MIN_DAYS_BEFORE_CUT_OFF = 7
+_OF_SHAPE = ("intervals", "rates")  # a set is not itself without the features that need these
+_TOO_COARSE = (Status.COARSE_INTERVAL.value, Status.MONTHLY.value)
 Names = tuple[str, ...]
 
 
@@ -52,10 +62,16 @@ class Source:
     @cached_property
     def dates(self) -> Dates:
         """The days to look at."""
-        dates = self.days.dates
+        dates = all_dates(self.days)
         if self.until and self.until < dates[0]:
             raise TooLittleData(phrase("none_until", until=self.until, first=dates[0]))
         return dates[dates <= np.datetime64(self.until)] if self.until else dates
+
+    @cached_property
+    def statuses(self) -> pl.DataFrame:
+        """Each meter's `id` and `status`, where no reading is too coarse, sorted by id."""
+        tables = self.days.by_resolution.values()
+        return pl.concat(table.meters.select("id", "status") for table in tables).sort("id")
 
     def date_features(self, settings: FeatureSettings) -> DateFeatures:
         """Return the calendar and weather of each date."""
@@ -63,7 +79,7 @@ class Source:
 
     def completed(self, settings: FeatureSettings) -> FeatureSettings:
         """Return `settings` with what the data decides written in, so that a model can keep it."""
-        slots = self.days.slots_per_day
+        slots = max(table.slots_per_day for table in self.days.by_resolution.values())
         update: dict[str, Any] = {}
         if settings.shape_slots is None and slots > 1:
             update["shape_slots"] = min(slots, MAX_SHAPE_SLOTS)
@@ -77,7 +93,7 @@ class Source:
 
     def measure(self, settings: FeatureSettings, names: Names, **request: Any) -> HomeFeatures:
         """Measure the named features of every home that can have a segment."""
-        left_out = self.days.meters.filter(pl.col("status") != Status.OK)["id"]
+        left_out = self.statuses.filter(pl.col("status") != Status.OK)["id"]
         if self.until is not None:
             request["min_days"] = min(MIN_DAYS_BEFORE_CUT_OFF, len(self.dates))
         else:
@@ -86,7 +102,7 @@ class Source:
         wanted = Request(names, settings, self.date_features(settings), **request)
         found = compute_features(self.days, wanted)
         if not len(found.ids):
-            counts = count_statuses(self.days.meters["status"]).items()
+            counts = count_statuses(self.statuses["status"]).items()
             raise TooLittleData(phrase("nobody", reasons=[f"{n:,} {why}" for why, n in counts]))
         return found
 
@@ -116,7 +132,7 @@ class Measured:
     @cached_property
     def traits(self) -> pl.DataFrame:
         """The traits of every meter, in the order of the roster. This takes another pass."""
-        return measure_traits(self.source.days, conditions=self.conditions).sort("id")
+        return measure_by_resolution(self.source.days, self.conditions)
 
 
 def stacked(values: Values, names: Names) -> Floats:
@@ -129,20 +145,21 @@ def measure_to_fit(source: Source, settings: FeatureSettings) -> Measured:
     """Measure homes for a new model. A named feature must be supported; a set does without."""
     settings = source.completed(settings)
     support = Support(source.days, settings, source.weather is not None)
-    entries = settings.features or ("basic" if source.days.slots_per_day > 1 else "daily",)
+    entries = settings.features or support.default_features
     wanted = expand(entries)
     lacking = {name: need for name in wanted if (need := support.lacks(name))}
-    needed = {n: need for n, need in lacking.items() if n in entries or need == "intervals"}
+    needed = {n: need for n, need in lacking.items() if n in entries or need in _OF_SHAPE}
     support.refuse(needed, "use_any_data_sets")
     optional = () if settings.features or support.lacks("export_share") else ("export_share",)
     names = (*(name for name in wanted if name not in lacking), *optional)
-    habits = tuple(name for name in HABITS if not support.lacks(name))
+    of_bills = OF_BILLS if support.share_read("monthly") else ()
+    habits = tuple(name for name in HABITS + of_bills if not support.lacks(name))
     # The default is compared with what the weather would make of it, which needs repeats too.
     compared = () if settings.features else tuple(n for n in WEATHER_SLOPES if n in habits)
     repeated = tuple(dict.fromkeys(names + compared))
     found = source.measure(settings, names + habits, repeated=repeated, by_month=names)
     gaps = support.gaps(wanted, found.values)
-    named = {name: need for name, need in gaps.items() if name in entries}
+    named = {name: need for name, need in gaps.items() if name in (settings.features or ())}
     support.refuse(named, "choose_others", TooLittleData)
     used = tuple(name for name in wanted if name not in gaps)
     if optional and np.mean(found.values["export_share"] >= 0.1) >= MIN_SHARE_EXPORTING:
@@ -157,6 +174,8 @@ def measure_to_fit(source: Source, settings: FeatureSettings) -> Measured:
 
 
 def _recipe(settings: FeatureSettings, used: Names, found: HomeFeatures) -> Recipe:
+    footings = footings_of(found)
+    found, _ = on_one_footing(found, footings)
     whole = stacked({name: found.values[name][found.sample] for name in used}, used)
     columns, day_counts = columns_of(used, settings), found.days_by_month[found.sample]
     seen = found.days_by_month.sum(axis=0)
@@ -165,6 +184,7 @@ def _recipe(settings: FeatureSettings, used: Names, found: HomeFeatures) -> Reci
         features=used,
         months_seen=tuple((np.flatnonzero(seen > seen.max() / 5) + 1).tolist()),
         months=learn_months(columns, whole, stacked(found.months, used), day_counts),
+        footings=footings,
     )
 
 
@@ -173,34 +193,42 @@ def measure_to_score(source: Source, recipe: Recipe, *, repeats: bool = False) -
     support = Support(source.days, recipe.settings, source.weather is not None)
     names = recipe.features
     lacking = {name: need for name in names if (need := support.lacks(name))}
-    support.refuse({n: need for n, need in lacking.items() if need != "export"}, "model_needs_them")
-    describing = tuple(name for name in _describing(recipe) if repeats and not support.lacks(name))
-    found = source.measure(recipe.settings, names + describing, repeated=names if repeats else ())
+    needed = {name: need for name, need in lacking.items() if need not in ("export", "days")}
+    support.refuse(needed, "model_needs_them")
+    others = _describing(recipe, source) if repeats else RATE_SHARES  # both tell the footing
+    others = tuple(name for name in others if not support.lacks(name))
+    found = source.measure(recipe.settings, names + others, repeated=names if repeats else ())
     gaps = support.gaps(names, found.values)
     if len(gaps) == len(names):
         support.refuse(gaps, "model_has_no_others")
     return _measured(source, found, recipe, support.explain(gaps, "scored_without"))
 
 
-def _describing(recipe: Recipe) -> list[str]:
+def _describing(recipe: Recipe, source: Source) -> Names:
     names = DESCRIBING + PART_SHARES if "shape" in recipe.features else DESCRIBING
-    return [name for name in names if name not in recipe.features]
+    names += OF_BILLS if "monthly" in source.days.by_resolution else ()
+    return tuple(name for name in names if name not in recipe.features)
 
 
 def _measured(source: Source, found: HomeFeatures, recipe: Recipe, notes: list[Phrase]) -> Measured:
     """Gather what was measured into the table of a recipe's features."""
     columns = columns_of(recipe.features, recipe.settings)
-    extra = tuple(name for name in _describing(recipe) if name in found.values)
+    extra = tuple(name for name in _describing(recipe, source) if name in found.values)
+    extra = tuple(
+        name for name in extra if name in DESCRIBING or np.isfinite(found.values[name]).any()
+    )
     describing = [replace(c, describes_only=True) for c in columns_of(extra, recipe.settings)]
     values = stacked(found.values, recipe.features + extra)
     known = np.any(~np.isnan(values[:, : len(columns)]), axis=1)
     seasons, day_counts = Seasons.of(recipe), found.days_by_month
-    adjusted = seasons.adjust(values, day_counts)
+    found, n_moved = on_one_footing(found, recipe.footings)
+    comparable = stacked(found.values, recipe.features + extra) if n_moved else values
+    adjusted = seasons.adjust(comparable, day_counts)
     repeats = None
     if found.halves:
         halves = stacked(found.halves, recipe.features)
         # What half the days cannot tell, such as a month's total, is taken to be the same in both.
-        halves = np.where(np.isnan(halves), values[found.sample, None, : len(columns)], halves)
+        halves = np.where(np.isnan(halves), comparable[found.sample, None, : len(columns)], halves)
         sampled_days = day_counts[found.sample]
         repeats = np.stack([seasons.adjust(halves[:, half], sampled_days) for half in (0, 1)], 1)
     rows = slice(None) if known.all() else known
@@ -215,6 +243,8 @@ def _measured(source: Source, found: HomeFeatures, recipe: Recipe, notes: list[P
     )
     if n_adjusted := int(seasons.applies_to(day_counts).sum()):
         notes.append(phrase("adjusted", n=n_adjusted))
+    if n_moved and set(RATE_SHARES) & set(recipe.features):
+        notes.append(phrase("one_footing", n=n_moved))
     return Measured(table, source, found, known, recipe, tuple(notes))
 
 
@@ -222,4 +252,10 @@ def _roster(source: Source, found: HomeFeatures, known: Mask) -> pl.DataFrame:
     status = pl.col("status").cast(pl.String).replace(Status.OK.value, Status.UNMEASURED.value)
     is_measured = pl.col("id").is_in(found.ids.filter(known).implode())
     status = pl.when(is_measured).then(pl.lit(Status.OK)).otherwise(status)
-    return source.days.meters.select("id", status=status).sort("id")
+    roster = source.statuses.with_columns(status=status)
+    # Where a home is read too seldom for any of the features, that is the reason to give.
+    too_coarse = source.days.meters.filter(pl.col("status").is_in(_TOO_COARSE)).select(
+        "id", "status"
+    )
+    unmeasured = roster.filter(status=Status.UNMEASURED.value)
+    return roster.update(too_coarse.join(unmeasured, on="id", how="semi"), on="id")

@@ -1,17 +1,19 @@
 """Each segment's energy and load curves, from a pass over the day table."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
-from loadflock.arrays import Floats, Indices, Mask, ratio, sample_by_segment
+from loadflock.arrays import Floats, Indices, Mask, ratio, row_shares, sample_by_segment
 from loadflock.language import Phrase
-from loadflock.meters.calendar import SEASONS, DayType, weekday
-from loadflock.meters.days import Days, DayTable, sum_by_group
-from loadflock.meters.features.measuring import HomeFeatures
-from loadflock.meters.features.periods import DateFeatures
+from loadflock.meters.calendar import SEASONS, DayType, month_means, weekday
+from loadflock.meters.days import Days, DayTable, Resolution, sum_by_group
+from loadflock.meters.features.measuring import BucketKey, HomeFeatures
+from loadflock.meters.features.periods import DateFeatures, rebin
+from loadflock.meters.traits.conditions import peak_resolutions
 from loadflock.segments.privacy import BySegment, is_reportable
 
 
@@ -30,10 +32,11 @@ class PeakDay:
     """The day of the system peak: the highest load of all homes, with a segment or not."""
 
     date: np.datetime64
-    slot: int  # with daily-only data 0, and power is the day's mean
+    slot: int  # with daily-only data 0, and power is the day's mean; with bills, the month's
     kw: float
     load_kw: BySegment  # (segments, slots), to be stacked
     others_kw: Floats | None  # (slots,) of the homes without a segment, unless they are few
+    homes_left_out: int  # that are read too seldom to have a part in it
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,7 @@ class Load:
     """The segmented homes' energy and load."""
 
     slots_per_day: int
+    resolution: Resolution  # of the peak
     total_kwh: float
     energy_kwh: BySegment  # (segments,)
     energy_share: BySegment  # (segments,)
@@ -56,7 +60,9 @@ class Load:
     peak: PeakDay
     dates: NDArray[np.datetime64]  # every day from the first to the last
     daily_kwh: BySegment  # (segments, dates) per home; NaN on a day without data
-    weekday_kwh: BySegment  # (segments, 7) per home, from Monday
+    weekday_kwh: BySegment  # (segments, 7) per home, from Monday; NaN with bills alone
+    rates: tuple[str, ...]  # the rate registers of any homes
+    rate_shares: BySegment  # (segments, rates) of the energy in them
     # Empty for daily-only data. ("all", "all") comes first; seasons without data are absent.
     curves: tuple[Curves, ...]
     # Per segment (up to 12 homes, slots): mean days of real homes, drawn at random. No ids.
@@ -81,9 +87,11 @@ class _Job:
     calendar: DateFeatures
     k: int
     peak_date: np.datetime64
+    slots: int
+    in_peak: tuple[Resolution, ...]
     # Per bucket and meter: the segment, and the place among the sampled homes; -1 for none.
-    segments: dict[str, NDArray[np.int8]]
-    places: dict[str, NDArray[np.int32]]
+    segments: dict[BucketKey, NDArray[np.int8]]
+    places: dict[BucketKey, NDArray[np.int32]]
 
 
 @dataclass(frozen=True)
@@ -91,6 +99,7 @@ class _Sums:
     """Energy, with a last column that counts the days."""
 
     by_date: Floats  # (segments, dates, 2)
+    by_rate: dict[str, Floats]  # (segments,)
     by_cell: Floats  # (segments, cells, slots + 1)
     peak_day: Floats  # (segments and then all other homes, slots + 1)
     places: NDArray[np.int32]
@@ -101,7 +110,7 @@ def measure_load(
     days: DayTable, calendar: DateFeatures, found: HomeFeatures, labels: Indices, k: int
 ) -> Load:
     """Add up each segment's load. `labels` has the segment of each home in `found`, or -1."""
-    samples = sample_by_segment(labels, k, HOMES_FOR_BANDS)
+    samples = sample_by_segment(np.where(found.has_intervals, labels, -1), k, HOMES_FOR_BANDS)
     sampled = np.concatenate(samples)
     # One entry longer, so that row -1 finds -1.
     segment_of = np.append(labels, -1).astype(np.int8)
@@ -112,42 +121,61 @@ def measure_load(
         calendar,
         k,
         calendar.dates[peak_day],
+        days.slots_per_day,
+        in_peak := peak_resolutions(days),
         segments={key: segment_of[rows] for key, rows in found.rows_by_bucket.items()},
         places={key: place_of[rows] for key, rows in found.rows_by_bucket.items()},
     )
-    by_date = by_cell = on_peak_day = np.zeros(1)
+    by_date = by_read_date = by_cell = on_peak_day = np.zeros(1)
+    by_rate = {rate: np.zeros(k) for rate in days.rates}
     by_place = np.zeros((len(sampled), _CELLS, days.slots_per_day + 1))
-    for part in filter(None, days.map(partial(_sum_bucket, job), Phrase("homes.adding_load"))):
-        by_date, by_cell = by_date + part.by_date, by_cell + part.by_cell
-        on_peak_day = on_peak_day + part.peak_day
-        by_place[part.places] = part.by_home
+    for resolution, part in _parts(days, job):
+        by_date = by_date + part.by_date
+        by_read_date = by_read_date + part.by_date * (resolution != "monthly")
+        by_rate |= {rate: by_rate[rate] + kwh for rate, kwh in part.by_rate.items()}
+        if resolution in in_peak:
+            by_cell, on_peak_day = by_cell + part.by_cell, on_peak_day + part.peak_day
+            by_place[part.places] = part.by_home
     by_home = np.split(by_place, np.cumsum([len(rows) for rows in samples])[:-1])
     energy_kwh = by_date[..., 0].sum(axis=1)
     all_kw = on_peak_day[:, :-1] * days.slots_per_day / 24
     peak_kw, others_kw = all_kw[:k], all_kw[k] if is_reportable(on_peak_day[k, -1]) else None
     system_kw = float(all_kw[:, peak_slot].sum())
     has_curves = days.slots_per_day > 1
+    outside = sum(len(t.meters) for kind, t in days.by_resolution.items() if kind not in in_peak)
+    by_weather, temperature_c = by_read_date, calendar.temperature_c
+    if in_peak == ("monthly",):
+        by_weather, temperature_c = by_date, month_means(calendar.dates, temperature_c)
     return Load(
         slots_per_day=days.slots_per_day,
+        resolution=in_peak[-1],
         total_kwh=float(energy_kwh.sum()),
         energy_kwh=energy_kwh,
         energy_share=ratio(energy_kwh, energy_kwh.sum()),
         peak_share=ratio(peak_kw[:, peak_slot], peak_kw[:, peak_slot].sum()),
-        peak=PeakDay(job.peak_date, peak_slot, system_kw, peak_kw, others_kw),
+        peak=PeakDay(job.peak_date, peak_slot, system_kw, peak_kw, others_kw, outside),
         dates=calendar.dates,
         daily_kwh=ratio(by_date[..., 0], by_date[..., 1]),
-        weekday_kwh=_mean_over(by_date, weekday(calendar.dates) == np.arange(7)[:, None]),
+        weekday_kwh=_mean_over(by_read_date, weekday(calendar.dates) == np.arange(7)[:, None]),
+        rates=days.rates,
+        rate_shares=row_shares(np.reshape([*by_rate.values()], (-1, k)).T),
         curves=_all_curves(by_cell, by_home) if has_curves else (),
         example_kw=tuple(_examples(homes) for homes in by_home) if has_curves else (),
-        temperature=_temperature_response(by_date, calendar.temperature_c),
+        temperature=_temperature_response(by_weather, temperature_c),
     )
 
 
-def _sum_bucket(job: _Job, days: Days) -> _Sums | None:
+def _parts(days: DayTable, job: _Job) -> Iterator[tuple[Resolution, _Sums]]:
+    for resolution, table in days.by_resolution.items():
+        parts = table.map(partial(_sum_bucket, job, resolution), Phrase("homes.adding_load"))
+        yield from ((resolution, part) for part in parts if part)
+
+
+def _sum_bucket(job: _Job, resolution: Resolution, days: Days) -> _Sums | None:
     if not len(days.ids):
         return None
     calendar, k = job.calendar, job.k
-    segments, places = job.segments[days.ids[0]], job.places[days.ids[0]]
+    segments, places = (each[resolution, days.ids[0]] for each in (job.segments, job.places))
     segment, day = segments.astype(np.intp)[days.meter], calendar.positions(days.date)
     cell = (calendar.season * 2 + (calendar.day_type != DayType.WORKING))[day]
     used = days.usable & (segment >= 0)
@@ -162,7 +190,11 @@ def _sum_bucket(job: _Job, days: Days) -> _Sums | None:
 
     on_peak_day = (days.date == job.peak_date) & (days.daily_kwh != 0)
     n_dates, kwh = len(calendar.dates), days.without_repeated_hour(days.known_kwh)
+    kwh = rebin(kwh, job.slots if resolution in job.in_peak else 1)
+    rate_kwh = () if days.rate_kwh is None else np.nan_to_num(days.rate_kwh).T
+    by_rate = (sum_by_group(each, segment, k, used) for each in rate_kwh)
     return _Sums(
+        by_rate=dict(zip(days.rates, by_rate, strict=True)),
         by_date=sums(days.daily_kwh, segment * n_dates + day, (k, n_dates), used),
         by_cell=sums(kwh, segment * _CELLS + cell, (k, _CELLS), used),
         peak_day=sums(kwh, segment % (k + 1), (k + 1,), on_peak_day),

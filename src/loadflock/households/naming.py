@@ -81,13 +81,16 @@ class Typical:
     shares: dict[str, float]  # of the homes that have each trait
 
     @classmethod
-    def of(cls, habits: Values, rows: Indices) -> "Typical":
+    def of(cls, habits: Values, rows: Indices, valley_window: str) -> "Typical":
         kwh = habits["mean_daily_kwh"][rows]
 
         def median(name: str, per: float | np.ndarray = 1.0) -> float:
             return float(quantiles(habits[name][rows] / per, 0.5)) if name in habits else np.nan
 
         same = ("volatility", "export_share", "peak_share", "rest_day_ratio")
+        parts = {part: median(f"{part}_share", length) for part, length in _DAY_SHARES.items()}
+        if np.isnan(parts["night"]):  # a valley register tells of the night, but of no other part
+            parts["night"] = median("valley_share", window_minutes(valley_window).mean())
         return cls(
             shares={
                 trait: float(np.mean(habits[f"likely_{trait}"][rows] >= THRESHOLD))
@@ -98,7 +101,7 @@ class Typical:
             cooling=median("cooling_slope", kwh),
             heating=median("heating_slope", kwh),
             **{name: median(name) for name in (*same, "summer_ratio", "winter_ratio")},
-            **{part: median(f"{part}_share", length) for part, length in _DAY_SHARES.items()},
+            **parts,
         )
 
 
@@ -121,6 +124,7 @@ def _fitting_names(own: Typical, usual: Typical) -> Iterator[str]:
     regular = own.volatility <= min(max(1.05 * usual.volatility, 0.2), 0.5)
     hot = _stands_out(own.cooling, usual.cooling, least=0.04, ratio=1.6, always=0.2)
     cold = _stands_out(own.heating, usual.heating, least=0.04, ratio=1.6, always=0.15)
+    least_peak_share = 0 if np.isnan(own.day) else 0.58  # a peak register's hours may be few
     fits = {
         "solar": own.export_share >= 0.1,
         "solar_unmetered": own.shares["solar"] >= MOST,
@@ -133,7 +137,7 @@ def _fitting_names(own: Typical, usual: Typical) -> Iterator[str]:
         "low_regular": low and regular,
         "daytime": _stands_out(own.day, usual.day, least=1.15, ratio=1.1, always=1.4),
         "evening": _stands_out(own.evening, usual.evening, least=1.4, ratio=1.08, always=1.6),
-        "peak": own.peak_share >= max(usual.peak_share + 0.05, 0.58),
+        "peak": own.peak_share >= max(usual.peak_share + 0.05, least_peak_share),
         "morning": _stands_out(own.morning, usual.morning, least=1.15, ratio=1.2, always=1.7),
         "winter": own.winter_ratio >= max(1.25 * usual.winter_ratio, 1.4),
         "summer": own.summer_ratio >= max(1.25 * usual.summer_ratio, 1.4),
@@ -169,6 +173,7 @@ def _qualifiers(
         "evening": 0.15,
         "morning": 0.2,
         "rest_day_ratio": 0.15,
+        **dict.fromkeys(("summer_ratio", "winter_ratio") if np.isnan(own.volatility) else (), 0.15),
     }.items():
         values = np.log(np.array([getattr(each, habit) for each in (own, *namesakes)]) + 1e-3)
         # "More at night" would mislead where the night is still the quietest time, and so on.
@@ -222,13 +227,13 @@ def _advice(name: str, own: Typical, usual: Typical) -> Phrase:
     return in_a_row(sentences)
 
 
-def name_homes(habits: Values, labels: Indices, k: int) -> list[SegmentLabel]:
+def name_homes(habits: Values, labels: Indices, k: int, valley_window: str) -> list[SegmentLabel]:
     """Name each segment for the first habit that its median home bears out.
 
     `habits` holds features by name, and the traits' scores.
     """
-    typical = [Typical.of(habits, rows) for rows in sample_by_segment(labels, k, _SAMPLE_SIZE)]
-    usual = Typical.of(habits, sample_rows(len(labels), _SAMPLE_SIZE))
+    groups = sample_rows(len(labels), _SAMPLE_SIZE), *sample_by_segment(labels, k, _SAMPLE_SIZE)
+    usual, *typical = (Typical.of(habits, rows, valley_window) for rows in groups)
     chosen = _chosen_names(typical, usual)
     named = []
     for index, (own, name) in enumerate(zip(typical, chosen, strict=True)):

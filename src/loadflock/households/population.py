@@ -1,6 +1,6 @@
 """The steps of segmenting that are particular to homes."""
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from functools import cached_property
 from typing import Any, Self
 
@@ -16,14 +16,14 @@ from loadflock.households.naming import name_homes
 from loadflock.households.recipe import Seasons, recipe_of
 from loadflock.households.results import HouseholdSegmentation
 from loadflock.households.settling import MONTH_OF_WEATHER_DAYS, Settled, settle
-from loadflock.language import phrases_of
+from loadflock.language import Phrase, phrases_of
 from loadflock.language.status import Status
-from loadflock.meters.days import DayTable
+from loadflock.meters.days import DayTable, EnergyBooks
 from loadflock.meters.reading.pipeline import MeterData
 from loadflock.meters.traits.api import TRAITS
 from loadflock.segments.api import Population, Profiles
 from loadflock.segments.changes import Expectation
-from loadflock.segments.fitting import Fitted
+from loadflock.segments.fitting import Fitted, Predecessor, fit_centres
 from loadflock.segments.model import SegmentModel
 from loadflock.segments.naming import SegmentLabel
 from loadflock.segments.scoring import Scores
@@ -72,10 +72,17 @@ class Homes(Population[HouseholdSegmentation]):
     def values_for(self, model: SegmentModel) -> Floats:
         measured, recipe = self.measured, recipe_of(model)
         found, settings = measured.found, measured.recipe.settings
-        if recipe.settings != settings or not set(recipe.features) <= set(found.values):
+        bases = [[each.basis for each in own.footings[:1]] for own in (recipe, measured.recipe)]
+        is_alike = recipe.settings == settings and (bases[0] or ["hours"]) == bases[1]
+        if not is_alike or not set(recipe.features) <= set(found.values):
             found = measure_to_score(measured.source, recipe).found
         values = stacked(found.values, recipe.features)
         return Seasons.of(recipe).adjust(values, found.days_by_month)[measured.known]
+
+    def fit(self, settings: Any, previous: Predecessor | None) -> Fitted:
+        # Filled with medians, what one kind of meter cannot give would gather its homes together.
+        is_mixed = len(self.measured.source.days.by_resolution) > 1
+        return fit_centres(self.table, settings, previous, keep_gaps=is_mixed)
 
     def name_segments(self, profiles: Profiles, labels: Indices, k: int) -> list[SegmentLabel]:
         measured = self.measured
@@ -83,7 +90,8 @@ class Homes(Population[HouseholdSegmentation]):
         scores = measured.traits.select(f"likely_{trait}" for trait in TRAITS).filter(
             self.is_placed
         )
-        return name_homes(habits | {each.name: each.to_numpy() for each in scores}, labels, k)
+        habits |= {each.name: each.to_numpy() for each in scores}
+        return name_homes(habits, labels, k, measured.recipe.settings.valley_window)
 
     def origin(self, fitted: Fitted) -> dict[str, Any]:
         measured = self.measured
@@ -128,14 +136,14 @@ class Homes(Population[HouseholdSegmentation]):
         every_label = np.full(len(measured.known), -1)
         every_label[measured.known] = labels
         dates = measured.source.date_features(settings)
-        homes = self._with_earlier(shared.pop("assignments"), settled)
+        homes = self._with_resolution(self._with_earlier(shared.pop("assignments"), settled))
         has_signs = bool(shared["drift"] and shared["drift"].has_signs)
         shared["settings"] = settings.model_dump(mode="json") | shared["settings"]
         result = HouseholdSegmentation(
             **shared,
             assignments=homes,
             load=measure_load(days, dates, measured.found, every_label, k),
-            books=days.books,
+            books=_books(days),
             traits=measured.traits,
             trait_totals=trait_totals(measured.traits, homes["segment"], model.numbers),
             areas=area_table(measured.traits, homes, model.numbers, days.customers),
@@ -143,10 +151,22 @@ class Homes(Population[HouseholdSegmentation]):
             memory=self.recall.remember(settled.state, model, has_signs),
             customers=days.customers,
             has_weather=measured.conditions.has_weather,
-            remarks=(*measured.remarks, *self.recall.remarks),
-            quality=days.findings,
+            remarks=(*self._on_resolutions(), *measured.remarks, *self.recall.remarks),
+            quality=tuple(each for each in days.findings if each.code != "monthly_homes"),
         )
         return result.with_traits()
+
+    def _with_resolution(self, assignments: pl.DataFrame) -> pl.DataFrame:
+        tables = self.measured.source.days.by_resolution
+        if len(tables) == 1:
+            return assignments
+        kinds = pl.concat(table.meters.select("id", "resolution") for table in tables.values())
+        return assignments.join(kinds, on="id", how="left", maintain_order="left")
+
+    def _on_resolutions(self) -> list[Phrase]:
+        tables = self.measured.source.days.by_resolution
+        kinds = [phrase(f"read_{kind}", n=len(table.meters)) for kind, table in tables.items()]
+        return [phrase("mixed", kinds=kinds)] if len(kinds) > 1 else []
 
     def _with_earlier(self, assignments: pl.DataFrame, settled: Settled) -> pl.DataFrame:
         if self.earlier is None:
@@ -156,6 +176,12 @@ class Homes(Population[HouseholdSegmentation]):
         for column in (previous, alone):
             assignments = assignments.join(column, on="id", how="left", maintain_order="left")
         return assignments
+
+
+def _books(days: DayTable) -> EnergyBooks:
+    """Add up the books of each kind of home. None is dropped for being read seldom."""
+    parts = (astuple(table.books) for table in days.by_resolution.values())
+    return EnergyBooks(*map(sum, zip(*parts, strict=True)))
 
 
 def _layouts(days: DayTable) -> dict[str, dict[str, Any]]:

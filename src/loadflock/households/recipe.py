@@ -11,6 +11,7 @@ from pydantic import Field
 
 from loadflock.arrays import Floats, Indices, Mask, row_shares
 from loadflock.errors import InputError
+from loadflock.households.footing import Footing
 from loadflock.language import Phrase
 from loadflock.language.numbers import clock_text
 from loadflock.meters.features.catalogue import CATALOGUE
@@ -42,6 +43,7 @@ class Recipe(Settings):
     features: tuple[str, ...]  # with "shape" standing for all of its slots
     months_seen: tuple[int, ...] = ()
     months: tuple[MonthEffect, ...] = ()
+    footings: tuple[Footing, ...] = ()
 
 
 def columns_of(names: tuple[str, ...], settings: FeatureSettings) -> list[Feature]:

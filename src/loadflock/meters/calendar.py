@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import AfterValidator
 
-from loadflock.arrays import Floats
+from loadflock.arrays import Floats, ratio
 from loadflock.errors import InputError
 from loadflock.language import phrases_of
 from loadflock.meters.days import MINUTES_PER_DAY
@@ -110,6 +110,13 @@ def _holidays(code: str, years: Iterable[int]) -> Any:
 # Field types for settings.
 Window = Annotated[str, AfterValidator(_checked_window)]
 Country = Annotated[str, AfterValidator(_checked_country)]
+
+
+def month_means(dates: Dates, values: Floats) -> Floats:
+    """Give each of some consecutive dates the mean of the known values in its month."""
+    month = (dates.astype("datetime64[M]") - dates[0].astype("datetime64[M]")).astype(np.intp)
+    known = ~np.isnan(values)
+    return ratio(np.bincount(month, np.nan_to_num(values)), np.bincount(month, known))[month]
 
 
 def month_of_year(dates: Dates) -> NDArray[np.int64]:

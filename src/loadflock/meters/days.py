@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import date
 from enum import IntFlag
 from functools import cached_property, partial
-from typing import Any, Protocol, TypeVar
+from typing import Any, Literal, Protocol, TypeVar
 
 import numpy as np
 import polars as pl
@@ -22,10 +22,13 @@ from loadflock.meters.findings import Finding
 MINUTES_PER_DAY = 1440
 _CLOCKS_CHANGE = (23, 4)  # wherever they do, it is between these hours
 _SLOT_MINUTES = (15, 30, *(60 * hours for hours in (1, 2, 3, 4, 6, 8, 12, 24)))
+VALLEY_RATES = ("valley", "deep_valley", "night")
+_RATE_PERIODS = (("sharp", "peak"), ("day",), VALLEY_RATES)
 
 # Columns and the value, or any of the values, that each must have. Or texts such as "area=A1".
 Where = Mapping[str, Any] | Sequence[str] | str
 T = TypeVar("T")
+Resolution = Literal["intervals", "daily", "monthly"]
 OrderedMap = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
 
 
@@ -85,6 +88,17 @@ class Days:
         """The import, with zero for what is not known. Bills and the system's load add this up."""
         return self.import_kwh if self.usable.all() else np.where(self.is_known, self.import_kwh, 0)
 
+    @cached_property
+    def rate_periods_kwh(self) -> Floats:
+        """(3, rows): the import in peak, day and valley registers. NaN where a row has no rates.
+
+        A customer on a single price often has zeros there, which say nothing.
+        """
+        kwh = np.zeros((len(self.meter), 0)) if self.rate_kwh is None else self.rate_kwh
+        own = np.array([[rate in names for rate in self.rates] for names in _RATE_PERIODS], float)
+        periods = own @ np.nan_to_num(kwh).T
+        return np.where(periods.any(axis=0), periods, np.nan)
+
     def without_repeated_hour(self, kwh: Floats) -> Floats:
         """Return these rows' `kwh` with no false peak on a night when the clocks change.
 
@@ -138,6 +152,8 @@ class Origin(Protocol):
     def select(self, where: Where | None, first_date: Any, last_date: Any) -> "DayTable": ...
 
     def daily(self) -> "DayTable": ...
+
+    def by_resolution(self, table: "DayTable") -> dict[Resolution, "DayTable"]: ...
 
     def days_of(self, table: "DayTable", ids: Sequence[str]) -> Days: ...
 
@@ -249,6 +265,16 @@ class DayTable:
         array([10.,  5.])
         """
         return self._origin.daily()
+
+    @cached_property
+    def by_resolution(self) -> dict[Resolution, "DayTable"]:
+        """A table for each kind of home in the data, from the finest. Each home is in one.
+
+        So each is seen as finely as it was read. The "monthly" table is as `daily()` gives it.
+        """
+        if self.origin is None:
+            return {"intervals" if self.slots_per_day > 1 else "daily": self}
+        return self.origin.by_resolution(self)
 
     def days_of(self, ids: Sequence[str]) -> Days:
         """Load the days of a few meters, and no others. An id that has none is left out."""

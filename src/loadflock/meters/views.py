@@ -16,7 +16,15 @@ from loadflock.language import Text, phrases_of
 from loadflock.language.status import Status
 from loadflock.meters import meter_table, periods, selection
 from loadflock.meters.cleaning import Cleaning, count, flagged_days, flagged_periods
-from loadflock.meters.days import MINUTES_PER_DAY, DayFlag, Days, DayTable, OrderedMap, Where
+from loadflock.meters.days import (
+    MINUTES_PER_DAY,
+    DayFlag,
+    Days,
+    DayTable,
+    OrderedMap,
+    Resolution,
+    Where,
+)
 from loadflock.meters.findings import Finding, Notes
 from loadflock.meters.measured import RATE, Measured, Part, Shelf, curves_at, joined, rate_columns
 from loadflock.meters.reading.accounts import with_account_status
@@ -186,6 +194,30 @@ class View:
     def daily(self) -> MeterData:
         """See `DayTable.daily`."""
         return replace(self, spreads_periods=True).table()
+
+    def by_resolution(self, table: DayTable) -> dict[Resolution, DayTable]:
+        """See `DayTable.by_resolution`. Homes keep the status that they have among all."""
+        view = replace(self, spreads_periods=False)
+        table = view.table() if self.spreads_periods else table
+        is_billed, resolution = pl.col("status") == Status.MONTHLY, pl.col("resolution")
+        meters = table.meters.with_columns(
+            resolution=pl.when(is_billed).then(pl.lit("monthly")).otherwise(resolution)
+        )
+        kinds: list[Any] = list(meter_table.count_resolutions(meters))
+        if len(kinds) < 2:
+            return {kinds[0]: view.daily() if kinds[0] == "monthly" else table}
+        is_sound = view.daily().meters["status"]
+        meters = meters.with_columns(
+            status=pl.when(resolution == "intervals").then("status").otherwise(is_sound),
+            resolution=pl.when(pl.col("days") > 0).then(resolution).otherwise(pl.lit(kinds[0])),
+        )
+        return {kind: view._of_meters(meters.filter(resolution=kind), kind) for kind in kinds}
+
+    def _of_meters(self, meters: pl.DataFrame, kind: Resolution) -> MeterData:
+        counts = self.counts.join(meters, on="id", how="semi", maintain_order="left")
+        view = replace(self, counts=counts, has_every_meter=False)
+        table = replace(view, spreads_periods=kind == "monthly").table()
+        return replace(table, meters=meters, books=meter_table.energy_books(meters))
 
     def days_of(self, table: DayTable, ids: Sequence[str]) -> Days:
         """See `DayTable.days_of`."""

@@ -9,10 +9,11 @@ import numpy as np
 
 from loadflock.arrays import Floats, Kind, ratio
 from loadflock.meters.calendar import SEASONS, DayType
+from loadflock.meters.days import Resolution
 from loadflock.meters.features.periods import Periods, rebin
 
 Measure = Callable[[Periods], Floats]
-Need = Literal["intervals", "weather", "export", "country", "tier_3"]
+Need = Literal["intervals", "rates", "weather", "export", "country", "tier_3"]
 
 MAX_DAYS_MISSING_FROM_MONTH = 2
 MIN_SEASON_DAYS = 14
@@ -34,16 +35,23 @@ class Definition:
     kind: Kind
     needs: Need | None
     span: str  # names the phrase that says which days it takes
+    by_day: bool = False  # bills cannot give it
+
+    def suits(self, resolution: Resolution) -> bool:
+        """Tell whether readings of this kind can give the feature at all."""
+        if self.needs == "intervals":
+            return resolution == "intervals"
+        return not (self.by_day and resolution == "monthly")
 
 
 CATALOGUE: dict[str, Definition] = {}
 
 
 def _feature(
-    kind: Kind, needs: Need | None = None, span: str = "use"
+    kind: Kind, needs: Need | None = None, span: str = "use", *, by_day: bool = False
 ) -> Callable[[Measure], Measure]:
     def register(measure: Measure) -> Measure:
-        CATALOGUE[measure.__name__] = Definition(measure, kind, needs, span)
+        CATALOGUE[measure.__name__] = Definition(measure, kind, needs, span, by_day)
         return measure
 
     return register
@@ -55,19 +63,23 @@ def mean_daily_kwh(homes: Periods) -> Floats:
     return homes.mean_kwh
 
 
-@_feature("share", "intervals")
+@_feature("share", "rates", "rates")
 def peak_share(homes: Periods) -> Floats:
-    """The share of energy used in the peak window."""
+    """The share of energy used in the peak window, or else counted in the peak registers."""
+    if homes.resolution != "intervals":
+        return homes.rate_shares[0]
     return homes.window_share(homes.settings.peak_window)
 
 
-@_feature("share", "intervals")
+@_feature("share", "rates", "rates")
 def valley_share(homes: Periods) -> Floats:
-    """The share of energy used in the valley window."""
+    """The share of energy used in the valley window, or else counted in the valley registers."""
+    if homes.resolution != "intervals":
+        return homes.rate_shares[1]
     return homes.window_share(homes.settings.valley_window)
 
 
-@_feature("amount", span="two_days")
+@_feature("amount", span="two_days", by_day=True)
 def volatility(homes: Periods) -> Floats:
     """The sample standard deviation of daily kWh over its mean."""
     squares = homes.total((homes.kwh - homes.mean_kwh[homes.period]) ** 2)
@@ -152,14 +164,14 @@ for _part, _window in DAY_PARTS.items():
     CATALOGUE[f"{_part}_share"] = Definition(_share, "share", "intervals", "use")
 
 
-@_feature("amount", span="rest_days")
+@_feature("amount", span="rest_days", by_day=True)
 def rest_day_ratio(homes: Periods) -> Floats:
     """Mean kWh on weekends and holidays over that on working days."""
     working = homes.date_features.day_type[homes.day] == DayType.WORKING
     return ratio(homes.mean(homes.kwh, ~working, 2), homes.mean(homes.kwh, working, 2))
 
 
-@_feature("amount", "country", span="holidays")
+@_feature("amount", "country", span="holidays", by_day=True)
 def holiday_ratio(homes: Periods) -> Floats:
     """Holidays' kWh over that of working days in the same months, so that season plays no part."""
     day_type = homes.date_features.day_type[homes.day]
@@ -209,12 +221,22 @@ def shape(homes: Periods) -> Floats:
     return rebin(homes.day_shares, slots) * slots
 
 
-_BASIC = ("mean_daily_kwh", "peak_share", "valley_share", "volatility")
+def measure(name: str, homes: Periods) -> Floats:
+    """Measure a feature by name. It is unknown for homes that are read too seldom to give it."""
+    if CATALOGUE[name].suits(homes.resolution):
+        return CATALOGUE[name].measure(homes)
+    slots = (homes.settings.shape_slots or 1,) if name == "shape" else ()
+    return np.full((homes.count, *slots), np.nan)
+
+
+RATE_SHARES = ("peak_share", "valley_share")
+_BASIC = ("mean_daily_kwh", *RATE_SHARES, "volatility")
 WEATHER_SLOPES = ("cooling_slope", "heating_slope")
 SETS = {
     "basic": _BASIC,
     "weather": _BASIC + WEATHER_SLOPES,
     "daily": ("mean_daily_kwh", "volatility", "rest_day_ratio", "cooling_slope", "heating_slope"),
+    "monthly": ("mean_daily_kwh", "summer_ratio", "winter_ratio"),
     "tiers": ("mean_daily_kwh", "tier2_share", "tier3_share", "cooling_slope"),
     "extended": tuple(name for name in CATALOGUE if name != "shape"),
 }

@@ -13,8 +13,15 @@ from scipy.sparse import coo_array
 from loadflock.arrays import Floats, Mask, ratio, row_shares
 from loadflock.errors import InputError
 from loadflock.language import Phrase
-from loadflock.meters.calendar import Calendar, Dates, Window, month_of_year, window_weights
-from loadflock.meters.days import MINUTES_PER_DAY, Days, sum_by_group
+from loadflock.meters.calendar import (
+    Calendar,
+    Dates,
+    Window,
+    month_means,
+    month_of_year,
+    window_weights,
+)
+from loadflock.meters.days import MINUTES_PER_DAY, Days, Resolution, sum_by_group
 
 
 class FeatureSettings(Calendar):
@@ -117,6 +124,7 @@ class Periods:
     date_features: DateFeatures
     settings: FeatureSettings
     thinned: bool = False  # every other week is left out on purpose
+    resolution: Resolution = "intervals"  # "monthly" days are even shares of bills
 
     # These hold a value for each picked day.
 
@@ -182,6 +190,8 @@ class Periods:
         temperature_c, settings = self.date_features.temperature_c, self.settings
         hot = np.fmax(temperature_c - settings.hot_above_c, 0)
         cold = np.fmax(settings.cold_below_c - temperature_c, 0)
+        if self.resolution == "monthly":  # a bill answers to the whole month's degrees
+            hot, cold = (month_means(self.date_features.dates, each) for each in (hot, cold))
         terms = np.c_[
             ~np.isnan(temperature_c), hot, cold, hot > 0, cold > 0, hot**2, hot * cold, cold**2
         ]
@@ -191,6 +201,21 @@ class Periods:
         means = ratio(np.array([sums[1], sums[2], with_kwh[0]]), sums[0])
         products = np.array([[sums[5], sums[6], with_kwh[1]], [sums[6], sums[7], with_kwh[2]]])
         return DegreeSums(sums[0], sums[3:5], ratio(products, sums[0]) - means[:2, None] * means)
+
+    @cached_property
+    def rate_shares(self) -> Floats:
+        """(2, periods): the shares of energy in the peak registers and in the valley ones.
+
+        A day register is the peak one in a home that has no other. A share of nothing or of
+        everything is unknown: the meter does not use that register.
+        """
+        by_rate = self.days.rate_periods_kwh[:, self.picked]
+        known = ~np.isnan(by_rate[0])
+        peak, day, valley = (self.mean(each, known) for each in by_rate)
+        shares = ratio(
+            np.array([np.where(peak > 0, peak, day), valley]), self.mean(self.kwh, known)
+        )
+        return np.where((shares > 0) & (shares < 0.999), shares, np.nan)
 
     def window_share(self, window: str) -> Floats:
         # Not a matrix product: its last bits would depend on which homes share the bucket.

@@ -1,7 +1,9 @@
 """Which features the readings and the weather can support."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from difflib import get_close_matches
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,9 +13,10 @@ from loadflock.arrays import Floats
 from loadflock.errors import InputError
 from loadflock.language import Phrase, in_a_row, phrases_of
 from loadflock.meters.calendar import Dates
-from loadflock.meters.days import DayTable
-from loadflock.meters.features.catalogue import CATALOGUE, SETS
+from loadflock.meters.days import VALLEY_RATES, DayTable, Resolution
+from loadflock.meters.features.catalogue import CATALOGUE, RATE_SHARES, SETS
 from loadflock.meters.features.periods import FeatureSettings
+from loadflock.meters.measured import RATE
 
 MIN_SHARE_OF_HOMES = 0.5
 phrase = phrases_of("features")
@@ -30,9 +33,16 @@ def checked_weather(days: DayTable, weather: Any) -> pl.DataFrame | None:
         from loadflock.meters.reading.weather import read_weather
 
         weather = read_weather(weather)
-    if np.isnan(temperatures_on(days.dates, weather)).all():
-        raise InputError(phrase("weather_apart", first=days.first_date, last=days.last_date))
+    dates = all_dates(days)
+    if np.isnan(temperatures_on(dates, weather)).all():
+        raise InputError(phrase("weather_apart", first=dates[0], last=dates[-1]))
     return weather
+
+
+def all_dates(days: DayTable) -> Dates:
+    """Return every day from the first to the last of any kind of home, billed ones too."""
+    tables = days.by_resolution.values()
+    return np.arange(min(t.first_date for t in tables), max(t.last_date for t in tables) + 1)
 
 
 def temperatures_on(dates: Dates, weather: pl.DataFrame | None) -> Floats:
@@ -63,17 +73,49 @@ class Support:
     settings: FeatureSettings
     has_weather: bool
 
+    @property
+    def _tables(self) -> Iterable[DayTable]:
+        return self.days.by_resolution.values()
+
+    def share_read(self, resolution: Resolution) -> float:
+        """Return the share of the homes that are read in this way."""
+        table = self.days.by_resolution.get(resolution)
+        return len(table.meters) / len(self.days.meters) if table else 0.0
+
+    @cached_property
+    def share_with_rates(self) -> float:
+        """The share of the homes whose use at night is known, by the hour or by a register."""
+        count = 0
+        for resolution, table in self.days.by_resolution.items():
+            valley = [RATE + rate for rate in VALLEY_RATES if RATE + rate in table.meters.columns]
+            if resolution == "intervals":
+                count += len(table.meters)
+            elif valley:
+                count += len(table.meters.filter(pl.sum_horizontal(valley) > 0))
+        return count / len(self.days.meters)
+
+    @property
+    def default_features(self) -> tuple[str, ...]:
+        """The set that most of the homes can give, with the shares of any rates."""
+        has_rates = self.share_with_rates >= MIN_SHARE_OF_HOMES
+        if self.share_read("monthly") > 1 - MIN_SHARE_OF_HOMES:
+            return ("monthly", *RATE_SHARES * has_rates)
+        return ("basic",) if has_rates else ("daily",)
+
     def lacks(self, name: str) -> str | None:
         """Name what the data lacks for a feature, as far as is known before measuring."""
         has = {
             None: True,
-            "intervals": self.days.slots_per_day > 1,
+            "intervals": self.share_read("intervals") > 0,
+            "rates": self.share_with_rates > 0,
             "weather": self.has_weather,
-            "export": self.days.books.export_kwh > 0,
+            "export": any(each.books.export_kwh > 0 for each in self._tables),
             "country": self.settings.country is not None,
             "tier_3": len(self.settings.tier_limits_kwh) > 1,
         }
         need = CATALOGUE[name].needs
+        if has[need] and CATALOGUE[name].by_day and self.share_read("monthly") == 1:
+            return "days"
         return None if has[need] else need
 
     def gaps(self, names: tuple[str, ...], values: dict[str, Floats]) -> dict[str, str]:
@@ -83,8 +125,17 @@ class Support:
             if name not in values:
                 gaps[name] = self.lacks(name) or CATALOGUE[name].span
             elif np.isfinite(values[name]).mean() < MIN_SHARE_OF_HOMES:
-                gaps[name] = CATALOGUE[name].span
+                gaps[name] = self._why_unknown(name)
         return gaps
+
+    def _why_unknown(self, name: str) -> str:
+        feature = CATALOGUE[name]
+        suited = sum(
+            self.share_read(kind) for kind in self.days.by_resolution if feature.suits(kind)
+        )
+        if suited >= MIN_SHARE_OF_HOMES:
+            return feature.span
+        return "days" if feature.by_day else "intervals"
 
     def explain(self, gaps: dict[str, str], key: str, *, by_label: bool = True) -> list[Phrase]:
         """Make the phrase `key` for each need, naming the features that have it."""

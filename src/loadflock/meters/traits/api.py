@@ -18,10 +18,11 @@ from loadflock.meters.features.support import checked_weather
 from loadflock.meters.traits.away import find_absence, quiet_days
 from loadflock.meters.traits.car import find_car
 from loadflock.meters.traits.climate import Remainder, find_cooling, find_heating
-from loadflock.meters.traits.conditions import Conditions, Totals
+from loadflock.meters.traits.conditions import Conditions, Totals, peak_resolutions
 from loadflock.meters.traits.night_storage import find_night_storage
 from loadflock.meters.traits.power import THRESHOLD, Estimate, Power
 from loadflock.meters.traits.solar import find_solar
+from loadflock.meters.traits.valley import find_night_loads
 
 TRAITS = ("car", "night_storage", "heating", "cooling", "solar", "away")
 
@@ -92,14 +93,19 @@ class BucketTraits:
         kwh = days.import_kwh[rows]
         day = Days(days.ids, days.meter[rows], days.date[rows], kwh, None, days.flags[rows])
         kwh = day.without_repeated_hour(day.known_kwh)
-        peak_kw[day.meter] = kwh[:, self.power.conditions.peak_slot] * kwh.shape[1] / 24
+        peak_kw[day.meter] = self._at_peak(kwh * kwh.shape[1] / 24)
         return peak_kw
+
+    def _at_peak(self, kw: Floats) -> Floats:
+        """Return the mean power of some rows in the slot of the system peak."""
+        slot, slots = self.power.conditions.peak_slot, self.power.conditions.peak_slots_per_day
+        return rebin(kw, slots)[:, slot] * (slots / kw.shape[1])
 
     def _figures(self, trait: str, rows: Indices) -> dict[str, Floats]:
         """Return a trait's columns. `rows` are those of the day of the system peak."""
-        power, estimate, conditions = self.power, self.estimates[trait], self.power.conditions
+        power, estimate = self.power, self.estimates[trait]
         peak_kw, unknown = np.zeros(power.n_meters), estimate.score * 0
-        peak_kw[power.meter[rows]] = self.load_kw(trait, rows)[:, conditions.peak_slot]
+        peak_kw[power.meter[rows]] = self._at_peak(self.load_kw(trait, rows))
         figures = {
             "kwh": np.abs(power.total(estimate.daily_kwh)) + unknown,
             "peak_kw": peak_kw + unknown,
@@ -120,8 +126,11 @@ def find_traits(days: Days, conditions: Conditions) -> BucketTraits:
     """
     power = Power(days, conditions)
     quiet = quiet_days(power)
-    night_storage, is_stored = find_night_storage(power, quiet)
-    car = find_car(power, is_stored)
+    if power.slots == 1:
+        night_storage, car = find_night_loads(power, quiet)
+    else:
+        night_storage, is_stored = find_night_storage(power, quiet)
+        car = find_car(power, is_stored)
     solar = find_solar(power, (night_storage, car))
     rest = Remainder.of(power, quiet, (night_storage, car, solar))
     heating, cooling = find_heating(rest, night_storage), find_cooling(rest)
@@ -143,6 +152,21 @@ def measure_traits(
     conditions = conditions or survey(days, weather)
     frames = days.map(partial(_frame, conditions), Phrase("traits.finding"))
     return days.meters.select("id").join(pl.concat(frames), "id", "left", maintain_order="left")
+
+
+def measure_by_resolution(days: DayTable, conditions: Conditions) -> pl.DataFrame:
+    """Return `measure_traits` of every kind of home, each as finely as it was read, sorted by id.
+
+    A home that is read too seldom to be in the system peak has no kW at it.
+    """
+    frames = []
+    for resolution, table in days.by_resolution.items():
+        own = conditions.for_bills() if resolution == "monthly" else conditions
+        frame = measure_traits(table, conditions=own)
+        if resolution not in peak_resolutions(days):
+            frame = frame.with_columns(pl.when(False).then(pl.col("^.*_peak_kw$")).name.keep())
+        frames.append(frame)
+    return pl.concat(frames).sort("id")
 
 
 def _frame(conditions: Conditions, days: Days) -> pl.DataFrame:

@@ -13,7 +13,9 @@ _LONGEST_GAP_DAYS = 7
 
 def quiet_days(power: Power) -> Mask:
     """Pick the days on which nobody seems to be at home."""
-    usual_kwh = power.quantile(power.daily_kwh, power.usable, 0.85)[power.meter]
+    # Of a dozen bills the highest few are summer's or winter's, beside which spring looks empty.
+    level = 0.5 if power.conditions.is_billed else 0.85
+    usual_kwh = power.quantile(power.daily_kwh, power.usable, level)[power.meter]
     # The upper limit keeps a heated home's summer from passing for an absence.
     is_low = power.usable & (power.daily_kwh < np.clip(0.33 * usual_kwh, 0.3, 3.5))
     if power.slots == 1:
@@ -35,6 +37,8 @@ def find_absence(power: Power, quiet: Mask) -> Estimate:
     np.maximum.at(longest, owner, lengths)
     score = ramp(longest, 6, LONG_ABSENCE_DAYS, 42)
     score[power.n_days < LONG_ABSENCE_DAYS] = np.nan
+    if power.conditions.is_billed:  # weeks away can hide in the bills of two months
+        score[score < THRESHOLD] = np.nan
     is_away = np.zeros(len(quiet), bool)
     is_away[rows[lengths[spell] >= LONG_ABSENCE_DAYS]] = True
     at_home = power.usable & ~quiet & (score >= THRESHOLD)[power.meter]

@@ -24,7 +24,7 @@ _RATINGS_KW = 1.1 * _STEP ** np.arange(34)
 _APART = np.abs(np.subtract.outer(np.arange(34), np.arange(34)))
 _IS_STRONG = ramp(_RATINGS_KW, 2.8, 4.5, 6.2)
 _MILD_C = (12, 21)
-_EVIDENCE = ("kw", "sessions_per_week", "session_kwh", "start_hour")
+EVIDENCE = ("kw", "sessions_per_week", "session_kwh", "start_hour")
 
 
 @dataclass(frozen=True)
@@ -46,8 +46,6 @@ def find_car(power: Power, is_stored: Mask) -> Estimate:
 
     `is_stored` picks the blocks that night storage accounts for.
     """
-    if power.slots == 1:
-        return power.untold(*_EVIDENCE)
     blocks = power.blocks.take(~is_stored)
     steps = np.rint(np.log(blocks.kw / _RATINGS_KW[0]) / np.log(_STEP))
     rating = steps.astype(np.intp).clip(0, len(_RATINGS_KW) - 1)
@@ -62,7 +60,7 @@ def find_car(power: Power, is_stored: Mask) -> Estimate:
     session_kwh = ratio(np.bincount(sessions.meter, sessions.kwh, power.n_meters), count)
     figures = kw, 7 * ratio(count, power.n_shaped_days), session_kwh, _start_hour(power, sessions)
     load_kw = power.load_of(sessions, sessions.last, kw[sessions.meter])
-    return power.of_load(score, load_kw, dict(zip(_EVIDENCE, figures, strict=True)))
+    return power.of_load(score, load_kw, dict(zip(EVIDENCE, figures, strict=True)))
 
 
 def _score_ratings(power: Power, blocks: Blocks, rating: Indices) -> tuple[Floats, Floats]:

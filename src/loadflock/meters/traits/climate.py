@@ -97,7 +97,8 @@ def find_cooling(rest: Remainder) -> Estimate:
     is_hot = temperature_c >= HOT_C
     if is_hot.sum() < MIN_EXTREME_DAYS:
         return power.untold(*_EVIDENCE)
-    terms, picked = _cooling_terms(power.conditions), rest.at_home & (temperature_c > 13)[power.day]
+    is_counted = (temperature_c > 13) | power.conditions.is_billed  # too few bills to spare any
+    terms, picked = _cooling_terms(power.conditions), rest.at_home & is_counted[power.day]
     # Most cooling runs after noon, and the morning's chores only blur it.
     lines, late = fit_lines(power, [rest.daily_kwh, rest.late_kwh], picked, terms)
     hottest = temperature_c >= np.sort(temperature_c[is_hot])[-MIN_EXTREME_DAYS]
@@ -130,14 +131,14 @@ def _cooling_terms(conditions: Conditions) -> Terms:
         np.r_[by_hour_c, by_day_c],
         np.c_[conditions.degrees_above(by_hour_c), by_day],
     )
-    degrees[1:] += _HEAT_OF_YESTERDAY * (degrees[:-1] - degrees[1:])
+    degrees[1:] += _HEAT_OF_YESTERDAY / conditions.days_per_reading * (degrees[:-1] - degrees[1:])
     degrees *= (degrees > 0.25).sum(axis=0) >= MIN_EXTREME_DAYS  # or one odd day would make a line
     controls = [
         np.ones(len(degrees)),
         conditions.is_rest_day,
         conditions.degrees_below(np.r_[15.0]),
     ]
-    if conditions.has_weather and conditions.spans_seasons:
+    if conditions.has_weather and conditions.spans_seasons and not conditions.is_billed:
         controls.append(yearly_wave(conditions.dates, SOLSTICE))  # long days need less light
     handicaps = ((bases_c - _USUAL_COOLING_BASE_C) / 3) ** 2
     handicaps[len(by_hour_c) :] += 1.5

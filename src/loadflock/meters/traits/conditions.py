@@ -1,6 +1,6 @@
 """What all homes share: the calendar, the weather or a stand-in for it, and the system peak."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -8,8 +8,9 @@ import numpy as np
 import polars as pl
 
 from loadflock.arrays import Floats, Mask, ratio
-from loadflock.meters.calendar import Calendar, Dates
-from loadflock.meters.days import Days, sum_by_group
+from loadflock.meters.calendar import Calendar, Dates, month_means
+from loadflock.meters.days import Days, DayTable, Resolution, sum_by_group
+from loadflock.meters.features.periods import rebin
 from loadflock.meters.features.support import temperatures_on
 
 # A temperate year, which stands in for the weather where none is given.
@@ -21,6 +22,16 @@ _TELLING_SWING = 0.04
 _MIN_HOMES_FOR_SWINGS = 20
 _LARGE_HOME_KWH = 60  # a day. A larger one counts as no more, or it would follow its own swings.
 _USUAL_DAILY_RANGE_C = 8.0
+MONTH_DAYS = 365 / 12
+# The share of energy in the valley register of a home with no timers, whatever its hours.
+_VALLEY_SHARES, _USUAL_VALLEY_SHARE, _MOST_VALLEY_SHARE = 100, 0.3, 0.42
+
+
+def peak_resolutions(days: DayTable) -> tuple[Resolution, ...]:
+    """Return the kinds of home that the system peak is of: those read as finely as `days`."""
+    if days.slots_per_day > 1:
+        return ("intervals",)
+    return tuple(kind for kind in days.by_resolution if kind != "monthly") or ("monthly",)
 
 
 @dataclass(frozen=True)
@@ -30,11 +41,14 @@ class Totals:
     load_kwh: Floats  # (dates, slots) of every meter
     # (dates, 3) of the homes with a complete day: its kWh, their own mean kWh, and their number.
     by_date: Floats
+    valley_counts: Floats  # of the homes with a valley register, by its share in hundredths
 
     @classmethod
     def zero(cls, dates: Dates, slots: int) -> Self:
         """Return the totals of no homes."""
-        return cls(np.zeros((len(dates), slots)), np.zeros((len(dates), 3)))
+        return cls(
+            np.zeros((len(dates), slots)), np.zeros((len(dates), 3)), np.zeros(_VALLEY_SHARES)
+        )
 
     @classmethod
     def of(cls, dates: Dates, days: Days) -> Self:
@@ -48,10 +62,16 @@ class Totals:
         return cls(
             sum_by_group(days.without_repeated_hour(days.known_kwh), day, len(dates), in_time),
             np.column_stack([np.bincount(day[picked], each, len(dates)) for each in parts]),
+            _valley_counts(days, picked),
         )
 
+    def within(self, whole: Self, is_in_peak: bool) -> Self:
+        """Return these totals in the slots of `whole`. Homes outside its peak add no load."""
+        load_kwh = rebin(self.load_kwh, whole.load_kwh.shape[1]) * is_in_peak
+        return replace(self, load_kwh=load_kwh)
+
     def __add__(self, other: Self) -> Self:
-        return type(self)(self.load_kwh + other.load_kwh, self.by_date + other.by_date)
+        return type(self)(*map(np.add, vars(self).values(), vars(other).values()))
 
     @property
     def is_well_read(self) -> Mask:
@@ -64,6 +84,24 @@ class Totals:
         day, slot = np.unravel_index(self.load_kwh.round(6).argmax(), self.load_kwh.shape)
         return int(day), int(slot)
 
+    @property
+    def usual_valley_share(self) -> float:
+        """A little below the median, since many who choose such a meter have a load for it."""
+        counted = self.valley_counts.cumsum()
+        if counted[-1] < _MIN_HOMES_FOR_SWINGS:
+            return _USUAL_VALLEY_SHARE
+        share = (np.searchsorted(counted, 0.4 * counted[-1]) + 0.5) / _VALLEY_SHARES
+        return min(float(share), _MOST_VALLEY_SHARE)
+
+
+def _valley_counts(days: Days, picked: Mask) -> Floats:
+    if days.rate_kwh is None:
+        return np.zeros(_VALLEY_SHARES)
+    valley_kwh = days.rate_periods_kwh[2]
+    picked = picked & ~np.isnan(valley_kwh)
+    shares = ratio(*(days.sum_by_meter(kwh, picked) for kwh in (valley_kwh, days.daily_kwh)))
+    return np.histogram(shares[shares > 0], _VALLEY_SHARES, (0, 1))[0].astype(float)
+
 
 @dataclass(frozen=True)
 class Conditions:
@@ -75,7 +113,10 @@ class Conditions:
     range_c: Floats  # from each day's lowest to its highest
     has_weather: bool  # or else the temperatures are inferred from the season and the homes
     peak_date: np.datetime64
-    peak_slot: int  # among the data's own slots
+    peak_slot: int
+    peak_slots_per_day: int
+    usual_valley_share: float
+    days_per_reading: float = 1  # more where the days are even shares of bills
 
     @classmethod
     def of(
@@ -90,8 +131,29 @@ class Conditions:
             ranges = weather.with_columns(temperature_c=pl.col("max_c") - pl.col("min_c"))
             range_c = temperatures_on(dates, ranges)
         range_c = np.nan_to_num(range_c, nan=_USUAL_DAILY_RANGE_C)
-        has_weather = weather is not None
-        return cls(dates, is_rest_day, temperature_c, range_c, has_weather, dates[day], slot)
+        climate = temperature_c, range_c, weather is not None
+        peak = dates[day], slot, totals.load_kwh.shape[1]
+        return cls(dates, is_rest_day, *climate, *peak, totals.usual_valley_share)
+
+    def for_bills(self) -> Self:
+        """Return the conditions as monthly bills see them: each day is its month's mean day.
+
+        Its range takes in the month's warm and cold spells, so that degree-days add up as before.
+        """
+        mean_c = month_means(self.dates, self.temperature_c)
+        squares = self.range_c**2 + 8 * (self.temperature_c - mean_c) ** 2  # a sine's variance
+        return replace(
+            self,
+            is_rest_day=np.zeros_like(self.is_rest_day),
+            temperature_c=mean_c,
+            range_c=np.nan_to_num(np.sqrt(month_means(self.dates, squares))),
+            days_per_reading=MONTH_DAYS,
+        )
+
+    @property
+    def is_billed(self) -> bool:
+        """Whether these are the conditions of bills."""
+        return self.days_per_reading > 1
 
     @property
     def spans_seasons(self) -> bool:

@@ -100,15 +100,18 @@ def _best_lines(design: _Design, kwh: Floats) -> Lines:
     covariance = with_degrees - (design.shared * level[..., None]).sum(axis=1)
     unexplained = np.bincount(meter, kwh**2, power.n_meters) - (with_controls * level).sum(axis=1)
     left = np.fmax(unexplained[:, None] - covariance.clip(0) ** 2 / spread, 1e-3)
-    cost = np.where(spread > 0, n_days[:, None] / 2 * np.log(left) + terms.handicaps, np.inf)
+    n_readings = n_days / power.conditions.days_per_reading
+    cost = np.where(spread > 0, n_readings[:, None] / 2 * np.log(left) + terms.handicaps, np.inf)
     base = cost.argmin(axis=1)
     best = np.arange(power.n_meters), base
     slope = (covariance / spread)[best]
     rest_kwh = kwh - slope[meter] * terms.degrees.take(
         design.day * len(terms.bases_c) + base[meter]
     )
-    variance = ratio(left[best], n_days - n_controls - 1) / spread[best]
-    variance *= _inflation(meter, rest_kwh, left[best])
+    n_terms = terms.controls.any(axis=0).sum() + 1
+    variance = ratio(left[best], np.floor(n_readings + 0.3) - n_terms) / spread[best]
+    if not power.conditions.is_billed:
+        variance *= _inflation(meter, rest_kwh, left[best])
     mild_kwh = ratio(with_controls[:, 0] - slope * design.shared[:, 0][best], n_days).clip(0)
     return Lines(base, slope, np.sqrt(variance), mild_kwh)
 

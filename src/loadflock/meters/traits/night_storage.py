@@ -22,7 +22,7 @@ _EVENING = 20
 _LAST_START, _FIRST_END, _LAST_END = 10, 3, 12.5
 _ON_TIME_HOURS = 1
 _WARM_C, _MIN_WARM_DAYS = 15, 10
-_EVIDENCE = ("kw", "start_hour", "nights", "repeat_share")
+EVIDENCE = ("kw", "start_hour", "nights", "repeat_share")
 
 
 @dataclass(frozen=True)
@@ -52,8 +52,6 @@ class _Habit:
 
 def find_night_storage(power: Power, quiet: Mask) -> tuple[Estimate, Mask]:
     """Score each home, and pick the blocks that its night storage accounts for."""
-    if power.slots == 1:
-        return power.untold(*_EVIDENCE), np.zeros(0, bool)
     picked, night, nights = _nights(power)
     habit = _habit(power, nights, quiet)
     is_nightly = all_of(
@@ -73,7 +71,7 @@ def find_night_storage(power: Power, quiet: Mask) -> tuple[Estimate, Mask]:
     is_stored &= is_raised[power.blocks.meter, an_hour_in]
     count = np.bincount(nights.meter, habit.in_run, power.n_meters)
     figures = habit.kw, (habit.start + _EVENING) % 24, count, habit.repeat_share
-    evidence = dict(zip(_EVIDENCE, np.array(figures, float), strict=True))
+    evidence = dict(zip(EVIDENCE, np.array(figures, float), strict=True))
     return power.of_load(score, _load(power, power.blocks.take(is_stored)), evidence), is_stored
 
 

@@ -92,8 +92,11 @@ class Power:
 
     @cached_property
     def usable(self) -> Mask:
-        """The rows that are complete, not abnormal, within the dates, and measured by the day."""
-        is_measured = self.days.flags & DayFlag.SPREAD.value == 0
+        """The rows that are complete, not abnormal, within the dates, and measured by the day.
+
+        Shares of bills count only under the conditions of bills.
+        """
+        is_measured = (self.days.flags & DayFlag.SPREAD.value == 0) | self.conditions.is_billed
         return self.days.usable & is_measured & (self.days.date == self.conditions.dates[self.day])
 
     @cached_property
