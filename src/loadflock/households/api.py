@@ -97,8 +97,9 @@ def segment(
     tariff : path, str, dict or Tariff, optional
         The tariff in force, as `load_tariff` takes it, to show what each segment pays.
     features : str or list of str, optional
-        Sets ("basic", "weather", "daily", "tiers", "extended", "shape") and single features. By
-        default "basic", or "daily" for daily totals.
+        Sets ("basic", "weather", "daily", "monthly", "tiers", "extended", "shape") and single
+        features. By default "basic" for intervals and for daily rate registers, "daily" for other
+        daily totals, and "monthly" with any rates' shares for bills.
     country : str, optional
         Whose holidays and seasons to use, such as "CN", "GB" or "AU-NSW".
     hemisphere : {"north", "south"}, optional

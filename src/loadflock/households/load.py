@@ -70,6 +70,11 @@ class Load:
     temperature: TemperatureResponse | None  # None without weather
 
     @property
+    def peak_date(self) -> str:
+        """The day of the peak or, with bills, its month."""
+        return str(self.peak.date.astype("M8[M]" if self.resolution == "monthly" else "M8[D]"))
+
+    @property
     def peak_hour(self) -> float:
         """The hour of the day at which the peak's slot starts."""
         return self.peak.slot * 24 / self.slots_per_day

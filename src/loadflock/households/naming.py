@@ -22,7 +22,7 @@ _SIZES = {"low_regular": -1, "low_irregular": -1, "low": -1, "large_volatile": 1
 # The hours at which a peak agrees with the name.
 _PEAK_HOURS = {"morning": (5, 11), "daytime": (8, 17), "peak": (8, 20), "evening": (17, 24)}
 _PEAK_HOURS |= {"night": (22, 31), "typical": (0, 24)}
-_HABITS = ("daytime", "evening", "peak", "morning", "winter", "summer", "late")
+_HABITS = ("daytime", "evening", "peak", "shoulder", "morning", "winter", "summer", "late")
 MANY, MOST = 0.2, 0.6  # shares of a segment's homes
 _LOADS = {"car", "night_storage", "heating", "solar"}
 # The traits that a name's usual advice would be wrong for, where many of its homes have them.
@@ -42,6 +42,7 @@ _CONTRADICTED_BY = {
     "working_days": {"car"},
     "rest_days": {"car"},
     "daytime": {"car", "night_storage"},
+    "shoulder": {"car", "night_storage"},
 }
 # The traits that a name's usual advice already speaks of.
 _SPOKEN_OF = {
@@ -66,6 +67,7 @@ class Typical:
     volatility: float
     export_share: float
     peak_share: float
+    shoulder_share: float  # neither in the peak registers nor in the valley ones
     rest_day_ratio: float
     # Power in that part of the day, over the day's mean.
     morning: float
@@ -91,11 +93,13 @@ class Typical:
         parts = {part: median(f"{part}_share", length) for part, length in _DAY_SHARES.items()}
         if np.isnan(parts["night"]):  # a valley register tells of the night, but of no other part
             parts["night"] = median("valley_share", window_minutes(valley_window).mean())
+        shoulder_share = 1 - median("peak_share") - median("valley_share")
         return cls(
             shares={
                 trait: float(np.mean(habits[f"likely_{trait}"][rows] >= THRESHOLD))
                 for trait in TRAITS
             },
+            shoulder_share=shoulder_share if np.isnan(parts["day"]) else np.nan,
             peak_hour=_peak_hour(habits, rows),
             kwh=median("mean_daily_kwh"),
             cooling=median("cooling_slope", kwh),
@@ -138,6 +142,7 @@ def _fitting_names(own: Typical, usual: Typical) -> Iterator[str]:
         "daytime": _stands_out(own.day, usual.day, least=1.15, ratio=1.1, always=1.4),
         "evening": _stands_out(own.evening, usual.evening, least=1.4, ratio=1.08, always=1.6),
         "peak": own.peak_share >= max(usual.peak_share + 0.05, least_peak_share),
+        "shoulder": own.shoulder_share >= max(usual.shoulder_share + 0.05, 0.3),
         "morning": _stands_out(own.morning, usual.morning, least=1.15, ratio=1.2, always=1.7),
         "winter": own.winter_ratio >= max(1.25 * usual.winter_ratio, 1.4),
         "summer": own.summer_ratio >= max(1.25 * usual.summer_ratio, 1.4),
@@ -187,7 +192,8 @@ def _qualifiers(
     if name in _SIZES and (belying := "more_kwh" if _SIZES[name] < 0 else "less_kwh") in gaps:
         # "Low, higher use" reads as a contradiction. The namesakes are chosen from it instead.
         clearest = [] if clearest[0] == belying else [key for key in clearest if key != belying]
-    found = [phrase(f"{key}") for key in clearest]
+    extremes = {"more_kwh": "most_kwh", "less_kwh": "least_kwh"} if name in _SIZES else {}
+    found = [phrase(extremes.get(key, key)) for key in clearest]
     apart = [abs((own.peak_hour - other.peak_hour + 12) % 24 - 12) for other in namesakes]
     start, end = _PEAK_HOURS.get(name, (0, 0))
     agrees = (own.peak_hour - start) % 24 < end - start

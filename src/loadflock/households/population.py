@@ -81,7 +81,8 @@ class Homes(Population[HouseholdSegmentation]):
 
     def fit(self, settings: Any, previous: Predecessor | None) -> Fitted:
         # Filled with medians, what one kind of meter cannot give would gather its homes together.
-        is_mixed = len(self.measured.source.days.by_resolution) > 1
+        measured = self.measured
+        is_mixed = len(measured.source.days.by_resolution) > 1 or len(measured.recipe.footings) > 1
         return fit_centres(self.table, settings, previous, keep_gaps=is_mixed)
 
     def name_segments(self, profiles: Profiles, labels: Indices, k: int) -> list[SegmentLabel]:

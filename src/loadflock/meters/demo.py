@@ -12,7 +12,7 @@ from pydantic import Field
 from loadflock.arrays import Floats, Indices, Mask
 from loadflock.errors import InputError
 from loadflock.language import Language, Phrase
-from loadflock.meters import demo_load
+from loadflock.meters import demo_exports, demo_load
 from loadflock.meters.calendar import Calendar, Dates
 from loadflock.meters.demo_load import GROUPS, SLOTS_PER_DAY, Power
 from loadflock.meters.demo_trial import DemoTrial, invent_trial
@@ -31,7 +31,7 @@ _SHARES_OF_CHANGES = (0.015, 0.02)  # a long absence, another group's load
 _DAYS_FOR_CHANGES = 120
 _RATINGS_KVA = np.array([30, 50, 63, 80, 100, 125, 160, 200, 250, 315, 400, 500, 630, 800])
 _SIZES_SPARE = (1, -1, 2, 0, 1, -1, 3)  # steps above the smallest rating that would do, by area
-_POWER_FACTOR, _MOST_SLOT_KWH = 0.9, 10
+_POWER_FACTOR = 0.9
 _DWELLINGS = {
     "en": ("dwelling", "flat", "terraced house", "detached house"),
     "zh": ("住宅类型", "公寓", "联排住宅", "独栋住宅"),
@@ -81,6 +81,17 @@ class DemoHomes:
         """Return a trial on these homes: `readings`, `events`, and `customers` with a `group`."""
         return invent_trial(self.readings, self.weather, self.customers, seed, lang)
 
+    def rate_registers(self, lang: Language = "en") -> pl.DataFrame:
+        """Return the same homes as daily readings of a total and three rate registers.
+
+        Their hours are those of the example tariff "time-of-use".
+        """
+        return demo_exports.rate_registers(self.readings, lang)
+
+    def monthly_bills(self, lang: Language = "en") -> pl.DataFrame:
+        """Return the same homes as monthly bills, with day and night (23:00-07:00) apart."""
+        return demo_exports.monthly_bills(self.readings, lang)
+
     def write(self, folder: str | Path) -> list[Path]:
         """Write readings.csv, weather.csv and customers.csv, and return their paths."""
         frames = (self.readings, self.weather, self.customers)
@@ -91,10 +102,17 @@ class DemoHomes:
         recent = pl.col("date") > pl.col("date").max() - pl.duration(days=31)
         return write_outputs(Path(folder), {"last_month.csv": self.readings.filter(recent)})[0]
 
+    def write_next_month(self, folder: str | Path) -> list[Path]:
+        """Write the month that follows as next_month.csv, and its weather as next_weather.csv."""
+        last = self.weather["date"][-1]
+        frames = {"next_month.csv": self.readings, "next_weather.csv": self.weather}
+        files = {name: demo_exports.next_month(frame, last) for name, frame in frames.items()}
+        return write_outputs(Path(folder), files)
+
     def write_capacities(self, folder: str | Path) -> Path:
         """Write each area a transformer as capacities.csv. Some are too small for their load."""
         by_area = self.readings.unique(["meter_id", "date"]).join(self.customers, "meter_id")
-        plausible = pl.col(r"^\d\d:\d\d$").clip(upper_bound=_MOST_SLOT_KWH)
+        plausible = demo_exports.SLOTS.clip(upper_bound=demo_exports.MOST_SLOT_KWH)
         loads = by_area.group_by("area", "date").agg(plausible.sum())
         slot_kwh = pl.max_horizontal(pl.exclude("area", "date"))
         peaks = loads.select("area", kwh=slot_kwh).group_by("area").max().sort("area")

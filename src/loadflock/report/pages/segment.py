@@ -35,9 +35,12 @@ _NOTABLE_EXCESS = 1.15
 _MIN_DEGREES_APART = 8
 _NOTABLE_GAIN = 0.05
 _LISTS = ("traits", "segment_areas", "movers", "history")
+# What stands for the system peak, by how finely the homes are read.
+_PEAKS = {"intervals": "peak", "daily": "highest_day", "monthly": "highest_month"}
 _COLUMNS = (
     "previous_segment",
     "period_segment",
+    "resolution",
     "likely_TRAIT",
     "TRAIT_kwh",
     "TRAIT_peak_kw",
@@ -83,7 +86,7 @@ def _findings(result: HouseholdSegmentation) -> Iterator[Phrase]:
 def _on_shares(result: HouseholdSegmentation, load: Load) -> Iterator[Phrase]:
     """Name the segment to start with, or say that there is none. Then one that uses much."""
     homes = np.array([segment.share for segment in result.segments])
-    of = of_homes("of_peak" if load.curves else "of_highest_day")
+    of = of_homes(f"of_{_PEAKS[load.resolution]}")
 
     def heaviest(shares: Floats, among: Mask) -> int | None:
         excess = np.where(among & (shares >= _NOTABLE_EXCESS * homes), shares - homes, 0)
@@ -132,10 +135,15 @@ def _on_revenue(result: HouseholdSegmentation, revenue: Revenue) -> Iterator[Phr
 
 
 def _on_peak(load: Load) -> Phrase:
+    peak, homes = load.peak, of_homes("all_homes")
+    if peak.homes_left_out:
+        homes = of_homes(f"only_{load.resolution}", count=peak.homes_left_out)
     if load.slots_per_day == 1:
-        return of_homes("peak_day", kwh=load.peak.kw * 24, date=load.peak.date)
-    time = clock_text(load.peak_hour)
-    return of_homes("peak_at", kw=load.peak.kw, date=load.peak.date, time=time)
+        key = "peak_month" if load.resolution == "monthly" else "peak_day"
+        return of_homes(key, kwh=peak.kw * 24, date=load.peak_date, homes=homes)
+    return of_homes(
+        "peak_at", kw=peak.kw, date=peak.date, time=clock_text(load.peak_hour), homes=homes
+    )
 
 
 def _on_weather(result: HouseholdSegmentation, load: Load) -> Iterator[Phrase]:
@@ -174,7 +182,7 @@ def _notes(result: HouseholdSegmentation) -> Iterator[Phrase]:
 
 def _page(result: HouseholdSegmentation) -> Page:
     dates, slots = result.load.dates, result.load.slots_per_day
-    step = phrase("daily_data") if slots == 1 else phrase("interval_data", minutes=1440 // slots)
+    step = phrase(f"{result.load.resolution}_data", minutes=1440 // slots)
     has_figures = bool(cards.shown(result))
     has_load = has_figures and slots > 1
     return Page(
@@ -207,9 +215,9 @@ def _page(result: HouseholdSegmentation) -> Page:
 
 def _load_figures(load: Load) -> list[KeyFigure]:
     energy = make.figure("energy_used", number(load.total_kwh, "kWh"))
-    kw, date = load.peak.kw, str(load.peak.date)
+    kw, date = load.peak.kw, load.peak_date
     if load.slots_per_day == 1:
-        return [energy, KeyFigure(number(kw * 24, "kWh"), phrase("highest_day"), date)]
+        return [energy, KeyFigure(number(kw * 24, "kWh"), phrase(_PEAKS[load.resolution]), date)]
     moment = f"{date} {clock_text(load.peak_hour)}"
     return [energy, KeyFigure(number(kw, "kW"), phrase("system_peak"), moment)]
 
@@ -229,7 +237,7 @@ def _shares(result: HouseholdSegmentation) -> Table:
         ("kwh_a_day", daily_kwh, ""),
         ("share_of_homes", [each.share for each in segments], "bar"),
         ("share_of_energy", load.energy_share, ".0%"),
-        ("share_of_peak" if load.curves else "share_of_highest_day", load.peak_share, "bar"),
+        (f"share_of_{_PEAKS[load.resolution]}", load.peak_share, "bar"),
     ]
     if load.curves:
         columns.append(("trait_report.peak_kw", load.peak.load_kw[:, load.peak.slot], ""))
@@ -244,7 +252,7 @@ def _card(result: HouseholdSegmentation, index: int) -> Block:
     segment = result.segments[index]
     energy, peak = percent(result.load.energy_share[index]), percent(result.load.peak_share[index])
     shares = {"homes": percent(segment.share), "energy": energy, "peak": peak}
-    of = of_homes("of_peak" if result.load.curves else "of_highest_day")
+    of = of_homes(f"of_{_PEAKS[result.load.resolution]}")
     subtitle = phrase("household_card", count=segment.size, of=of, **shares)
     return cards.card(result, index, subtitle, _card_blocks)
 

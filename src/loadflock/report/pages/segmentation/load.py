@@ -9,6 +9,7 @@ from loadflock.arrays import Floats, ratio
 from loadflock.households.load import Curves, TemperatureResponse
 from loadflock.households.results import HouseholdSegmentation
 from loadflock.language.numbers import number
+from loadflock.meters.reading.plan import rate_name
 from loadflock.report import charts
 from loadflock.report.charts import Axis, Chart, Trace, axis, bars, line
 from loadflock.report.page import Block, Row
@@ -36,7 +37,7 @@ def _from_zero(name: str) -> Axis:
 def typical_days(result: HouseholdSegmentation) -> Block:
     """Draw each segment's mean day for the first screen, where the table above is the legend."""
     if not result.load.curves:
-        return daily_energy(result)
+        return Row([_by_rate(result), daily_energy(result)])
     mean_kw = result.load.curves[0].mean_kw
     hours = charts.slot_hours(mean_kw.shape[1])
     shapes = ratio(mean_kw, mean_kw.mean(axis=1, keepdims=True))
@@ -49,6 +50,27 @@ def typical_days(result: HouseholdSegmentation) -> Block:
 
     typical = chart("typical_day", mean_kw, "kw_per_home")
     return Row([typical, chart("day_shape", shapes, "times_mean")])
+
+
+def _by_rate(result: HouseholdSegmentation) -> Chart | None:
+    """Draw how each segment's energy falls among the rate registers, the dearest darkest."""
+    shown, rates = cards.shown(result), result.load.rates
+    if len(rates) < 2:
+        return None
+    shares, shades = (
+        result.load.rate_shares[[i for i, _ in shown]].T,
+        np.linspace(1, 0.2, len(rates)),
+    )
+    style = {"orientation": "h", "hovertemplate": "%{x:.0%}<extra>%{fullData.name}</extra>"}
+    traces = [
+        bars(own, range(len(shown)), rate_name(rate), faded(INK, shade), **style)
+        for rate, own, shade in zip(rates, shares, shades, strict=True)
+    ]
+    x, y = (
+        axis(tickformat=".0%", range=[0, 1]),
+        charts.row_axis([label(s) for _, s in shown], width=20),
+    )
+    return make.chart("by_rate", traces, x, y, charts.STACKED, height=320)
 
 
 def _numbers_on_curves(result: HouseholdSegmentation, hours: Floats, rows: Floats) -> Trace:
@@ -94,6 +116,8 @@ def card_charts(result: HouseholdSegmentation, index: int) -> list[Block]:
         context = card_chart(segment, "daily_energy", [year], x, y)
     if load.curves:
         return [_seasons(result, index), Row([_real_homes(result, index), context])]
+    if load.resolution == "monthly":
+        return [context]
     days = [phrase(f"weekday_{day}") for day in range(7)]
     week = bars(days, load.weekday_kwh[index], "", colour(segment))
     return [Row([card_chart(segment, "week", [week], charts.category_axis(), y), context])]
