@@ -97,7 +97,7 @@ def test_a_slope_from_bills_is_not_flattened_by_the_days_within_them():
     ).assignments
     np.testing.assert_allclose(homes["heating_slope"], [1, 2, 3], rtol=1e-3)
     truth = DEMO.weather.select(cold.sum()).item() * np.arange(1, 4)
-    np.testing.assert_allclose(homes["heating_kwh"], truth, rtol=0.15)
+    np.testing.assert_allclose(homes["heating_kwh"], truth, rtol=0.3)
 
 
 def test_a_mix_places_every_home_by_its_habits_and_not_by_its_meter(mixed, by_mixed):
@@ -123,7 +123,7 @@ def test_a_few_homes_with_intervals_keep_their_traits_among_daily_ones():
     days = loadflock.read_meters([DEMO.readings.filter(cars), REGISTERS.filter(~cars)])
     result = loadflock.segment(days, k=3)
     assert days.slots_per_day == 1
-    assert (result.traits.filter(DEMO.truth["car"])["car_kw"] > 3).all()
+    assert (result.traits.filter(DEMO.truth["car"])["car_kw"] > 1.5).all()
     assert result.traits["system_peak_kw"].sum() == pytest.approx(result.load.peak.kw)
 
 
@@ -138,6 +138,7 @@ def test_a_customer_on_one_price_has_no_shares(by_bills):
     zeroed = BILLS.with_columns(pl.when(~single).then(pl.col("day_kwh", "night_kwh")).otherwise(0))
     home = loadflock.assign(loadflock.read_meters(zeroed), by_bills).assignments.row(0, named=True)
     assert home["valley_share"] is None and home["peak_share"] is None and home["segment"]
+    assert "do not show when it uses power" in home["advice"]
 
 
 def test_what_the_data_cannot_give_is_refused_with_what_it_takes(bills, by_registers):

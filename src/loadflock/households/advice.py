@@ -15,6 +15,7 @@ phrase = phrases_of("traits")
 _ORDER = ("night_storage", "car", "solar", "heating", "cooling", "away")
 # These shape a home's features so much that its segment's story need not be its own.
 _OVERRULING = ("night_storage", "car", "solar", "heating")
+_GUESSED = 2 ** len(_ORDER)  # the bit after those of the traits
 _MOST_TRAITS = 2
 _MONTH_DAYS = 30
 
@@ -23,24 +24,28 @@ def home_advice(homes: pl.DataFrame, model: SegmentModel, lang: Language) -> pl.
     """Return the advice for each row of `homes`, which has `segment` and the scores.
 
     A home's own traits come first. Its segment's advice follows, unless a trait overrules it and
-    the user did not write it.
+    the user did not write it, or it rests on hours of use that the home's readings do not show.
     """
+    is_guessed = (
+        pl.col("valley_share").is_null() if "valley_share" in model.feature_names else False
+    )
     bits = (has_trait(trait).fill_null(False) * 2**bit for bit, trait in enumerate(_ORDER))
-    kinds = homes.select("segment", traits=pl.sum_horizontal(bits))
+    kinds = homes.select("segment", traits=pl.sum_horizontal(*bits, is_guessed * _GUESSED))
     segments, texts = {each.number: each for each in model.segments}, {}
     for number, code in kinds.unique().rows():
         own = [trait for bit, trait in enumerate(_ORDER) if code >> bit & 1]
         if "night_storage" in own and "heating" in own:  # most likely the same heaters
             own.remove("heating")
         sentences: list[Phrase] = [_trait_advice(trait) for trait in own[:_MOST_TRAITS]]
-        if (segment := segments.get(number)) and (
-            segment.is_reworded or not {*own} & {*_OVERRULING}
-        ):
+        segment = segments.get(number)
+        if segment and code & _GUESSED:
+            sentences.append(phrase("guessed"))
+        elif segment and (segment.is_reworded or not {*own} & {*_OVERRULING}):
             sentences.append(segment.advice.text)
-        texts[(number or 0) << len(_ORDER) | code] = (
+        texts[(number or 0) * 2 * _GUESSED + code] = (
             in_a_row(sentences).render(lang) if sentences else None
         )
-    key = kinds["segment"].fill_null(0).cast(pl.Int64) * 2 ** len(_ORDER) + kinds["traits"]
+    key = kinds["segment"].fill_null(0).cast(pl.Int64) * 2 * _GUESSED + kinds["traits"]
     return key.replace_strict(texts, return_dtype=pl.String).rename("advice")
 
 

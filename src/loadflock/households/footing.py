@@ -95,7 +95,7 @@ def on_one_footing(found: HomeFeatures, fitted: Sequence[Footing]) -> tuple[Home
 
     halves, months = (moved(each, basis[found.sample]) for each in (found.halves, found.months))
     found = replace(found, values=moved(found.values, basis), halves=halves, months=months)
-    return found, int(shift.any(axis=1)[basis].sum())
+    return found, int(shift[basis].any(axis=1).sum())
 
 
 def _moved(shares: Floats, shift: Floats, stretch: Floats) -> Floats:

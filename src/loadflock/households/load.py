@@ -180,7 +180,8 @@ def _sum_bucket(job: _Job, resolution: Resolution, days: Days) -> _Sums | None:
     if not len(days.ids):
         return None
     calendar, k = job.calendar, job.k
-    segments, places = (each[resolution, days.ids[0]] for each in (job.segments, job.places))
+    key = resolution, days.ids[0]
+    segments, places = job.segments[key], job.places[key]
     segment, day = segments.astype(np.intp)[days.meter], calendar.positions(days.date)
     cell = (calendar.season * 2 + (calendar.day_type != DayType.WORKING))[day]
     used = days.usable & (segment >= 0)
