@@ -3,6 +3,7 @@
 import warnings
 
 from loadflock.language import Language, Phrase, Verbatim
+from loadflock.language.causes import cause_of
 
 
 class InputError(ValueError):
@@ -35,6 +36,12 @@ class InputError(ValueError):
 
 class TooLittleData(InputError):
     """The input is sound, but too short, too small or too uniform for the job."""
+
+
+def refusal_of(error: OSError) -> InputError:
+    """Return a failure of the system, such as a file that may not be read, as the user sees it."""
+    name = "settings.refused_in" if error.filename else "settings.refused"
+    return InputError(Phrase(name, source=error.filename, problems=cause_of(error)))
 
 
 def warn(message: Phrase) -> None:

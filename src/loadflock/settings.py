@@ -10,15 +10,18 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from loadflock.errors import InputError
-from loadflock.language import Phrase, Text, phrases_of, setting_text, with_semicolons
+from loadflock.language import Phrase, Text, Verbatim, phrases_of, setting_text, with_semicolons
+from loadflock.language.causes import cause_of
 from loadflock.tables.text import read_small_text
 
 phrase = phrases_of("settings")
 # Pydantic's kinds of error that have a phrase, by how their names begin.
 _KINDS = re.compile(
     r"(greater|less)_than(_equal)?|literal|too_(long|short)"
-    r"|(int|float|finite|bool|date|tuple|dict|model)(?=_)|string_type"
+    r"|(int|float|finite|bool|date|tuple|dict|model)(?=_)|string_(type|too_long|too_short)"
 )
+# Pydantic ends a key with the type that it tried, where several would do.
+_TYPE_TRIED = re.compile(r"\.(str|int|float|bool|\w+\[.*\])(?=\.\d|$)")
 
 
 def spelt(others: Mapping[str, Any]) -> BeforeValidator:
@@ -65,7 +68,8 @@ class Settings(BaseModel):
         except ValidationError as error:
             # A list whose items were refused would also be called too short.
             problems = [each for each in error.errors() if each["type"] != "too_short"]
-            said = [_describe(each, cls.model_fields) for each in (problems or error.errors())[:5]]
+            by_key = {_key_of(each): each for each in problems or error.errors()}
+            said = [_describe(each, cls.model_fields) for each in list(by_key.values())[:5]]
             name = "refused_in" if source else "refused"
             raise InputError(phrase(name, source=source, problems=with_semicolons(said))) from None
 
@@ -98,8 +102,12 @@ def _unknown(key: str, known: Iterable[str]) -> Phrase:
     return phrase("misspelt_key" if close else "unknown_key", key=key, close=close)
 
 
+def _key_of(problem: Any) -> str:
+    return _TYPE_TRIED.sub("", ".".join(map(str, problem["loc"])))
+
+
 def _describe(problem: Any, known: Iterable[str]) -> Phrase:
-    key = ".".join(str(part) for part in problem["loc"])
+    key = _key_of(problem)
     if problem["type"] == "extra_forbidden":
         return _unknown(key, known)
     if problem["type"] == "missing":
@@ -118,10 +126,13 @@ class _Clause(Phrase):
 
 def _reason(problem: Any) -> Phrase:
     facts = problem.get("ctx", {})
+    if choices := facts.get("expected"):
+        facts = {"expected": Verbatim(choices, re.sub(", | or ", "、", choices).replace("'", ""))}
     if kind := _KINDS.match(problem["type"]):
         return phrase(f"must_{kind[0]}", **facts)
-    cause = facts.get("error", problem["msg"])
-    return _Clause("settings.other", why=cause.message if isinstance(cause, InputError) else cause)
+    if isinstance(cause := facts.get("error"), InputError):
+        return _Clause("settings.other", why=cause.message)
+    return Verbatim(str(cause or problem["msg"]), phrase("not_valid").render("zh"))
 
 
 def read_toml(path: str | Path) -> dict[str, Any]:
@@ -135,4 +146,6 @@ def read_toml(path: str | Path) -> dict[str, Any]:
         advice: Text = phrase("plain_values") if "=" in line else ""
         if wrong := re.search("[“”‘’，＝【】［］　]", line):
             advice = phrase("plain_marks", mark=wrong[0])
-        raise InputError(phrase("not_toml", path=path, error=error, advice=advice)) from None
+        raise InputError(
+            phrase("not_toml", path=path, error=cause_of(error), advice=advice)
+        ) from None

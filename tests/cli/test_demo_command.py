@@ -1,3 +1,5 @@
+import re
+
 import polars as pl
 from sklearn.metrics import adjusted_rand_score
 
@@ -5,7 +7,7 @@ import loadflock
 
 
 def test_demo_finds_the_planted_groups_and_says_what_to_open(run_cli, tmp_path):
-    run = run_cli("demo", "--out", tmp_path, "--homes", 120, "--days", 200)
+    run = run_cli("demo", "--out", tmp_path, "--homes", 120, "--days", 200, "--lang", "zh")
     assert run.exit_code == 0
     for folder in ("", "assign", "tariff", "target", "forecast", "areas", "compare"):
         report = tmp_path / folder / "report.html"
@@ -17,6 +19,16 @@ def test_demo_finds_the_planted_groups_and_says_what_to_open(run_cli, tmp_path):
     assert homes["fault"].is_null().equals(homes["status"] == "ok")
     placed = homes.filter(status="ok")
     assert adjusted_rand_score(placed["group"], placed["segment"]) > 0.9
+    assert english_in(run.stderr) == []
+    for path in tmp_path.rglob("results.xlsx"):
+        for name, sheet in pl.read_excel(path, sheet_id=0, infer_schema_length=0).items():
+            cells = (cell for column in sheet for cell in column.drop_nulls().unique())
+            assert english_in(" ".join([*sheet.columns, *cells])) == [], (path, name)
+
+
+def english_in(text):
+    """Words in lower case, other than the names of files."""
+    return re.findall(r"(?<![\w.])[a-z][a-z_]{2,}(?![\w.])", text, re.ASCII)
 
 
 def test_an_unwritable_folder_stops_the_demo_before_any_work(run_cli, tmp_path):

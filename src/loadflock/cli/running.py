@@ -13,7 +13,7 @@ from typing import Any
 import typer
 
 from loadflock.cli.terminal import showing, visible
-from loadflock.errors import InputError
+from loadflock.errors import InputError, refusal_of
 from loadflock.language import Language, Phrase, naming_flags
 
 EXIT_BAD_INPUT = 2
@@ -91,7 +91,7 @@ def _run(job: Callable[[], None], lang: Language) -> None:
     except InputError as error:
         tell("error", error)
     except OSError as error:
-        tell("error", f"{error.filename}: {error.strerror}." if error.filename else error)
+        tell("error", refusal_of(error))
     except MemoryError:
         tell("error", Phrase("terminal.no_memory"))
     except KeyboardInterrupt:

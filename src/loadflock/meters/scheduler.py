@@ -18,6 +18,7 @@ from distributed.utils import silence_logging_cmgr
 from loadflock import progress
 from loadflock.errors import InputError
 from loadflock.language import phrases_of
+from loadflock.language.causes import cause_of
 
 phrase = phrases_of("workers")
 
@@ -52,7 +53,7 @@ def _open_client(address: Any) -> Client:
     try:
         return Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError, TypeError, RuntimeError) as error:
-        raise InputError(phrase("no_answer", address=address, reason=str(error))) from None
+        raise InputError(phrase("no_answer", address=address, reason=cause_of(error))) from None
 
 
 def _local_cluster(n_workers: int, folder: Path, resources: ExitStack) -> LocalCluster:

@@ -3,7 +3,7 @@
 Among blocks, a bare phrase is a paragraph, and None is skipped.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from html import escape
 from typing import Any, Generic, TypeVar
@@ -184,6 +184,7 @@ def _charts_in(blocks: Sequence[Block]) -> Iterator[Chart]:
 
 R = TypeVar("R", bound=Result)
 REPORT_FILE = "report.html"
+WORKBOOK = "results.xlsx"
 MODEL = "model.json"  # outlives the run that made it, so it is never stale
 
 
@@ -203,6 +204,8 @@ class Report(Generic[R]):
         Give the sentences of the result's attributes of those names.
     page
         Gives the page, for a kind that has one.
+    labels
+        Gives the workbook's headings for columns that depend on the result, such as features.
     """
 
     file_names: tuple[str, ...]
@@ -210,6 +213,7 @@ class Report(Generic[R]):
     findings: Callable[[R], Iterable[Phrase]]
     notes: Callable[[R], Iterable[Phrase]]
     page: Callable[[R], Page] | None = None
+    labels: Callable[[R], Mapping[str, Text]] | None = None
 
     @property
     def output_names(self) -> list[str]:
@@ -248,4 +252,4 @@ def cautions(result: Result) -> list[Phrase]:
 def with_workbook(*tables: tuple[str | None, Phrase | None, pl.DataFrame | None]) -> dict[str, Any]:
     """Return CSV files and results.xlsx, from each table's file name, sheet name and frame."""
     sheets = [(sheet, frame) for _, sheet, frame in tables if sheet and frame is not None]
-    return {name: frame for name, _, frame in tables if name} | {"results.xlsx": sheets}
+    return {name: frame for name, _, frame in tables if name} | {WORKBOOK: sheets}

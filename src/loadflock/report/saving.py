@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING
 from loadflock import progress
 from loadflock.errors import InputError, warn
 from loadflock.language import LANGUAGES, Language, phrases_of, say
+from loadflock.language.headings import workbook_in
 from loadflock.language.plain import as_json
 from loadflock.language.results import Result
 from loadflock.report.charts import as_chart_text
 from loadflock.report.linking import link_reports
-from loadflock.report.page import MODEL, REPORT_FILE, Report
+from loadflock.report.page import MODEL, REPORT_FILE, WORKBOOK, Report
 from loadflock.report.rendering import report_html
 from loadflock.report.theme import TEMPLATE
 from loadflock.segments.model import HasModel
@@ -68,7 +69,7 @@ def save(
     out : path
         The folder. It is made if need be.
     lang : {"en", "zh"}
-        The language of the report, and of the text in the tables.
+        The language of the report, of the text in the tables, and of the workbook's headings.
     inputs : list of paths
         Files that must never be replaced.
     single_file : bool
@@ -90,7 +91,11 @@ def save(
     report = _report_of(result, lang)
     with progress.stage(phrase("writing")):
         stale = {name: None for name in report.file_names if name != MODEL}
-        contents = as_json(stale | report.files(result, lang), lang)
+        files = report.files(result, lang)
+        if WORKBOOK in files:
+            labels = report.labels(result) if report.labels else {}
+            files[WORKBOOK] = workbook_in(lang, files[WORKBOOK], labels)
+        contents = as_json(stale | files, lang)
         new = result.model if contents.get(MODEL) and isinstance(result, HasModel) else None
         if old := new and would_lose_words(Path(out), new):
             contents[REPLACED_MODEL] = old.to_json()

@@ -12,6 +12,7 @@ from pydantic import Field, StringConstraints, model_validator
 from loadflock.arrays import Floats
 from loadflock.errors import InputError
 from loadflock.language import Phrase, Verbatim, phrases_of
+from loadflock.language.causes import cause_of
 from loadflock.segments.geometry import Geometry
 from loadflock.segments.scaling import Projection, Scale
 from loadflock.segments.scoring import Baseline, Scorer
@@ -238,7 +239,7 @@ def load_model(source: ModelSource) -> SegmentModel:
     try:
         content = json.loads(read_small_text(path))
     except (ValueError, RecursionError) as error:
-        raise InputError(phrase("not_json", path=path, error=error)) from None
+        raise InputError(phrase("not_json", path=path, error=cause_of(error))) from None
     if not isinstance(content, dict) or content.get("format") != FORMAT:
         raise InputError(phrase("not_a_model", path=path))
     version = content.get("version")

@@ -15,6 +15,7 @@ from typing import IO, Literal
 
 from loadflock.errors import InputError
 from loadflock.language import phrases_of
+from loadflock.language.causes import cause_of
 from loadflock.tables.text import detect_encoding
 
 MAX_UNPACKED_BYTES = 500 * 10**9
@@ -105,7 +106,7 @@ def unpack(file: File, folder: Path) -> list[File]:
     try:
         return list(_unpacked(file, folder, _Allowance(file), MAX_NESTING))
     except _DAMAGE as error:
-        raise InputError(_say("damaged", name=file.name, cause=str(error))) from None
+        raise InputError(_say("damaged", name=file.name, cause=cause_of(error))) from None
 
 
 class _Allowance:

@@ -23,6 +23,7 @@ from filelock import FileLock, Timeout
 
 from loadflock import progress
 from loadflock.errors import InputError
+from loadflock.language.causes import cause_of
 from loadflock.meters.store.manifest import (
     DATA_FILE,
     LOCK,
@@ -35,7 +36,7 @@ from loadflock.meters.store.manifest import (
     parse_manifest,
     phrase,
 )
-from loadflock.tables.writing.failures import is_disk_full, reason_for
+from loadflock.tables.writing.failures import is_disk_full
 
 _NEXT_MANIFEST = ".loadflock-store.next"
 # A job that opened the store before a change can go on reading for this long.
@@ -159,7 +160,7 @@ class Folder:
             yield
         except OSError as error:
             key = "disk_full" if is_disk_full(error) else "cannot_write"
-            raise InputError(phrase(key, path=self.path, reason=reason_for(error))) from None
+            raise InputError(phrase(key, path=self.path, reason=cause_of(error))) from None
 
     def publish(self, manifest: Manifest) -> None:
         """Replace the manifest, in one step."""

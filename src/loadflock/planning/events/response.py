@@ -11,6 +11,7 @@ import polars as pl
 from loadflock.arrays import Floats, ratio
 from loadflock.errors import InputError
 from loadflock.language import LANGUAGES, Phrase, phrases_of
+from loadflock.language.headings import Headings
 from loadflock.planning.events.results import ALL, Evaluation
 from loadflock.planning.groups import Group
 from loadflock.planning.labels import folded
@@ -109,7 +110,8 @@ def _rows(source: Any, options: TableOptions) -> tuple[str, pl.DataFrame]:
     # In results.xlsx the effects come first, and are not the largest sheet.
     is_ours = isinstance(source, str | Path) and Path(source).name == "results.xlsx"
     table = read_table(source, encoding=options.encoding, sheet=1 if is_ours else None)
-    table.column("change_share")
+    if not _columns(table, "change_share"):
+        table.column("change_share")  # says that it is missing
     rows = pl.DataFrame({key: _numbers(table, key, options) for key in (*_SHARES, *_NUMBERS)})
     labels = {"kind": _texts(table, "kind", "event"), "group": _texts(table, "group", ALL)}
     rows = rows.with_columns(**labels).with_columns(
@@ -128,8 +130,13 @@ def _rows(source: Any, options: TableOptions) -> tuple[str, pl.DataFrame]:
     )
 
 
+def _columns(table: Table, key: str) -> list[str]:
+    """Return the columns that are called `key`, as in the CSV file or in a Chinese workbook."""
+    return Words([key, Headings("evaluate").of(key) or key]).ranked(table.columns)
+
+
 def _texts(table: Table, key: str, otherwise: str) -> pl.Series:
-    if not (found := Words([key]).ranked(table.columns)):
+    if not (found := _columns(table, key)):
         return pl.repeat(otherwise, len(table), eager=True)
     cells = table.text(found[0]).rename(key).to_frame()
     return cells.select(unguarded(pl.col(key)).fill_null(otherwise).alias(key)).to_series()
@@ -137,7 +144,7 @@ def _texts(table: Table, key: str, otherwise: str) -> pl.Series:
 
 def _numbers(table: Table, key: str, options: TableOptions) -> pl.Series:
     """Read a column if it is there. A share may be written as a percentage."""
-    if not (found := Words([key]).ranked(table.columns)):
+    if not (found := _columns(table, key)):
         return pl.repeat(None, len(table), dtype=pl.Float64, eager=True)
     values = table.numbers(found[0], options.decimal)
     in_percent = table.text(found[0]).str.contains("[%％]").fill_null(False) | ("%" in found[0])

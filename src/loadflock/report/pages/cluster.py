@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from loadflock.customers.columns import Role
 from loadflock.customers.segment.results import Agreement, Screened, TableSegmentation
-from loadflock.language import Language, Phrase, phrases_of
+from loadflock.language import Language, Phrase, Text, Verbatim, phrases_of
 from loadflock.language.numbers import number, percent
 from loadflock.report import charts
 from loadflock.report.charts import row_axis
@@ -15,9 +16,10 @@ from loadflock.report.page import Block, Blocks, KeyFigures, Page, Report, Row, 
 from loadflock.report.pages.columns import column_findings, columns_section
 from loadflock.report.pages.segmentation import cards, changes, features, findings, method
 from loadflock.report.pages.segmentation.cards import colour, counts, label, make, phrase
-from loadflock.report.pages.segmentation.files import FILES, files
+from loadflock.report.pages.segmentation.files import FILES, feature_labels, files
 
 own, of_tables = Blocks("tables"), phrases_of("tables")
+_OUR_COLUMNS = ("status", "segment", "segment_name")
 _GRADES = ((0.8, "closely"), (0.4, "partly"), (0.1, "weakly"), (-1, "not"))  # adjusted Rand index
 
 
@@ -29,6 +31,16 @@ def _files(result: TableSegmentation, lang: Language) -> dict[str, Any]:
         "money_share": result.money_share,
     }
     return files(result, lang, summary)
+
+
+def _labels(result: TableSegmentation) -> dict[str, Text]:
+    """Keep the user's own names for the table's columns, whatever they mean elsewhere."""
+    names = [use.name for use in result.columns if use.role != Role.RESULT]
+    labels: dict[str, Text] = {name: name for name in names if name not in _OUR_COLUMNS}
+    for name, text in feature_labels(result).items():
+        if name not in _OUR_COLUMNS:
+            labels[name] = name if isinstance(text, Verbatim) else text
+    return labels | {"id": of_tables("id_heading")}
 
 
 def _findings(result: TableSegmentation) -> Iterator[Phrase]:
@@ -155,4 +167,4 @@ def _beyond(side: str, screened: Screened, count: int, limit: float) -> Phrase |
     return of_tables(side, count=count, limit=screened.feature.format(limit)) if count else None
 
 
-REPORT = Report(FILES, _files, _findings, _notes, _page)
+REPORT = Report(FILES, _files, _findings, _notes, _page, _labels)

@@ -27,7 +27,7 @@ from loadflock.report.pages.segmentation import (
     traits,
 )
 from loadflock.report.pages.segmentation.cards import colour, counts, label, make, phrase
-from loadflock.report.pages.segmentation.files import FILES, files
+from loadflock.report.pages.segmentation.files import FILES, feature_labels, files
 from loadflock.segments.privacy import is_reportable
 
 of_homes = phrases_of("homes")
@@ -304,4 +304,5 @@ REPORT = Report(
     _findings,
     _notes,
     _page,
+    feature_labels,
 )

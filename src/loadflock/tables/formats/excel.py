@@ -10,6 +10,7 @@ import polars as pl
 
 from loadflock.errors import InputError
 from loadflock.language import phrases_of
+from loadflock.language.causes import cause_of
 from loadflock.tables.files import File, new_path
 from loadflock.tables.formats.csv import TextFile
 from loadflock.tables.table import quoted
@@ -30,8 +31,7 @@ def workbook_texts(file: File, folder: Path, wanted: str | None) -> dict[str | N
     except (InputError, KeyboardInterrupt, SystemExit, MemoryError, OSError):
         raise
     except BaseException as error:  # a panic in the Rust reader is no Exception
-        cause = str(error).partition("\n")[0][:100]
-        raise InputError(_say("damaged_workbook", name=file.name, cause=cause)) from None
+        raise InputError(_say("damaged_workbook", name=file.name, cause=cause_of(error))) from None
     if not texts:
         raise InputError(_say("empty", name=file.name))
     return texts

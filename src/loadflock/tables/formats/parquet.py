@@ -13,6 +13,7 @@ import polars as pl
 
 from loadflock.errors import InputError
 from loadflock.language import phrases_of
+from loadflock.language.causes import cause_of
 from loadflock.tables.header import MAX_COLUMNS
 from loadflock.tables.table import Origin, Sheet, Table
 
@@ -77,8 +78,7 @@ def _parquet_errors(name: str) -> Iterator[None]:
     try:
         yield
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-        cause = str(error).partition("\n")[0][:100]
-        raise InputError(_say("damaged", name=name, cause=cause)) from None
+        raise InputError(_say("damaged", name=name, cause=cause_of(error))) from None
 
 
 def _scan(path: Path) -> pl.LazyFrame:

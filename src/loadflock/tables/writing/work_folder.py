@@ -14,7 +14,8 @@ from filelock import FileLock
 
 from loadflock.errors import InputError
 from loadflock.language import Phrase
-from loadflock.tables.writing.failures import is_disk_full, reason_for
+from loadflock.language.causes import cause_of
+from loadflock.tables.writing.failures import is_disk_full
 
 # The lock is taken before the files' folder is made, and freed after it is removed. So files
 # whose lock is free have lost their run.
@@ -64,7 +65,7 @@ def naming_full_disk(folder: Path) -> Iterator[None]:
 def _cannot_work_in(parent: Path, error: OSError) -> InputError:
     if is_disk_full(error):
         return InputError(Phrase("outputs.work_disk_full", path=parent))
-    return InputError(Phrase("outputs.cannot_work", path=parent, reason=reason_for(error)))
+    return InputError(Phrase("outputs.cannot_work", path=parent, reason=cause_of(error)))
 
 
 def _remove_if_stale(folder: Path) -> None:

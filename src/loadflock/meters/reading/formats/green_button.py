@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from loadflock.errors import InputError
 from loadflock.language import phrases_of
+from loadflock.language.causes import cause_of
 from loadflock.meters.findings import Notes
 from loadflock.meters.reading.layout.captions import stem
 from loadflock.meters.reading.layout.time_columns import times_of
@@ -117,11 +118,13 @@ class GreenButtonPart:
         except DefusedXmlException:
             raise InputError(_say("xml_entities", name=self.file.name)) from None
         except ParseError as error:
-            raise InputError(_say("xml_damaged", name=self.file.name, cause=str(error))) from None
+            raise InputError(
+                _say("xml_damaged", name=self.file.name, cause=cause_of(error))
+            ) from None
         except InputError:
             raise
         except (ValueError, OverflowError, LookupError) as error:
-            problem = _say("not_green_button", name=self.file.name, cause=str(error))
+            problem = _say("not_green_button", name=self.file.name, cause=cause_of(error))
             raise InputError(problem) from None
 
     def _batches(self, links: _Linked, blocks: list[_Entry], notes: Notes) -> Iterator[Batch]:

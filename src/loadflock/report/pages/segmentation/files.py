@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from loadflock.language import Language
+from loadflock.language import Language, Text
 from loadflock.language.status import Status
 from loadflock.report.page import MODEL
 from loadflock.report.pages.segmentation.cards import phrase
@@ -39,6 +39,11 @@ def files(
         "summary.json": _summary(result, lang) | summary,
         "results.xlsx": sheets,
     }
+
+
+def feature_labels(result: Segmentation) -> dict[str, Text]:
+    """Return each feature's label, by the name of its column."""
+    return {feature.name: feature.label for feature in result.features}
 
 
 def _summary(result: Segmentation, lang: Language) -> dict[str, Any]:
@@ -78,7 +83,7 @@ def _for_excel(name: str, frame: pl.DataFrame, lang: Language) -> pl.DataFrame:
 
 
 def _glossary(result: Segmentation, lang: Language, more: Sequence[str]) -> pl.DataFrame:
-    """Explain the headings, which are the same in both languages so that programs can read them."""
+    """Explain the headings."""
     meanings = [(name, phrase(f"column_{name}")) for name in _FIRST_COLUMNS + _LAST_COLUMNS]
     for feature in (profile.feature for profile in result.profiles):
         explained = phrase("labelled", label=feature.label, meaning=feature.meaning)
