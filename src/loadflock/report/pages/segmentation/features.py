@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from loadflock.arrays import Floats, row_shares
-from loadflock.language import Phrase, Text
+from loadflock.language import Phrase, Text, Verbatim
+from loadflock.language.headings import Headings
 from loadflock.language.numbers import percent
 from loadflock.report import charts
 from loadflock.report.charts import Axis, Chart, Trace, Wrapped, axis, bars, row_axis
@@ -221,7 +222,8 @@ def _make_up(result: Segmentation, make_up: MakeUp) -> Chart:
     shares = row_shares(np.vstack([make_up.counts, np.nansum(make_up.counts, axis=0)]))
     strength = np.nan_to_num(make_up.association)
     link = next(name for least, name in _ASSOCIATIONS if strength >= least)
-    facts = {"attribute": make_up.attribute, "link": phrase(link), "association": strength}
+    attribute = Verbatim(make_up.attribute, Headings("all").of(make_up.attribute))
+    facts = {"attribute": attribute, "link": phrase(link), "association": strength}
     trace = share_matrix(shares) | {"zmax": np.nanmax(shares, initial=0.1)}
     axes = charts.column_axis(make_up.categories), row_axis(names)
     key = f"make_up_{make_up.attribute}"
