@@ -1,5 +1,6 @@
 """Help pages, mistakes on the command line, and the choice of language."""
 
+import json
 import plistlib
 import re
 import shlex
@@ -125,3 +126,13 @@ def test_a_mac_without_them_goes_by_its_first_preferred_language(monkeypatch, tm
     languages = {"AppleLanguages": ["zh-Hans-CN", "en"]}
     preferences.write_bytes(plistlib.dumps(languages, fmt=plistlib.FMT_BINARY))
     assert system_language() == "zh"
+
+
+def test_what_a_chinese_input_method_types_is_understood(run_cli, tmp_path):
+    readings, customers = tmp_path / "电量.csv", tmp_path / "档案.csv"
+    rows = (f"{home},2025-01-{day:02},{home}" for home in (1, 2) for day in range(1, 29))
+    readings.write_text("\n".join(["户号,日期,用电量(kWh)", *rows]), encoding="utf-8")
+    customers.write_text("户号,台区\n1,东\n2,西", encoding="utf-8")
+    typed = "——customers", customers, "－－ｗｈｅｒｅ", "台区＝西", "--timezone", "北京时间"
+    result = run_cli("inspect", readings, *typed, "–json")
+    assert json.loads(result.stdout)["import_kwh"] == 2 * 28

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from difflib import get_close_matches
 from typing import Any, cast
+from unicodedata import normalize
 
 import typer
 from typer.core import TyperGroup
@@ -30,6 +31,7 @@ class Program(TyperGroup):
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         """Choose the language, and print the help if it is asked for."""
+        args = self._in_plain_letters(args)
         lang = ctx.meta["lang"] = _language_in(args)
         ctx.default_map = {name: {"lang": lang} for name in self.commands}
         words = args[: args.index("--")] if "--" in args else args
@@ -39,6 +41,22 @@ class Program(TyperGroup):
             raise typer.Exit(0 if args else EXIT_BAD_INPUT)
         with self._explaining(ctx):
             return super().parse_args(ctx, args)
+
+    def _in_plain_letters(self, args: list[str]) -> list[str]:
+        """Mend what a Chinese input method makes of a flag, and of the sign in COLUMN=VALUE."""
+        if all(word.isascii() for word in args):
+            return args
+        fields = (help.fields_of(self.commands[word]) for word in args if word in self.commands)
+        metavars = {flag: field.metavar for field in next(fields, ()) for flag in field.flags}
+        mended = [""]
+        for word in args:
+            flag = re.sub("^[-–—]+", "--", normalize("NFKC", word))
+            if flag in metavars:
+                word = flag
+            elif "=" in metavars.get(mended[-1], "") and "=" not in word:
+                word = word.replace("＝", "=", 1)
+            mended.append(word)
+        return mended[1:]
 
     def resolve_command(self, ctx: Any, args: list[str]) -> Any:
         """Find the command that is named, or suggest one."""

@@ -184,9 +184,12 @@ def required_measure(table: Table, name: str, decimal: Decimal | None) -> Floats
     return read_measure(table, name, decimal)
 
 
-def listing(columns: list[Column]) -> str:
+def listing(columns: list[Column]) -> list[Phrase]:
     """The columns and what each was taken for, for a message."""
-    return ", ".join(f"{quoted(column.name)} ({column.role})" for column in columns[:12])
+    return [
+        Phrase("tables.because", name=quoted(each.name), why=Phrase(f"tables.role_{each.role}"))
+        for each in columns[:12]
+    ]
 
 
 def holds_numbers(table: Table, name: str) -> bool:

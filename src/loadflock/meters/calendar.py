@@ -35,7 +35,7 @@ _SOUTHERN = frozenset(
 _USUAL_REGION = {"GB": "ENG"}
 # A country that had make-up workdays this many years running is taken to decree them every year.
 _MAKE_UP_YEARS_RUNNING = 5
-_CLOCK = r"(\d{1,2})(?:[:：](\d\d))?"
+_CLOCK = r"(\d{1,2})(?:[:：](\d\d)|[点时])?"
 _SPAN = re.compile(rf"\s*{_CLOCK}\s*[-–—~～至]\s*(?:次日)?\s*{_CLOCK}\s*")
 
 
@@ -78,7 +78,7 @@ def _checked_country(code: str) -> str:
     """Return a country's code, with its region if any, as the holiday calendar spells them."""
     import holidays  # slow to import, and most runs name no country
 
-    name, _, region = code.strip().partition("-")
+    name, _, region = code.strip().replace("中国", "CN").partition("-")
     # The same lookup would find stock exchanges and other names in the package.
     if name.upper() not in holidays.registry.EntityLoader.get_country_codes():
         raise InputError(phrase("unknown_country", code=code[:40]))

@@ -1,5 +1,6 @@
 """A table's cells, with where each came from, so that errors can name file, line and column."""
 
+import re
 from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -131,10 +132,10 @@ class Table:
         lines = [own + above for own, above in zip(rows, accumulate([0, *heights]), strict=False)]
         return Table(frame, origin, np.concatenate(lines), overlong)
 
-    def listing(self) -> str:
+    def listing(self) -> list[str]:
         """The column names, for a message."""
-        more = f", … ({self.frame.width})" if self.frame.width > 12 else ""
-        return ", ".join(map(quoted, self.columns[:12])) + more
+        more = [f"… ({self.frame.width})"] if self.frame.width > 12 else []
+        return [*map(quoted, self.columns[:12]), *more]
 
     def column(self, name: str) -> str:
         """The column that a user means by `name`, whatever its case or spacing."""
@@ -147,7 +148,7 @@ class Table:
 
     def columns_named(self, names: str | None) -> list[str]:
         """The column called `names`, or else each of a list with commas between."""
-        parts, found = names.split(",") if names else [], []
+        parts, found = re.split("[,，]", names) if names else [], []
         while parts:  # a name may hold commas itself
             tried = (",".join(parts[:count]) for count in range(len(parts), 0, -1))
             name = next((n for n in tried if Words([n]).ranked(self.columns)), parts[0])

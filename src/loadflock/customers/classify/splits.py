@@ -1,5 +1,6 @@
 """Which labelled rows are held out for the test, and the folds of the rest."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -70,7 +71,9 @@ def by_group(rows: Indices, cells: pl.Series, settings: ClassifySettings) -> Spl
 
 def _named(codes: Indices, names: list[str], settings: ClassifySettings) -> Mask:
     given = settings.test_groups
-    wanted = [name.strip() for name in (given.split(",") if isinstance(given, str) else given)]
+    wanted = [
+        name.strip() for name in (re.split("[,，]", given) if isinstance(given, str) else given)
+    ]
     known = {name.casefold(): code for code, name in enumerate(names)}
     for name in wanted:
         if name.casefold() not in known:

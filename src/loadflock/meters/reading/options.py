@@ -56,6 +56,7 @@ class LayoutOptions(TableOptions):
     def _known_zone(cls, zone: str | None) -> str | None:
         if zone is None:
             return None
+        zone = "Asia/Shanghai" if zone in ("北京", "北京时间", "东八区") else zone
         names = (files("tzdata") / "zones").read_text(encoding="utf-8").split()
         if not (found := [name for name in names if name.lower() == zone.lower() != "factory"]):
             raise InputError(Phrase("reading.known_zones"))
