@@ -9,7 +9,8 @@ import loadflock
 def test_demo_finds_the_planted_groups_and_says_what_to_open(run_cli, tmp_path):
     run = run_cli("demo", "--out", tmp_path, "--homes", 120, "--days", 200, "--lang", "zh")
     assert run.exit_code == 0
-    for folder in ("", "assign", "tariff", "target", "forecast", "areas", "compare"):
+    folders = "import assign tariff target forecast areas registers bills compare"
+    for folder in ("", *folders.split()):
         report = tmp_path / folder / "report.html"
         assert report.is_file()
         assert str(report) in run.stdout

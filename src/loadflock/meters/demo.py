@@ -21,6 +21,7 @@ from loadflock.tables.writing.output import write_outputs
 
 COUNTRY = "CN"
 _FILES = ("readings.csv", "weather.csv", "customers.csv")
+_COARSER_FILES = ("rate_registers.csv", "monthly_bills.csv")
 MAX_HOME_DAYS = 20_000_000
 
 _FIRST_DATE = np.datetime64("2025-01-01")
@@ -108,6 +109,11 @@ class DemoHomes:
         frames = {"next_month.csv": self.readings, "next_weather.csv": self.weather}
         files = {name: demo_exports.next_month(frame, last) for name, frame in frames.items()}
         return write_outputs(Path(folder), files)
+
+    def write_coarser(self, folder: str | Path, lang: Language = "en") -> list[Path]:
+        """Write rate_registers.csv and monthly_bills.csv, and return their paths."""
+        frames = self.rate_registers(lang), self.monthly_bills(lang)
+        return write_outputs(Path(folder), dict(zip(_COARSER_FILES, frames, strict=True)))
 
     def write_capacities(self, folder: str | Path) -> Path:
         """Write each area a transformer as capacities.csv. Some are too small for their load."""

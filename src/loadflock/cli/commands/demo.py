@@ -1,7 +1,9 @@
 """`loadflock demo`."""
 
+import shutil
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from datetime import timedelta
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,11 +12,13 @@ from typer import Option
 import loadflock
 from loadflock import progress
 from loadflock.cli.options.shared import Output
-from loadflock.language import Phrase
+from loadflock.errors import InputError
+from loadflock.language import Language, Phrase
 
 # Each subfolder, and the function whose result goes there.
 _JOBS = {
     "segment": "segment",
+    "import": "import_meters",
     "assign": "assign",
     "tariff": "compare_tariffs",
     "design": "design_tariff",
@@ -22,8 +26,12 @@ _JOBS = {
     "evaluate": "evaluate_events",
     "forecast": "forecast",
     "areas": "assess_areas",
+    "registers": "segment",
+    "bills": "segment",
     "compare": "compare_methods",
 }
+_IMPORTED = ("readings.csv", "next_month.csv")
+Results = Iterator[tuple[str, Any]]
 
 
 def demo(
@@ -38,13 +46,10 @@ def demo(
         replace(output, out=folders[name]).prepare(getattr(loadflock, job))
     data = output.out / "data"
     with progress.stage(Phrase("demo.inventing")):
-        invented = loadflock.demo_homes(homes, days, seed, lang=output.lang)
-        paths = *invented.write(data), invented.write_last_month(data)
-        invented.write_capacities(data)
-        trial = invented.trial(seed, output.lang).write(data)
+        trial = _invent(data, homes, days, seed, output.lang)
     saved = {
         job: loadflock.save(result, folders[job], output.lang, single_file=output.single_file)
-        for job, result in _jobs(output.out, trial, *paths)
+        for job, result in _jobs(output.out, data, trial)
     }
     output.say(Phrase("demo.invented", homes=homes, days=days, folder=data))
     output.list_findings(saved["segment"].findings)
@@ -55,23 +60,47 @@ def demo(
     output.say(Phrase("demo.next"))
 
 
-def _jobs(
-    out: Path,
-    trial: Sequence[Path],
-    readings: Path,
-    weather_file: Path,
-    customers: Path,
-    last_month: Path,
-) -> Iterator[tuple[str, Any]]:
+def _invent(data: Path, homes: int, days: int, seed: int, lang: Language) -> Sequence[Path]:
+    """Write the data, and return the files of the trial."""
+    invented = loadflock.demo_homes(homes, days, seed, lang=lang)
+    _clear_store(data / "store")
+    invented.write(data)
+    invented.write_last_month(data)
+    invented.write_next_month(data)
+    invented.write_coarser(data, lang)
+    invented.write_capacities(data)
+    return invented.trial(seed, lang).write(data)
+
+
+def _clear_store(store: Path) -> None:
+    """Remove an earlier demo's store, but none that anything else was imported into."""
+    if not store.exists():
+        return
+    imported = [Path(name).name for each in loadflock.list_imports(store)["files"] for name in each]
+    if tuple(imported) != _IMPORTED[: len(imported)]:
+        raise InputError(Phrase("demo.store_in_use", path=store))
+    shutil.rmtree(store)
+
+
+def _jobs(out: Path, data: Path, trial: Sequence[Path]) -> Results:
     from loadflock.meters.demo import COUNTRY
 
-    days = loadflock.read_meters(readings, customers=customers)
-    weather = loadflock.read_weather(weather_file)
-    segments = loadflock.segment(days, weather=weather, country=COUNTRY, tariff="fujian-tiers")
+    store, weather = data / "store", loadflock.read_weather(data / "weather.csv")
+    known: dict[str, Any] = {"customers": data / "customers.csv"}
+    loadflock.import_meters(data / _IMPORTED[0], store, weather=weather, **known)
+    days = loadflock.open_store(store)
+    segments = loadflock.segment(days, country=COUNTRY, tariff="fujian-tiers")
     yield "segment", segments
-    shared: dict[str, Any] = {"model": segments, "weather": weather}
-    month = loadflock.read_meters(last_month, customers=customers)
-    yield "assign", loadflock.assign(month, previous_assignments=segments, **shared)
+    yield from _planning(days, data, trial, {"model": segments, "weather": weather})
+    for job, name in {"registers": "rate_registers.csv", "bills": "monthly_bills.csv"}.items():
+        coarser = loadflock.read_meters(data / name, **known)
+        yield job, loadflock.segment(coarser, weather=weather, country=COUNTRY)
+    k = len(segments.segments)
+    yield "compare", loadflock.compare_methods(out / "assignments.csv", k, runs=3)
+    yield from _next_month(days, data, segments)
+
+
+def _planning(days: Any, data: Path, trial: Sequence[Path], shared: dict[str, Any]) -> Results:
     proposed = ["time-of-use", "night", "demand-charge"]
     in_trial = loadflock.read_meters(trial[0], customers=trial[2])
     response = loadflock.evaluate_events(in_trial, trial[1], control="group=control", **shared)
@@ -82,6 +111,16 @@ def _jobs(
     yield "design", loadflock.design_tariff(days, "fujian-tiers", max_losers=0.2, **measured)
     yield "target", loadflock.rank_targets(days, target_kw=days.meters.height / 20, **measured)
     yield "forecast", loadflock.forecast(days, **shared)
-    yield "areas", loadflock.assess_areas(days, readings.with_name("capacities.csv"), **shared)
-    k = len(segments.segments)
-    yield "compare", loadflock.compare_methods(out / "assignments.csv", k, runs=3)
+    yield "areas", loadflock.assess_areas(days, data / "capacities.csv", **shared)
+
+
+def _next_month(days: Any, data: Path, segments: Any) -> Results:
+    """Score the last month, then import and score the next: it takes two to confirm a move."""
+    store, last = data / "store", days.last_date.item()
+    earlier = loadflock.assign(
+        days.select(first_date=last - timedelta(30)), segments, previous_assignments=segments
+    )
+    weather = data / "next_weather.csv"
+    yield "import", loadflock.import_meters(data / _IMPORTED[1], store, weather=weather)
+    month = loadflock.open_store(store, first_date=last + timedelta(1))
+    yield "assign", loadflock.assign(month, segments, previous_assignments=earlier)
