@@ -38,3 +38,11 @@ def test_an_unwritable_folder_stops_the_demo_before_any_work(run_cli, tmp_path):
     assert run.exit_code == 2
     assert "is a file, not a folder" in run.stderr
     assert not (tmp_path / "data").exists()
+
+
+def test_the_demo_spares_a_store_that_holds_other_data(run_cli, tmp_path):
+    store = tmp_path / "data" / "store"
+    loadflock.import_meters(loadflock.demo_homes(3, 7).write_last_month(tmp_path), store)
+    run = run_cli("demo", "--out", tmp_path, "--homes", 40, "--days", 120)
+    assert run.exit_code == 2 and "other files have been imported" in run.stderr
+    assert loadflock.describe_store(store).homes == 3
