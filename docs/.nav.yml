@@ -4,6 +4,7 @@ nav:
   - Start:
       - start/installing.md
       - Tutorial: start/tutorial.md
+      - 中文教程: start/tutorial.zh.md
       - start/*
   - Guides:
       - guides/data-quality.md

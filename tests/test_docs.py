@@ -16,7 +16,7 @@ import pytest
 import loadflock
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = [*sorted(ROOT.glob("README*.md")), *sorted((ROOT / "docs").rglob("*.md"))]
 BLOCK = re.compile(r"^```(python|console|toml)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
@@ -51,6 +51,14 @@ def test_examples_run(page, demo_folder, run_cli, tmp_path, monkeypatch):
                 assert result.exit_code == 0, (command, result.output)
         elif named := re.match(r"# (\S+\.toml)\n", block):
             Path(named[1]).write_text(block, "utf-8")
+
+
+def test_the_chinese_tutorial_gives_the_commands_that_are_run_for_the_english():
+    english, chinese = (
+        re.findall(r"^(?:\$ )?(loadflock .*)", re.sub('".*?"', "", page.read_text("utf-8")), re.M)
+        for page in (ROOT / "docs/start/tutorial.md", ROOT / "docs/start/tutorial.zh.md")
+    )
+    assert english and chinese == english
 
 
 def anchors(page):
