@@ -9,7 +9,9 @@ nav:
   - Guides:
       - guides/data-quality.md
       - guides/segments.md
+      - guides/store.md
       - guides/monthly.md
+      - guides/one-customer.md
       - guides/tariffs.md
       - guides/tariff-design.md
       - guides/demand-response.md

@@ -106,6 +106,9 @@ def results(days, tmp_path_factory):
     every = [
         segments,
         groups,
+        loadflock.describe_home(
+            days, "00350001", run=segments, tariff={"name": MARKUP, "price": 1}
+        ),
         loadflock.compare_tariffs(days, "basic", {"name": MARKUP, "price": 1}, model=segments),
         loadflock.design_tariff(days, {"name": MARKUP, "price": 1}, model=segments),
         loadflock.rank_targets(days, model=segments),

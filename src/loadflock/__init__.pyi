@@ -19,6 +19,8 @@ from .customers.segment.api import assign_table as assign_table
 from .customers.segment.api import cluster_table as cluster_table
 from .customers.segment.results import TableSegmentation as TableSegmentation
 from .errors import InputError as InputError
+from .home.api import describe_home as describe_home
+from .home.results import HomeDescription as HomeDescription
 from .households.api import assign as assign
 from .households.api import segment as segment
 from .households.results import HouseholdSegmentation as HouseholdSegmentation

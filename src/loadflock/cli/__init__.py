@@ -27,6 +27,7 @@ COMMANDS = {
     "segment": ("households", "out"),
     "assign": ("households", "out/assign"),
     "rename": ("households", ""),
+    "home": ("home", "out/home"),
     "tariff": ("tariffs", "out/tariff"),
     "design": ("tariffs", "out/design"),
     "target": ("response", "out/target"),

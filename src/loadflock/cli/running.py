@@ -58,7 +58,7 @@ def as_command(function: Callable[..., None], folder: str) -> Callable[..., None
 def _options(function: Callable[..., Any]) -> Iterator[inspect.Parameter]:
     """Yield the options of a command or a group. Those of reading, seldom needed, come last."""
     parameters = inspect.signature(function).parameters.values()
-    for each in sorted(parameters, key=lambda each: each.name in ("job", "source")):
+    for each in sorted(parameters, key=lambda each: each.name in ("job", "source", "home_id")):
         yield from _options(each.annotation) if is_dataclass(each.annotation) else [each]  # type: ignore[arg-type]
 
 

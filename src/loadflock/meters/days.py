@@ -157,6 +157,8 @@ class Origin(Protocol):
 
     def days_of(self, table: "DayTable", ids: Sequence[str]) -> Days: ...
 
+    def stored_beside(self, id_: str) -> pl.Series: ...
+
 
 @dataclass(frozen=True, repr=False)
 class DayTable:
@@ -279,6 +281,10 @@ class DayTable:
     def days_of(self, ids: Sequence[str]) -> Days:
         """Load the days of a few meters, and no others. An id that has none is left out."""
         return self._origin.days_of(self, ids)
+
+    def stored_beside(self, id_: str) -> pl.Series:
+        """Return every id, from this one to those that take longest to load with it."""
+        return self._origin.stored_beside(id_)
 
     @property
     def _origin(self) -> Origin:

@@ -228,6 +228,13 @@ class View:
         shape = _Shape(slots, table.rates, has_export, self.spreads_periods, self.cleaning)
         return _as_days(joined(list(parts)), shape)
 
+    def stored_beside(self, id_: str) -> pl.Series:
+        """See `DayTable.stored_beside`."""
+        homes, is_own = self.counts.select("id", "shelf"), pl.col("id") == id_
+        steps = pl.col("shelf") - pl.col("shelf").filter(is_own).first()
+        homes = homes.sort(~is_own, (4 * steps - 1).abs(), maintain_order=True)
+        return homes["id"].unique(maintain_order=True)
+
 
 def _rates_in(counts: pl.DataFrame) -> tuple[str, ...]:
     names = {name.removeprefix(RATE) for name in rate_columns(counts)}

@@ -20,6 +20,7 @@ _JOBS = {
     "segment": "segment",
     "import": "import_meters",
     "assign": "assign",
+    "home": "describe_home",
     "tariff": "compare_tariffs",
     "design": "design_tariff",
     "target": "rank_targets",
@@ -91,6 +92,8 @@ def _jobs(out: Path, data: Path, trial: Sequence[Path]) -> Results:
     days = loadflock.open_store(store)
     segments = loadflock.segment(days, country=COUNTRY, tariff="fujian-tiers")
     yield "segment", segments
+    one = segments.assignments.sort("likely_car", "id", descending=True, nulls_last=True)["id"][0]
+    yield "home", loadflock.describe_home(days, one, run=segments, tariff=["fujian-tiers", "night"])
     yield from _planning(days, data, trial, {"model": segments, "weather": weather})
     for job, name in {"registers": "rate_registers.csv", "bills": "monthly_bills.csv"}.items():
         coarser = loadflock.read_meters(data / name, **known)

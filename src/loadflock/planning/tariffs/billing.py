@@ -179,17 +179,20 @@ class MonthlyUse:
             return np.full(self.kwh.shape, -np.inf)
         return minimum * self.days / self.rates.months.days - self._fixed_cost - self.demand_cost
 
-    def parts(self) -> Floats:
-        """Return the bills as (meters, PARTS). The export credit is negative, so parts add up."""
+    def parts(self, by_month: bool = False) -> Floats:
+        """Return the bills as (meters, PARTS), or else as (meters, months, PARTS).
+
+        The export credit is negative, so parts add up.
+        """
         tariff = self.rates.tariff
         top_up = np.maximum(self.energy_floor - self.energy_cost, 0)
         monthly = self.energy_cost, self._fixed_cost, self.demand_cost, top_up, self.kwh
-        energy, fixed, demand, minimum, kwh = (each.sum(axis=1) for each in monthly)
+        energy, fixed, demand, minimum, kwh, credit = (
+            each if by_month else each.sum(axis=1) for each in (*monthly, self.export_credit)
+        )
         levies = tariff.levy_per_kwh * kwh
         tax = levies + tariff.tax_rate * (energy + fixed + demand + minimum + levies)
-        return np.column_stack(
-            [energy, fixed, demand, 0 - self.export_credit.sum(axis=1), minimum, tax]
-        )
+        return np.stack([energy, fixed, demand, 0 - credit, minimum, tax], axis=-1)
 
     def total(self) -> Floats:
         """Return each meter's bill."""
