@@ -73,6 +73,7 @@ def day_table(
             "id": list(ids),
             "status": list(status),
             "handed_over": False,
+            "period_days": 0,
             "interval_minutes": 1440 // slots,
         }
     ).sort("id")

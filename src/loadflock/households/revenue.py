@@ -7,10 +7,8 @@ import polars as pl
 
 from loadflock.arrays import Floats, ratio
 from loadflock.language import Phrase, Verbatim
-from loadflock.meters.days import MINUTES_PER_DAY, DayTable
-from loadflock.meters.findings import require_local_clock
-from loadflock.planning.tariffs.billing import bill_everyone
-from loadflock.planning.tariffs.rates import Rates
+from loadflock.meters.days import DayTable
+from loadflock.planning.tariffs.metering import bill_homes
 from loadflock.planning.tariffs.tariff import Tariff, code_of
 from loadflock.segments.privacy import BySegment
 
@@ -30,16 +28,11 @@ def bill_segments(
     days: DayTable, tariff: Tariff, country: str | None, segments: pl.Series, numbers: list[int]
 ) -> Revenue:
     """Bill every home. `segments` has each one's number, or null, in the order of `days.meters`."""
-    rates = Rates.of(tariff, days.dates, days.slots_per_day, country)
-    if rates.has_hours:
-        require_local_clock(days.findings)
-    ledger = bill_everyone(days, [(rates, None)])
-    is_daily = (days.meters["interval_minutes"].fill_null(0) >= MINUTES_PER_DAY).to_numpy()
-    is_billed = ~(is_daily & rates.needs_intervals)
+    ledger = bill_homes(days, [tariff], country=country).ledger
     label = segments.replace_strict(numbers, range(len(numbers)), default=len(numbers)).to_numpy()
 
     def by_segment(values: Floats) -> Floats:
-        return np.bincount(label, values * is_billed, len(numbers) + 1).astype(float)
+        return np.bincount(label, values, len(numbers) + 1).astype(float)
 
     bills, months = by_segment(ledger.parts[:, 0].sum(axis=1)), by_segment(ledger.totals[:, 3])
     unit = tariff.currency or ""

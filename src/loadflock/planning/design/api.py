@@ -22,6 +22,7 @@ from loadflock.planning.design.shapes import Shapes
 from loadflock.planning.events.response import names_of
 from loadflock.planning.groups import Grouping
 from loadflock.planning.labels import folded, matching, names_a_column
+from loadflock.planning.resolution import is_coarse, refuse_as_too_coarse
 from loadflock.planning.targets.exclusions import read_exclusions
 from loadflock.planning.tariffs.comparison import comparison_of
 from loadflock.planning.tariffs.currents import Currents
@@ -146,7 +147,7 @@ def design_tariff(
     with progress.stage(phrase("searching")):
         found, settled = designer.propose()
         check = designer.check()
-    comparison = comparison_of(market, settled.rates, settled.bills) if settled else None
+    comparison = comparison_of(market, settled.bills) if settled else None
     return TariffDesign(
         coded_designs=settled.table(options, protected)
         if settled
@@ -163,7 +164,7 @@ def design_tariff(
         most_periods=options.periods,
         protected_homes=int(protected.sum()),
         elasticities=market.elasticities,
-        homes=comparison.homes if comparison else int((~market.is_daily).sum()),
+        homes=comparison.homes if comparison else int((~is_coarse(days)).sum()),
         currency=currency,
         first_date=days.dates[0].item(),
         last_date=days.dates[-1].item(),
@@ -181,7 +182,7 @@ def _space(days: DayTable, options: DesignSettings) -> Space:
     cells = MINUTES_PER_DAY // options.step_minutes
     if days.slots_per_day % cells:
         facts = {"minutes": days.interval_minutes, "step": options.step_minutes}
-        raise InputError(phrase("too_coarse", **facts))
+        raise refuse_as_too_coarse(days, phrase("too_coarse", **facts))
     require_local_clock(days.findings)
     shapes = Shapes(cells, options.periods, int(np.ceil(options.min_hours * cells / 24)))
     return Space(shapes, options.max_ratio, _STEEPNESSES if options.tiers == "search" else (1.0,))

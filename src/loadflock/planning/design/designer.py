@@ -11,14 +11,15 @@ import polars as pl
 from loadflock.arrays import Mask, sample_rows
 from loadflock.errors import InputError
 from loadflock.language import Phrase
-from loadflock.planning.design.drafting import hours_text, shared_keys
+from loadflock.planning.design.drafting import shared_keys
 from loadflock.planning.design.proposals import GENTLER, Proposals, settle, shortlist
 from loadflock.planning.design.results import Reason
 from loadflock.planning.design.search import Candidates, Scorer, Space, search
 from loadflock.planning.design.settings import DesignSettings
 from loadflock.planning.design.sums import CURRENT, MONTHS, add_up
-from loadflock.planning.tariffs.market import Market, lay
-from loadflock.planning.tariffs.tariff import load_tariff
+from loadflock.planning.tariffs.market import Market
+from loadflock.planning.tariffs.metering import lay
+from loadflock.planning.tariffs.tariff import hours_text, load_tariff
 
 MIN_DAYS_TO_CHECK = 7  # in each period
 

@@ -8,11 +8,10 @@ from typing import Any, Literal
 import numpy as np
 import polars as pl
 
-from loadflock.arrays import Floats, Mask
+from loadflock.arrays import Floats
 from loadflock.language import Phrase, phrases_of
-from loadflock.language.numbers import clock_text
 from loadflock.meters.days import DayTable
-from loadflock.planning.tariffs.tariff import WHOLE_DAY, Tariff, load_tariff
+from loadflock.planning.tariffs.tariff import Tariff, hours_text, load_tariff
 
 phrase = phrases_of("design")
 TierChoice = Literal["keep", "none", "search"]
@@ -58,8 +57,13 @@ def _new_tiers(current: Tariff, days: DayTable) -> dict[str, Any]:
     }
 
 
-def draft(shared: Mapping[str, Any], prices: Floats, steepness: float, name: Phrase) -> Tariff:
-    """Make the tariff that has these `prices` in each cell of the day."""
+def draft(
+    shared: Mapping[str, Any], has_registers: bool, prices: Floats, steepness: float, name: Phrase
+) -> Tariff:
+    """Make the tariff that has these `prices` in each cell of the day.
+
+    Its hours are new, so its windows must not be taken for any registers of the same names.
+    """
     keys = {**_names(name), **shared}
     if tiers := keys.pop("tiers", None):
         surcharges = [_rounded(steepness * each) for each in tiers["surcharges"]]
@@ -74,6 +78,7 @@ def draft(shared: Mapping[str, Any], prices: Floats, steepness: float, name: Phr
             "hours": hours_text(prices == price),
             "price": _rounded(lowest * price / distinct[0], down=True),
         }
+        | ({"register": []} if has_registers else {})
         for period, price in zip(PERIOD_NAMES[len(distinct)], distinct, strict=True)
     ]
     return load_tariff(keys | {"windows": windows[::-1]})
@@ -91,23 +96,11 @@ def _rounded(price: float, *, down: bool = False) -> float:
     )
 
 
-def hours_text(inside: Mask) -> str:
-    """Write the cells of a day as "07:00-10:00, 17:00-21:00"."""
-    starts, ends = (np.flatnonzero(own & ~np.roll(own, 1)) for own in (inside, ~inside))
-    if not len(starts):
-        return WHOLE_DAY
-    ends = np.roll(ends, -1) if ends[0] < starts[0] else ends
-    spans = (
-        (clock_text(start * 24 / len(inside)), clock_text(end * 24 / len(inside)))
-        for start, end in zip(starts, ends, strict=True)
-    )
-    return ", ".join(f"{start}-{'24:00' if end == '00:00' else end}" for start, end in spans)
-
-
 def toml_text(tariff: Tariff) -> str:
     """Return a tariff without dated prices as a file, in the oldest format that can hold it."""
-    keys = tariff.model_dump(exclude_defaults=True, exclude={"dated_prices"})
-    version = 2 if tariff.taxes or tariff.minimum_monthly_bill else 1
+    keys = tariff.model_dump(exclude_defaults=True, exclude={"dated_prices"}, by_alias=True)
+    names_registers = any(window.register_names is not None for window in tariff.windows)
+    version = 2 if tariff.taxes or tariff.minimum_monthly_bill or names_registers else 1
     return "\n".join(_toml_lines({"format": version} | keys)) + "\n"
 
 

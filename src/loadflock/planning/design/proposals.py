@@ -10,14 +10,16 @@ import polars as pl
 
 from loadflock.arrays import Floats, Mask, ratio
 from loadflock.language import Phrase
+from loadflock.meters.days import MINUTES_PER_DAY
 from loadflock.planning.design import shapes
 from loadflock.planning.design.drafting import draft
 from loadflock.planning.design.results import Reason, file_name
 from loadflock.planning.design.search import Candidates, Scorer, leaders_of
 from loadflock.planning.design.settings import DesignSettings
-from loadflock.planning.tariffs.bills import Bills, peak_of
+from loadflock.planning.tariffs.bills import Bills
 from loadflock.planning.tariffs.comparison import bill_plans
-from loadflock.planning.tariffs.market import Market, lay
+from loadflock.planning.tariffs.market import Market
+from loadflock.planning.tariffs.metering import lay
 from loadflock.planning.tariffs.rates import Rates
 
 GENTLER = (0.5, 0.25)  # shares of the best candidate's losers
@@ -109,10 +111,10 @@ class Proposals:
 
     def _row(self, plan: int) -> dict[str, Any]:
         bills, rates = self.bills, self.rates[plan - 1]
-        before = peak_of(bills.days, bills.ledger.load_kwh)
-        after = bills.shifting(plan)
+        before, after = bills.peak(bills.ledger.load_kwh), bills.shifting(plan)
         peak, prices = after.peak if after else before, rates.prices.patterns[0]
-        slot = (peak.start.hour * 60 + peak.start.minute) // bills.days.interval_minutes
+        assert before and peak, "a design has curves"
+        slot = (peak.start.hour * 60 + peak.start.minute) * len(prices) // MINUTES_PER_DAY
         winners, losers = bills.sides(bills.total[:, plan])
         later_winners, later_losers = bills.sides(bills.shifted[:, plan])
         return {
@@ -146,13 +148,14 @@ def settle(
     scorer: Scorer,
 ) -> Proposals:
     """Bill the picks, and move their prices until revenue is neutral on the exact bills."""
+    drafted = partial(draft, shared, bool(market.days.rates))
 
     def billed_at(lowest_price: Floats) -> Proposals:
         prices = lowest_price[:, None] * np.exp(picked.log_prices)
         names = (Phrase("design.name", number=n + 1) for n in range(len(prices)))
-        tariffs = map(partial(draft, shared), prices, picked.steepness, names)
+        tariffs = list(map(drafted, prices, picked.steepness, names))
         rates = [lay(tariff, market.days, market.country) for tariff in tariffs]
-        return Proposals(rates, bill_plans(market, rates), reasons)
+        return Proposals(rates, bill_plans(market, tariffs), reasons)
 
     price = picked.lowest_price
     slope = scorer.revenue_per_price(picked.log_prices)

@@ -14,6 +14,7 @@ from loadflock.arrays import Floats, Indices, Mask
 from loadflock.language import Phrase
 from loadflock.meters.days import Days, DayTable, sum_by_group
 from loadflock.meters.features.periods import rebin
+from loadflock.planning.resolution import is_coarse
 from loadflock.planning.tariffs.billing import MonthlyUse, Shifted, Usage
 from loadflock.planning.tariffs.market import Market
 from loadflock.planning.tariffs.rates import Rates
@@ -179,7 +180,7 @@ def add_up(
         cohorts=market.cohorts,
         flattening=Shift.of(market.currents, template, market.cohorts, of_groups),
         class_of_home=classes,
-        is_billable=~market.is_daily,
+        is_billable=~is_coarse(days),
         is_sampled=is_sampled,
         cells=cells,
         split=split,

@@ -9,7 +9,7 @@ from loadflock.meters.days import DayTable
 from loadflock.meters.sources import takes_store
 from loadflock.planning.tariffs.comparison import bill_plans, comparison_of
 from loadflock.planning.tariffs.currents import Currents, as_list
-from loadflock.planning.tariffs.market import Market, MarketSettings, lay
+from loadflock.planning.tariffs.market import Market, MarketSettings
 from loadflock.planning.tariffs.results import TariffComparison
 from loadflock.planning.tariffs.tariff import Tariff, TariffSource, load_tariff, shared_currency
 from loadflock.segments.model import ModelSource
@@ -29,6 +29,7 @@ def compare_tariffs(
     proposed: TariffSource | Sequence[TariffSource],
     *,
     current_column: str | None = None,
+    registers: TariffSource | None = None,
     model: ModelSource | None = None,
     weather: Any = None,
     response: Any = None,
@@ -53,6 +54,9 @@ def compare_tariffs(
         Up to 30 to compare with it.
     current_column : str, optional
         The column of the customer table that names each home's current tariff.
+    registers : path, str, dict or Tariff, optional
+        A tariff whose windows have the hours of the meters' rate registers. By default the current
+        one, or a proposal if that has no windows.
     model : result, SegmentModel or path, optional
         Whose segments to show the results by. Without one, segments are fitted here.
     weather : path or DataFrame, optional
@@ -92,9 +96,8 @@ def compare_tariffs(
     """
     options, source, model = TariffSettings.for_job(locals())
     currents, tariffs = load_plans(current, proposed)
-    proposals = [lay(tariff, days, options.country) for tariff in tariffs]
-    market = Market.of(source, model, options, currents, response)
-    return comparison_of(market, proposals, bill_plans(market, proposals))
+    market = Market.of(source, model, options, currents, response, registers)
+    return comparison_of(market, bill_plans(market, tariffs))
 
 
 def load_plans(

@@ -4,18 +4,22 @@ A bill covers the time that has readings. Where that is part of a month or year,
 the fixed and demand charges and the minimum shrink in proportion, and no energy is invented.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
-from typing import NamedTuple, Self
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from loadflock.arrays import Floats, Indices, Mask
-from loadflock.language import Phrase
-from loadflock.meters.days import Days, DayTable, sum_by_group
-from loadflock.planning.tariffs.rates import BillingPeriods, DemandRate, Rates, dot_rows
+from loadflock.meters.days import Days, sum_by_group
+from loadflock.planning.tariffs.rates import (
+    BillingPeriods,
+    DayPatterns,
+    DemandRate,
+    Rates,
+    dot_rows,
+)
 from loadflock.planning.tariffs.shifting import Shift
 
 PARTS = ("energy", "fixed", "demand", "export", "minimum", "tax")
@@ -60,6 +64,10 @@ class Usage:
         """Each row's index into a flattened (meters, months) table."""
         months = self.months
         return self.days.meter.astype(np.intp) * len(months.days) + months.of_date[self.day]
+
+    def cost(self, prices: DayPatterns) -> Floats:
+        """Return what each row comes to."""
+        return prices.dot(self.kwh, self.day)
 
     def by_month(self, values: Floats) -> Floats:
         """Add up a value of each row, as (meters, months)."""
@@ -135,7 +143,7 @@ class MonthlyUse:
 
     @classmethod
     def of(cls, usage: Usage, rates: Rates, shifted: Shifted | None = None) -> Self:
-        daily_cost = shifted.daily_cost() if shifted else rates.prices.dot(usage.kwh, usage.day)
+        daily_cost = shifted.daily_cost() if shifted else usage.cost(rates.prices)
         demand, credit = np.zeros((2, *usage.monthly_kwh.shape))
         load_kwh = shifted.load_kwh() if shifted and rates.demand else usage.load_kwh
         for rate in rates.demand:
@@ -197,33 +205,6 @@ class MonthlyUse:
     def total(self) -> Floats:
         """Return each meter's bill."""
         return self.parts().sum(axis=1)
-
-
-class PlainBills(NamedTuple):
-    """Bills with no response to price."""
-
-    totals: Floats  # (homes, 4), as `Usage.totals` has them
-    parts: Floats  # (homes, tariffs, PARTS)
-
-
-def bill_everyone(days: DayTable, scenarios: Sequence[tuple[Rates, None]]) -> PlainBills:
-    """Bill the homes under each tariff, in the order of `days.meters`."""
-    ids = days.meters["id"].to_numpy()
-    tariffs = [rates for rates, _ in scenarios]
-    bills = PlainBills(np.zeros((len(ids), 4)), np.zeros((len(ids), len(tariffs), len(PARTS))))
-    work = partial(_bill_bucket, days.first_date, tariffs)
-    for own_ids, own in days.map(work, Phrase("tariff.billing")):
-        homes = np.searchsorted(ids, own_ids)
-        bills.totals[homes], bills.parts[homes] = own
-    return bills
-
-
-def _bill_bucket(
-    first_date: np.datetime64, tariffs: Sequence[Rates], days: Days
-) -> tuple[np.ndarray, PlainBills]:
-    usage = Usage.of(days, first_date, tariffs[0].months)
-    parts = np.stack([MonthlyUse.of(usage, rates).parts() for rates in tariffs], axis=1)
-    return days.ids, PlainBills(usage.totals(), parts)
 
 
 def _kwh_above_limits(kwh: Floats, days: Floats, rates: Rates) -> Floats:

@@ -12,6 +12,7 @@ from loadflock.meters.days import DayTable
 from loadflock.planning.groups import OUTSIDE
 from loadflock.planning.tariffs.billing import PARTS
 from loadflock.planning.tariffs.ledger import Ledger
+from loadflock.planning.tariffs.metering import Billing
 from loadflock.planning.tariffs.results import Peak, Plan, Shifting
 from loadflock.planning.tariffs.tariff import Tariff
 
@@ -38,10 +39,16 @@ def peak_of(days: DayTable, load_kwh: Floats) -> Peak:
 class Bills:
     """The billed homes under each plan, the current one first."""
 
-    days: DayTable
-    ledger: Ledger
-    billed: Mask
+    billing: Billing
     tariffs: tuple[Tariff, ...]  # of each plan
+
+    @property
+    def ledger(self) -> Ledger:
+        return self.billing.ledger
+
+    @cached_property
+    def billed(self) -> Mask:
+        return self.billing.is_billed
 
     @cached_property
     def parts(self) -> Floats:
@@ -138,19 +145,23 @@ class Bills:
         loads = self.ledger.shifted_load_kwh.reshape(len(self.tariffs) - 1, -1, *before.shape)[
             plan - 1
         ]
-        if (loads == before).all():
+        if (loads == before).all() and (self.shifted[:, plan] == self.total[:, plan]).all():
             return None
-        peaks_kw = [peak_of(self.days, load_kwh).kw for load_kwh in loads]
+        peaks_kw = [peak.kw for load_kwh in loads if (peak := self.peak(load_kwh))]
         winners, losers = self.sides(self.shifted[:, plan])
         return Shifting(
             revenue=float(self.shifted[:, plan].sum()),
             winners=winners,
             losers=losers,
             moved_share=float(np.maximum(before - loads[0], 0).sum() / (before.sum() or 1)),
-            peak=peak_of(self.days, loads[0]),
-            peak_range_kw=(min(peaks_kw), max(peaks_kw)),
+            peak=self.peak(loads[0]),
+            peak_range_kw=(min(peaks_kw), max(peaks_kw)) if peaks_kw else None,
             peak_day_kw=self.peak_day_kw(loads[0]),
         )
+
+    def peak(self, load_kwh: Floats) -> Peak | None:
+        """Return the highest interval of one of the ledger's loads; None if no home has a curve."""
+        return peak_of(self.billing.curves, load_kwh) if self.billing.curves else None
 
     def peak_day_kw(self, load_kwh: Floats) -> Floats:
         """Return a load on the day of today's peak."""

@@ -6,32 +6,29 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from loadflock.errors import InputError
 from loadflock.language import LANGUAGES, Phrase, Verbatim, phrases_of
 from loadflock.language.status import Status
+from loadflock.meters.calendar import Dates
 from loadflock.meters.customers import with_customer_columns
+from loadflock.meters.days import DayTable
 from loadflock.planning.groups import Group, all_homes, areas
-from loadflock.planning.tariffs.bills import Bills, peak_of, plan_column
+from loadflock.planning.resolution import is_coarse
+from loadflock.planning.tariffs.bills import Bills, plan_column
+from loadflock.planning.tariffs.dated import lay_dated_prices
 from loadflock.planning.tariffs.market import Market
-from loadflock.planning.tariffs.rates import Rates
 from loadflock.planning.tariffs.results import TariffComparison
 from loadflock.planning.tariffs.tariff import Tariff, shared_currency
 
 phrase = phrases_of("tariff")
 
 
-def bill_plans(market: Market, proposals: Sequence[Rates]) -> Bills:
+def bill_plans(market: Market, proposals: Sequence[Tariff]) -> Bills:
     """Bill the homes that can be billed under every plan."""
-    ledger = market.bill(proposals, market.elasticities.at_ends())
-    too_coarse = market.too_coarse(proposals)
-    billed = (ledger.totals[:, 3] > 0) & ~too_coarse
-    if not billed.any():
-        raise InputError(phrase("nobody_billed"))
-    tariffs = tuple(rates.tariff for rates in (market.currents[0], *proposals))
-    return Bills(market.days, ledger, billed, tariffs)
+    billing = market.bill(proposals, market.elasticities.at_ends())
+    return Bills(billing, (market.currents[0].tariff, *proposals))
 
 
-def comparison_of(market: Market, proposals: Sequence[Rates], bills: Bills) -> TariffComparison:
+def comparison_of(market: Market, bills: Bills) -> TariffComparison:
     """Sum up the bills."""
     days, currents = market.days, [rates.tariff for rates in market.currents]
     current_names, names = _name_plans(currents, bills.tariffs[1:])
@@ -40,22 +37,23 @@ def comparison_of(market: Market, proposals: Sequence[Rates], bills: Bills) -> T
     return TariffComparison(
         plans=tuple(bills.plan(index, name) for index, name in enumerate(names)),
         currents=dict(zip(current_names, currents, strict=True)),
-        coded_bills=with_customer_columns(_bill_table(bills, market, proposals), days.customers),
+        coded_bills=with_customer_columns(_bill_table(bills, market), days.customers),
         coded_by_segment=by_segment,
-        coded_by_area=_by_area(bills),
+        coded_by_area=_by_area(bills, days),
         coded_by_current=_not_by_segment(by_current) if len(current_names) > 1 else None,
         groups=groups,
         advice=market.advice,
         homes=int(bills.billed.sum()),
         kwh=float(bills.ledger.totals[bills.billed, 0].sum()),
         currency=shared_currency(each.currency for each in (*currents, *bills.tariffs)),
-        first_date=days.dates[0].item(),
-        last_date=days.dates[-1].item(),
+        first_date=bills.billing.dates[0].item(),
+        last_date=bills.billing.dates[-1].item(),
         elasticities=market.elasticities,
-        peak=peak_of(days, bills.ledger.load_kwh) if days.slots_per_day > 1 else None,
+        peak=bills.peak(bills.ledger.load_kwh),
         peak_day_kw=bills.peak_day_kw(bills.ledger.load_kwh),
         segment_names=market.grouping.names,
-        remarks=(*_billing_remarks(bills, market, proposals), *market.remarks),
+        cautions=bills.billing.cautions,
+        remarks=(*_billing_remarks(bills, market), *market.remarks),
         quality=days.findings,
     )
 
@@ -91,9 +89,9 @@ def _by_segment(bills: Bills, market: Market) -> tuple[pl.DataFrame, tuple[Group
     return table, tuple(replace(groups[index], homes=homes) for index, homes in found)
 
 
-def _by_area(bills: Bills) -> pl.DataFrame | None:
+def _by_area(bills: Bills, days: DayTable) -> pl.DataFrame | None:
     """Return each plan's rows for each transformer area, if there are areas."""
-    if (grouping := areas(bills.days)) is None:
+    if (grouping := areas(days)) is None:
         return None
     rows = _not_by_segment(bills.by_group(grouping.position))
     names = pl.Series([str(area.name) for area in grouping.groups])
@@ -104,7 +102,7 @@ def _not_by_segment(rows: pl.DataFrame) -> pl.DataFrame:
     return rows.rename({"cheapest_for_segment": "cheapest_for_group"})
 
 
-def _bill_table(bills: Bills, market: Market, proposals: Sequence[Rates]) -> pl.DataFrame:
+def _bill_table(bills: Bills, market: Market) -> pl.DataFrame:
     kwh, export_kwh, days_billed, _ = bills.ledger.totals[bills.billed].T
     figures = {
         "kwh": kwh,
@@ -117,7 +115,7 @@ def _bill_table(bills: Bills, market: Market, proposals: Sequence[Rates]) -> pl.
         "cheapest_plan": bills.cheapest,
     }
     billed = pl.DataFrame(figures, nan_to_null=True).with_columns(pl.col(pl.Float64).round(6))
-    unbilled = np.where(market.too_coarse(proposals), Status.COARSE_INTERVAL, Status.NO_READINGS)
+    unbilled = np.where(bills.billing.is_too_coarse, Status.COARSE_INTERVAL, Status.NO_READINGS)
     homes = market.grouping.segment_of_homes().with_columns(
         status=np.where(bills.billed, Status.OK, unbilled)
     )
@@ -127,27 +125,25 @@ def _bill_table(bills: Bills, market: Market, proposals: Sequence[Rates]) -> pl.
     return billed[row].select(market.days.meters["id"], *figures, *homes)
 
 
-def _billing_remarks(bills: Bills, market: Market, proposals: Sequence[Rates]) -> list[Phrase]:
+def _billing_remarks(bills: Bills, market: Market) -> list[Phrase]:
     """Return what the bills leave out or assume."""
-    days = market.days
-    rates = [*market.currents, *proposals]
-    billed = bills.billed
-    tariffs = [plan.tariff for plan in rates]
-    too_coarse = market.too_coarse(proposals)
+    days, billing, billed = market.days, bills.billing, bills.billed
+    tariffs = [*(rates.tariff for rates in market.currents), *bills.tariffs[1:]]
     _, export_kwh, days_billed, _ = bills.ledger.totals[billed].T
-    coverage = days_billed.mean() / len(days.dates)
+    coverage = days_billed.mean() / len(billing.dates)
     abnormal = int(days.meters["abnormal_days"].sum())
-    unread = int((~billed & ~too_coarse).sum())
+    unread = int((~billed & ~billing.is_too_coarse).sum())
     asks_workdays = any(
         part.days in ("working", "rest") and not (tariff.country or market.country)
         for tariff in tariffs
         for part in (*tariff.windows, *tariff.demand)
     )
     shortest = min((charge.interval_minutes for t in tariffs for charge in t.demand), default=0)
-    minutes = days.interval_minutes
-    coarsest = max([minutes, *days.meters["interval_minutes"].filter(billed).drop_nulls().unique()])
+    minutes = (billing.curves or days).interval_minutes
+    own_minutes = days.meters["interval_minutes"].filter(billed & ~is_coarse(days))
+    coarsest = max([minutes, *own_minutes.drop_nulls().unique()])
     whole_limits = [t.label() for t in tariffs if t.tiers and not t.tiers.prorate]
-    undated = [plan.tariff.label() for plan in rates if plan.misses_dated_prices]
+    undated = [t.label() for t in tariffs if t.dated_prices and _are_outside(t, billing.dates)]
     notes = [
         (undated, phrase("note_no_dated_prices", names=undated)),
         (any(tariff.taxes for tariff in tariffs), phrase("note_taxes")),
@@ -155,10 +151,13 @@ def _billing_remarks(bills: Bills, market: Market, proposals: Sequence[Rates]) -
         (True, phrase("note_coverage", share=np.floor(coverage * 1000) / 1000)),
         (abnormal, phrase("note_abnormal", days=abnormal)),
         (unread, phrase("note_unread", homes=unread)),
-        (too_coarse.any(), phrase("note_coarse", homes=int(too_coarse.sum()))),
         (export_kwh.any(), phrase("note_export", kwh=export_kwh.sum())),
-        (any(r.splits_intervals for r in rates), phrase("note_split", minutes=minutes)),
+        (any(r.splits_intervals for r in billing.on_curves), phrase("note_split", minutes=minutes)),
         (0 < shortest < coarsest, phrase("note_demand", minutes=coarsest, asked=shortest)),
         (asks_workdays, Phrase("planning.no_country")),
     ]
-    return [note for applies, note in notes if applies]
+    return [*billing.remarks, *(note for applies, note in notes if applies)]
+
+
+def _are_outside(tariff: Tariff, dates: Dates) -> bool:
+    return bool(np.isnan(lay_dated_prices(tariff.dated_prices, dates)).all())

@@ -8,11 +8,12 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from loadflock.arrays import Floats, Indices
+from loadflock.arrays import Floats, Indices, Mask
 from loadflock.language import Phrase
 from loadflock.meters.days import Days, DayTable
 from loadflock.planning.tariffs.billing import MonthlyUse, Shifted, Usage
 from loadflock.planning.tariffs.rates import DayPatterns, Rates
+from loadflock.planning.tariffs.registers import RegisterUsage
 from loadflock.planning.tariffs.shifting import Cohorts, Shift
 
 ADVISED_SHARE = 0.1  # of use, that a home is imagined to save or to move
@@ -32,6 +33,18 @@ class Ledger:
     load_kwh: Floats  # (dates, slots) of all homes together
     shifted_load_kwh: Floats  # (shifts, dates, slots), for each proposal's shifts in turn
 
+    @classmethod
+    def joined(cls, parts: Sequence[tuple[Mask, Self]]) -> Self:
+        """Take each home from the part that marks it, and the loads from the first part."""
+        by_home = {}
+        for name in _BY_HOME:
+            shape = np.max([getattr(part, name).shape for _, part in parts], axis=0)
+            by_home[name] = np.zeros(shape)
+            for homes, part in parts:  # parts may span different numbers of months
+                own = getattr(part, name)
+                by_home[name][homes, ..., : own.shape[-1]] = own[homes]
+        return replace(parts[0][1], **by_home)
+
 
 _BY_HOME = [each.name for each in fields(Ledger)[:5]]
 
@@ -46,11 +59,14 @@ class Biller:
     proposals: Sequence[Rates]
     cohorts: Cohorts
     shifts: Sequence[Sequence[Shift | None]]  # of each proposal: the headline, then other ends
+    # For rates by register: when each runs, and the homes to bill.
+    by_register: tuple[Mask, Mask] | None = None
 
     @classmethod
     def of(
         cls,
-        days: DayTable,
+        ids: NDArray[np.object_],
+        first_date: np.datetime64,
         currents: Sequence[Rates],
         proposals: Sequence[Rates],
         cohorts: Cohorts,
@@ -60,12 +76,10 @@ class Biller:
         shifts = [
             [Shift.of(currents, rates, cohorts, e) for e in elasticities] for rates in proposals
         ]
-        return cls(
-            days.meters["id"].to_numpy(), days.first_date, currents, proposals, cohorts, shifts
-        )
+        return cls(ids, first_date, currents, proposals, cohorts, shifts)
 
     def bill_everyone(self, days: DayTable) -> Ledger:
-        """Bill the homes, in the order of `days.meters`."""
+        """Bill the homes, in the order of `ids`."""
         by_home: dict[str, Floats] = {}
         load_kwh = shifted_load_kwh = np.zeros(1)
         for homes, bucket in days.map(self._bill_bucket, Phrase("tariff.billing")):
@@ -81,7 +95,7 @@ class Biller:
     def _bill_bucket(self, days: Days) -> tuple[Indices, Ledger]:
         homes = np.searchsorted(self.ids, days.ids)
         cohort = self.cohorts.of_home[homes]
-        usage = Usage.of(days, self.first_date, self.currents[0].months)
+        usage = self._usage(days, homes)
         uses = [MonthlyUse.of(usage, rates) for rates in (*self.currents, *self.proposals)]
         savings = [
             _savings(usage, *pair) for pair in zip(uses, self._dearest_premiums, strict=True)
@@ -103,6 +117,13 @@ class Biller:
             load_kwh=load_kwh,
             shifted_load_kwh=np.array(shifted_loads),
         )
+
+    def _usage(self, days: Days, homes: Indices) -> Usage:
+        span = self.first_date, self.currents[0].months
+        if self.by_register is None:
+            return Usage.of(days, *span)
+        is_running, is_wanted = self.by_register
+        return RegisterUsage.by_register(days, *span, is_running, is_wanted[homes])
 
     def _by_plan(self, of_tariffs: list[Floats], cohort: Indices) -> Floats:
         """Stack each tariff's figures by plan, with each home's own current tariff first."""

@@ -4,22 +4,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
-import numpy as np
-
-from loadflock.arrays import Floats, Indices, Mask
+from loadflock.arrays import Floats, Indices
 from loadflock.errors import InputError
 from loadflock.households.features import Source
 from loadflock.language import Phrase, Verbatim
-from loadflock.meters.days import MINUTES_PER_DAY, DayTable
-from loadflock.meters.findings import require_local_clock
+from loadflock.meters.days import DayTable
 from loadflock.planning.events.response import optional_response
 from loadflock.planning.groups import Grouping, PlanningSettings, segments
 from loadflock.planning.tariffs.currents import Currents
 from loadflock.planning.tariffs.elasticity import Elasticities, Elasticity
-from loadflock.planning.tariffs.ledger import Biller, Ledger
+from loadflock.planning.tariffs.metering import Billing, bill_homes, lay
 from loadflock.planning.tariffs.rates import Rates
 from loadflock.planning.tariffs.shifting import Cohorts
-from loadflock.planning.tariffs.tariff import Tariff
+from loadflock.planning.tariffs.tariff import Tariff, TariffSource, load_tariff
 from loadflock.segments.model import SegmentModel
 
 
@@ -43,6 +40,7 @@ class Market:
     cohorts: Cohorts
     advice: dict[int, Verbatim]  # by the number of a segment
     remarks: tuple[Phrase, ...]
+    registers: Tariff | None = None  # whose windows have the rate registers' hours
 
     @classmethod
     def of(
@@ -52,6 +50,7 @@ class Market:
         options: MarketSettings,
         currents: Currents,
         response: Any,
+        registers: TariffSource | None = None,
     ) -> Self:
         days, country = source.days, options.country
         if response is not None and options.elasticity is not None:
@@ -67,32 +66,24 @@ class Market:
         cohorts = Cohorts.of(current, grouping.position, elasticities.of_groups)
         advice = {each.number: each.advice.text for each in model.segments} if model else {}
         remarks.append(how_grouped)
-        return cls(days, country, rates, grouping, elasticities, cohorts, advice, tuple(remarks))
+        hours = None if registers is None else load_tariff(registers)
+        return cls(
+            days, country, rates, grouping, elasticities, cohorts, advice, tuple(remarks), hours
+        )
 
-    def bill(self, proposals: Sequence[Rates], elasticities: Sequence[Floats]) -> Ledger:
+    def bill(self, proposals: Sequence[Tariff], elasticities: Sequence[Floats]) -> Billing:
         """Bill every home, and shift its load at each of `elasticities`, which are by group."""
-        biller = Biller.of(self.days, self.currents, proposals, self.cohorts, elasticities)
-        return biller.bill_everyone(self.days)
+        return bill_homes(
+            self.days,
+            [rates.tariff for rates in self.currents],
+            proposals,
+            country=self.country,
+            cohorts=self.cohorts,
+            elasticities=elasticities,
+            registers=self.registers,
+        )
 
     @property
     def current_of_homes(self) -> Indices:
         """Each meter's index into `currents`."""
         return self.cohorts.current[self.cohorts.of_home]
-
-    @property
-    def is_daily(self) -> Mask:
-        """The meters that have daily totals only."""
-        return (self.days.meters["interval_minutes"].fill_null(0) >= MINUTES_PER_DAY).to_numpy()
-
-    def too_coarse(self, proposals: Sequence[Rates]) -> Mask:
-        """Mark those of them whose own plan, or a proposal, needs intervals."""
-        own = np.array([rates.needs_intervals for rates in self.currents])[self.current_of_homes]
-        return self.is_daily & (own | any(rates.needs_intervals for rates in proposals))
-
-
-def lay(tariff: Tariff, days: DayTable, country: str | None) -> Rates:
-    """Return a tariff's prices on a day table's dates and slots."""
-    rates = Rates.of(tariff, days.dates, days.slots_per_day, country)
-    if rates.has_hours:
-        require_local_clock(days.findings)
-    return rates

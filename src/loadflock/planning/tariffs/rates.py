@@ -89,21 +89,15 @@ class Rates:
     needs_intervals: bool
     has_hours: bool  # a price or a demand charge depends on the time of day
     splits_intervals: bool  # a price changes within one of the data's intervals
-    misses_dated_prices: bool  # it has some, and all lie outside the dates
 
     @classmethod
     def of(cls, tariff: Tariff, dates: Dates, slots: int, country: str | None = None) -> Self:
-        kinds = _day_kinds(dates, Calendar(country=tariff.country or country))
-        usual = DayPatterns(tariff.minute_prices(), kinds)
-        prices = _with_dated_prices(usual, tariff, dates) if tariff.dated_prices else usual
+        kinds = day_kinds(tariff, dates, country)
+        prices = minute_prices(tariff, dates, country)
         credits = DayPatterns(tariff.minute_prices(export=True), kinds)
         minutes = np.vstack([prices.patterns, credits.patterns])
         charged = [charge.applies(tariff.seasons) for charge in tariff.demand]
         has_hours = bool(np.ptp(np.vstack([minutes, *charged]), axis=1).any())
-        needs_intervals = has_hours or bool(tariff.demand)
-        if needs_intervals and slots == 1:
-            why = "demand_needs_intervals" if tariff.demand else "hours_need_intervals"
-            raise InputError(Phrase(f"tariff.{why}", name=tariff.label()))
         demand = []
         for charge, applies in zip(tariff.demand, charged, strict=True):
             intervals = int(np.gcd(slots, MINUTES_PER_DAY // charge.interval_minutes))
@@ -118,10 +112,9 @@ class Rates:
             BillingPeriods.of(dates),
             periods,
             _tier_limits_kwh(tariff, periods),
-            needs_intervals,
+            has_hours or bool(tariff.demand),
             has_hours,
             bool(np.ptp(minutes.reshape(len(minutes), slots, -1), axis=2).any()),
-            bool(tariff.dated_prices) and prices is usual,
         )
 
     @property
@@ -136,8 +129,11 @@ def _by_slot(by_minute: DayPatterns, slots: int) -> Floats:
     return patterns.reshape(len(patterns), slots, -1).mean(axis=2)[by_minute.of_date]
 
 
-def _with_dated_prices(usual: DayPatterns, tariff: Tariff, dates: Dates) -> DayPatterns:
-    """Lay the dated prices over the usual ones, by the minute. Each stands for the first tier's."""
+def minute_prices(tariff: Tariff, dates: Dates, country: str | None) -> DayPatterns:
+    """Return a kWh's price in each minute. A dated price stands for the first tier's."""
+    usual = DayPatterns(tariff.minute_prices(), day_kinds(tariff, dates, country))
+    if not tariff.dated_prices:
+        return usual
     prices = lay_dated_prices(tariff.dated_prices, dates)
     if tariff.has_only_dated_prices and np.isnan(prices).any():
         gap = dates[0] + np.timedelta64(np.isnan(prices).argmax(), "m")
@@ -161,7 +157,7 @@ def _tier_limits_kwh(tariff: Tariff, periods: BillingPeriods) -> Floats:
     return limits
 
 
-def _day_kinds(dates: Dates, calendar: Calendar) -> Indices:
+def day_kinds(tariff: Tariff, dates: Dates, country: str | None) -> Indices:
     """Return each date's index into the tariff's `DAY_KINDS`."""
-    rest = ~calendar.is_working_day(dates)
+    rest = ~Calendar(country=tariff.country or country).is_working_day(dates)
     return (month_of_year(dates) - 1) * 4 + (weekday(dates) >= 5) * 2 + rest

@@ -31,8 +31,8 @@ class Shifting:
     winners: int
     losers: int
     moved_share: float  # of all energy
-    peak: Peak
-    peak_range_kw: tuple[float, float]  # the lowest and highest, over the range of elasticity
+    peak: Peak | None  # None where no home has a curve
+    peak_range_kw: tuple[float, float] | None  # lowest and highest, over the range of elasticity
     peak_day_kw: Floats = field(repr=False)  # on the day of the peak without response
 
 
@@ -44,9 +44,7 @@ class Plan:
     name: Verbatim
     column: str  # in `bills`
     revenue: float
-    parts: dict[
-        str, float
-    ]  # energy, fixed, demand, export, minimum and tax, which add up to the revenue
+    parts: dict[str, float]  # of the revenue: energy, fixed, demand, export, minimum and tax
     winners: int
     losers: int
     opt_in_revenue: float  # if only those who gain took it
@@ -84,7 +82,7 @@ class TariffComparison(PlanningResult):
     homes, kwh
         How many homes, and how much energy, were billed.
     peak : Peak or None
-        The system peak's `kw` and `start`. None for daily data.
+        The system peak's `kw` and `start`. None where no home has a curve.
     quality : tuple of Finding
         How the files were read, and what was wrong with them.
 
@@ -113,6 +111,7 @@ class TariffComparison(PlanningResult):
     elasticities: Elasticities
     peak: Peak | None
     peak_day_kw: Floats
+    cautions: tuple[Phrase, ...]  # homes that are left out, and hours that are assumed
 
     def _words(self) -> dict[str, Mapping[Any, Phrase]]:
         names = {index: plan.name for index, plan in enumerate(self.plans)}
@@ -172,12 +171,17 @@ class TariffComparison(PlanningResult):
                 "cheapest_for_homes": plan.cheapest_for,
                 "peak_kw": self.peak and self.peak.kw,
                 "revenue_after_shifting": plan.shifting and plan.shifting.revenue,
-                "peak_kw_after_shifting": plan.shifting and plan.shifting.peak.kw,
-                "low_peak_kw_after_shifting": plan.shifting and plan.shifting.peak_range_kw[0],
-                "high_peak_kw_after_shifting": plan.shifting and plan.shifting.peak_range_kw[1],
+                **_peaks(plan.shifting),
                 "winners_after_shifting": plan.shifting and plan.shifting.winners,
                 "losers_after_shifting": plan.shifting and plan.shifting.losers,
             }
             for plan in self.plans
         ]
         return pl.DataFrame(rows).with_columns(pl.col(pl.Float64).round(6))
+
+
+def _peaks(shifting: Shifting | None) -> dict[str, float | None]:
+    names = (f"{end}peak_kw_after_shifting" for end in ("", "low_", "high_"))
+    if shifting and shifting.peak and shifting.peak_range_kw:
+        return dict(zip(names, (shifting.peak.kw, *shifting.peak_range_kw), strict=True))
+    return dict.fromkeys(names)

@@ -11,6 +11,7 @@ from pydantic import Field, PlainValidator, field_validator, model_validator
 from loadflock.arrays import Floats, Mask
 from loadflock.errors import InputError
 from loadflock.language import Phrase, Text, Verbatim, phrases_of
+from loadflock.language.numbers import clock_text
 from loadflock.meters.calendar import Country, Window, window_minutes
 from loadflock.meters.days import MINUTES_PER_DAY
 from loadflock.planning.tariffs.dated import DatedPrice, read_beside, read_dated_prices
@@ -65,6 +66,19 @@ class Schedule(Settings):
         return np.outer(_DAYS[self.days] & in_season, window_minutes(self.hours))
 
 
+def hours_text(inside: Mask) -> str:
+    """Write the cells of a day as "07:00-10:00, 17:00-21:00"."""
+    starts, ends = (np.flatnonzero(own & ~np.roll(own, 1)) for own in (inside, ~inside))
+    if not len(starts):
+        return WHOLE_DAY
+    ends = np.roll(ends, -1) if ends[0] < starts[0] else ends
+    spans = (
+        (clock_text(start * 24 / len(inside)), clock_text(end * 24 / len(inside)))
+        for start, end in zip(starts, ends, strict=True)
+    )
+    return ", ".join(f"{start}-{'24:00' if end == '00:00' else end}" for start, end in spans)
+
+
 def _first_stretch(minutes: Mask) -> Text:
     """Describe the first stretch of a (day kinds, 1440) mask, such as "22:00-23:00 in month 6"."""
     first = int(minutes.any(axis=1).argmax())
@@ -80,7 +94,7 @@ def _first_stretch(minutes: Mask) -> Text:
     return text
 
 
-FORMAT = 2  # which added dated prices, taxes and the minimum bill
+FORMAT = 2  # which added dated prices, taxes, the minimum bill and registers
 MAX_PARTS = 200  # windows, tiers, demand charges or taxes
 
 _PERIODS = dict.fromkeys(("yearly", "annual", "annually", "年"), "year")
@@ -111,6 +125,13 @@ class PriceWindow(Schedule, _Named):
 
     price: Price
     export_credit: Price | None = None
+    # The rate registers that run in these hours. A model may have no field called `register`.
+    register_names: tuple[Name, ...] | None = Field(None, alias="register", max_length=MAX_PARTS)
+
+    @field_validator("register_names", mode="before")
+    @classmethod
+    def _one_or_many(cls, names: Any) -> Any:
+        return [names] if isinstance(names, str) else names
 
 
 class DemandCharge(Schedule):
@@ -186,7 +207,7 @@ class Tariff(_Named):
     price : float or None
         A flat price per kWh.
     windows : tuple
-        Prices by time: each has `price`, `hours`, `days` and `season`.
+        Prices by time: each has `price`, `hours`, `days` and `season`, and may name its registers.
     tiers : Tiers or None
         `limits_kwh` a month or year, with `prices` or `surcharges`.
     demand : tuple

@@ -14,7 +14,7 @@ from loadflock.report import charts, page
 from loadflock.report.charts import Axis, Chart, Trace, axis, bars, line
 from loadflock.report.page import Block, Blocks, KeyFigure, Note, Page, Row, Table
 from loadflock.report.pages.billing.advice import advice_cards
-from loadflock.report.pages.billing.findings import findings, money_of, rows_of
+from loadflock.report.pages.billing.findings import findings, money_of, rows_of, shifted_peaks
 from loadflock.report.pages.billing.money import change, elasticity_in_full, moment
 from loadflock.report.pages.billing.prices import price_table
 from loadflock.report.pages.planning import (
@@ -228,21 +228,21 @@ def plan_colour(index: int) -> str:
 def shifting_blocks(result: TariffComparison) -> list[Block]:
     """Return the section on load shifting, if any would."""
     shifted = [(n, plan, plan.shifting) for n, plan in enumerate(result.plans) if plan.shifting]
-    if not shifted or not (peak := result.peak):
+    if not shifted:
         return []
     label = phrase("measured" if result.elasticities.basis == "measured" else "assumption")
     note = Note(elasticity_in_full(result.elasticities), label)
-    return [note, *_shifting_tables(result, peak, shifted), _peak_day(result, peak, shifted)]
+    if not (peak := result.peak):
+        return [note, _shifted_bills(result, shifted)]
+    tables = _shifted_peaks(result, peak, shifted), _shifted_bills(result, shifted)
+    return [note, *tables, _peak_day(result, peak, shifted)]
 
 
-def _shifting_tables(result: TariffComparison, peak: Peak, shifted: _Shifted) -> list[Block]:
-    """Tabulate the peak, and then revenue and winners, under each plan that would move load."""
-    now = result.current.revenue
-    n = result.homes
+def _shifted_peaks(result: TariffComparison, peak: Peak, shifted: _Shifted) -> Table:
     (_, plans, after) = zip(*shifted, strict=True)
-    peaks = [peak, *(each.peak for each in after)]
+    peaks = [peak, *(each.peak for each in after if each.peak)]
     names = [plan.name for plan in plans]
-    ranges = [[change(kw, peak.kw) for kw in each.peak_range_kw] for each in after]
+    ranges = [[change(kw, peak.kw) for kw in each.peak_range_kw or ()] for each in after]
     load: list[Any] = [
         ("plan", [phrase("as_measured"), *names]),
         ("peak_kw", [each.kw for each in peaks], ""),
@@ -253,8 +253,14 @@ def _shifting_tables(result: TariffComparison, peak: Peak, shifted: _Shifted) ->
     if result.elasticities.low < result.elasticities.high:
         spans = [phrase("share_range", low=low, high=high) for low, high in ranges]
         load.insert(3, ("over_the_range", [None, *spans], ""))
+    return make.table("shifting", load)
+
+
+def _shifted_bills(result: TariffComparison, shifted: _Shifted) -> Table:
+    now, n = result.current.revenue, result.homes
+    (_, plans, after) = zip(*shifted, strict=True)
     bills = [
-        ("plan", names),
+        ("plan", [plan.name for plan in plans]),
         ("revenue_unmoved", [change(each.revenue, now) for each in plans], "+z.1%"),
         ("revenue_moved", [change(each.revenue, now) for each in after], "+z.1%"),
         ("less_unmoved", [each.winners / n for each in plans], ".0%"),
@@ -262,7 +268,7 @@ def _shifting_tables(result: TariffComparison, peak: Peak, shifted: _Shifted) ->
         ("more_unmoved", [each.losers / n for each in plans], ".0%"),
         ("more_moved", [each.losers / n for each in after], ".0%"),
     ]
-    return [make.table("shifting", load), make.table("shifting", bills if n > 1 else bills[:3])]
+    return make.table("shifting", bills if n > 1 else bills[:3])
 
 
 def _peak_day(result: TariffComparison, peak: Peak, shifted: _Shifted) -> Row:
@@ -306,7 +312,7 @@ def _leaders(result: TariffComparison) -> list[KeyFigure]:
         KeyFigure(percent(kindest.losers / n), phrase("key_fewest"), kindest.name),
         KeyFigure(percent(cheapest.cheapest_for / n), phrase("key_cheapest"), cheapest.name),
     ]
-    if result.peak and (peaks := [(p.shifting.peak.kw, p.name) for p in plans if p.shifting]):
+    if result.peak and (peaks := [(kw, plan.name) for plan, kw in shifted_peaks(result)]):
         kw, name = min(peaks)
         figures.append(
             KeyFigure(number(change(kw, result.peak.kw), "+z.1%"), phrase("key_peak"), name)

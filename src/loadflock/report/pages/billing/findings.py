@@ -7,7 +7,7 @@ import polars as pl
 from loadflock.language import Phrase, Text, phrases_of, with_semicolons
 from loadflock.language.numbers import number, percent
 from loadflock.planning.tariffs.bills import HALF_CENT
-from loadflock.planning.tariffs.results import Peak, Plan, Shifting, TariffComparison
+from loadflock.planning.tariffs.results import Plan, Shifting, TariffComparison
 from loadflock.report.pages.billing.money import Money, change, elasticity_in_brief, moment
 
 phrase = phrases_of("tariff")
@@ -29,6 +29,11 @@ def rows_of(result: TariffComparison, plan: Plan) -> pl.DataFrame:
     return result.coded_by_segment.filter(plan=index)
 
 
+def shifted_peaks(result: TariffComparison) -> list[tuple[Plan, float]]:
+    """Return the proposals that would move load, each with its peak in kW."""
+    return [(p, p.shifting.peak.kw) for p in result.plans if p.shifting and p.shifting.peak]
+
+
 def findings(result: TariffComparison) -> Iterator[Phrase]:
     """Describe the one proposal, or compare several."""
     energy = [plan.parts["energy"] for plan in result.plans]
@@ -36,6 +41,7 @@ def findings(result: TariffComparison) -> Iterator[Phrase]:
     if 0 < _SUSPECT_RATIO * min(energy) < max(*energy, *(p.parts["fixed"] for p in result.plans)):
         yield phrase("found_mixed_units")
     yield from _on_several(result) if len(result.plans) > 2 else _on_one(result, result.proposed)
+    yield from result.cautions
 
 
 def _on_one(result: TariffComparison, plan: Plan) -> Iterator[Phrase]:
@@ -49,8 +55,8 @@ def _on_one(result: TariffComparison, plan: Plan) -> Iterator[Phrase]:
     else:
         yield phrase("found_revenue", plan=plan.name, moves=moves)
         yield from _on_winners(result, plan)
-    if plan.shifting and result.peak:
-        yield _on_shifting(result, result.peak, plan.shifting)
+    if plan.shifting:
+        yield _on_shifting(result, plan.shifting)
 
 
 def _on_winners(result: TariffComparison, plan: Plan) -> Iterator[Phrase]:
@@ -78,19 +84,24 @@ def _on_winners(result: TariffComparison, plan: Plan) -> Iterator[Phrase]:
         yield phrase(key, by=abs(plan.neutral_factor - 1), less=less)
 
 
-def _on_shifting(result: TariffComparison, peak: Peak, after: Shifting) -> Phrase:
+def _on_shifting(result: TariffComparison, after: Shifting) -> Phrase:
+    facts = {
+        "elasticity": elasticity_in_brief(result.elasticities),
+        "moves": money_of(result).moves(after.revenue, result.current.revenue),
+        "less": after.winners / result.homes,
+        "more": after.losers / result.homes,
+    }
+    if not ((peak := result.peak) and after.peak and after.peak_range_kw):
+        return phrase("found_shifting_bills", **facts)
     low, high = (change(kw, peak.kw) for kw in after.peak_range_kw)
     ends = {"low": low, "high": high}
     return phrase(
         "found_shifting" if result.homes > 1 else "found_shifting_one",
-        elasticity=elasticity_in_brief(result.elasticities),
         before=number(peak.kw),
         after=number(after.peak.kw),
         change=number(change(after.peak.kw, peak.kw), "+z.1%"),
         time=moment(after.peak.start),
-        moves=money_of(result).moves(after.revenue, result.current.revenue),
-        less=after.winners / result.homes,
-        more=after.losers / result.homes,
+        **facts,
         range=phrase("peak_range", **ends) if low != high else "",
     )
 
@@ -116,8 +127,8 @@ def _on_several(result: TariffComparison) -> Iterator[Phrase]:
         hardest = [rows_of(result, plan)["change_per_month_p90"][-1] for plan in plans]
         yield phrase("found_tenths", each=_ranked(plans, hardest, lambda each: money(each, "+")))
     yield _on_cheapest(result)
-    if result.peak and result.peak.kw and (moving := [p for p in plans if p.shifting]):
-        changes = [plan.shifting.peak.kw / result.peak.kw - 1 for plan in moving if plan.shifting]
+    if result.peak and result.peak.kw and (peaks := shifted_peaks(result)):
+        moving, changes = [plan for plan, _ in peaks], [kw / result.peak.kw - 1 for _, kw in peaks]
         facts = {"elasticity": elasticity_in_brief(result.elasticities), "kw": result.peak.kw}
         yield phrase("found_peaks", each=_ranked(moving, changes, "+z.1%"), **facts)
 

@@ -1,0 +1,40 @@
+"""Which homes have curves, daily totals or only bills, and what a job that needs more says."""
+
+from loadflock.arrays import Mask
+from loadflock.errors import InputError
+from loadflock.language import Phrase, in_a_row, phrases_of
+from loadflock.language.status import Status
+from loadflock.meters.days import MINUTES_PER_DAY, DayTable
+
+phrase = phrases_of("planning")
+
+
+def is_monthly(days: DayTable) -> Mask:
+    """Mark the meters that are known mostly by bills or other periods longer than a day."""
+    meters = days.meters
+    by_interval = meters["interval_minutes"].fill_null(0) > MINUTES_PER_DAY
+    return (by_interval | (meters["status"] == Status.MONTHLY.value)).to_numpy()
+
+
+def is_coarse(days: DayTable) -> Mask:
+    """Mark the meters that keep no curve."""
+    is_daily = days.meters["interval_minutes"].fill_null(0) >= MINUTES_PER_DAY
+    return is_daily.to_numpy() | is_monthly(days)
+
+
+def has_bills(days: DayTable) -> bool:
+    """Tell whether any reading covers more than a day."""
+    return bool(days.meters["period_days"].sum())
+
+
+def with_bills(days: DayTable) -> DayTable:
+    """Return a table that has rows for the bills as well."""
+    return days.daily() if has_bills(days) else days
+
+
+def refuse_as_too_coarse(days: DayTable, need: Phrase) -> InputError:
+    """Return an error that says what a job needs, and how to run it on any homes that have that."""
+    with_curves = days.meters.filter(~is_coarse(days))["interval_minutes"].count()
+    if days.slots_per_day > 1 or not with_curves:
+        return InputError(need)
+    return InputError(in_a_row([need, phrase("some_have_curves", count=with_curves)]))
