@@ -118,7 +118,7 @@ def test_an_implausible_day_is_a_gap_and_a_repeated_hour_sets_no_peak():
 
 @pytest.mark.parametrize("tariff", ["time-of-use", "demand-charge"])
 def test_a_tariff_that_needs_intervals_refuses_daily_data(tariff):
-    with pytest.raises(InputError, match="only daily totals"):
+    with pytest.raises(InputError, match="needs interval readings"):
         compare_tariffs(day_table(np.ones((1, 30, 1))), "basic", tariff)
 
 

@@ -42,6 +42,7 @@ def tariff(
     measured: Measured,
     planning: Planning,
     job: MeterJob,
+    register_hours: str | None = option("TARIFF"),
     show_example: str | None = _SHOW_EXAMPLE,
 ) -> None:
     """Run `loadflock tariff`."""
@@ -50,9 +51,11 @@ def tariff(
     if stray := [path for path in job.source.files if path.suffix.lower() == ".toml"]:
         raise InputError(Phrase("tariff.given_as_readings", path=stray[0]))
     now, others = load_plans(current, proposed)
-    settings = job.config.table("tariff", today, measured, planning)
+    settings = job.config.table("tariff", today, measured, planning, register_hours=register_hours)
     response = response_keywords(settings, job, priced=True)
+    hours = settings.pop("register_hours", None)
     TariffSettings.check(settings, loadflock.compare_tariffs)
+    settings["register_hours"] = hours and loadflock.load_tariff(str(hours))
     job.run(loadflock.compare_tariffs, current=now, proposed=others, **response, **settings)
 
 

@@ -17,6 +17,7 @@ from loadflock.meters.days import DayTable
 from loadflock.meters.traits.api import survey
 from loadflock.planning import groups
 from loadflock.planning.groups import OUTSIDE, Grouping
+from loadflock.planning.resolution import refuse_as_too_coarse
 from loadflock.planning.targets import peaks
 from loadflock.planning.targets.peaks import PeakHours
 from loadflock.planning.targets.results import LaterCheck, check_later
@@ -95,7 +96,7 @@ def networks_of(days: DayTable, options: TargetSettings) -> Grouping:
     """Return the groups of homes that share a peak."""
     if days.slots_per_day < peaks.HOURS:
         why = "from_daily_totals" if days.slots_per_day == 1 else "from_coarse_data"
-        raise InputError(phrase(why, minutes=days.interval_minutes))
+        raise refuse_as_too_coarse(days, phrase(why, minutes=days.interval_minutes))
     if options.by == "system":
         return groups.everyone(days)
     if days.customers is None:

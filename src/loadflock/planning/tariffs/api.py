@@ -29,7 +29,7 @@ def compare_tariffs(
     proposed: TariffSource | Sequence[TariffSource],
     *,
     current_column: str | None = None,
-    registers: TariffSource | None = None,
+    register_hours: TariffSource | None = None,
     model: ModelSource | None = None,
     weather: Any = None,
     response: Any = None,
@@ -54,7 +54,7 @@ def compare_tariffs(
         Up to 30 to compare with it.
     current_column : str, optional
         The column of the customer table that names each home's current tariff.
-    registers : path, str, dict or Tariff, optional
+    register_hours : path, str, dict or Tariff, optional
         A tariff whose windows have the hours of the meters' rate registers. By default the current
         one, or a proposal if that has no windows.
     model : result, SegmentModel or path, optional
@@ -96,7 +96,7 @@ def compare_tariffs(
     """
     options, source, model = TariffSettings.for_job(locals())
     currents, tariffs = load_plans(current, proposed)
-    market = Market.of(source, model, options, currents, response, registers)
+    market = Market.of(source, model, options, currents, response, register_hours)
     return comparison_of(market, bill_plans(market, tariffs))
 
 

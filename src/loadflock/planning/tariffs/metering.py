@@ -70,7 +70,8 @@ def bill_homes(
     tariffs, ids = (*currents, *proposals), days.meters["id"].to_numpy()
     curves = _curves(days, tariffs, country)
     coarse = is_coarse(days) if curves else np.ones(len(ids), bool)
-    on_curves, parts = (), []
+    on_curves: tuple[Rates, ...] = ()
+    parts = []
     if curves:
         on_curves = tuple(lay(tariff, curves, country) for tariff in tariffs)
         rates = on_curves[: len(currents)], on_curves[len(currents) :]
@@ -98,9 +99,8 @@ def _curves(days: DayTable, tariffs: Sequence[Tariff], country: str | None) -> D
     """Return a table with the curves. Where most homes have none, they are fetched if needed."""
     if days.slots_per_day > 1:
         return days
-    if is_coarse(days).all() or not any(lay(t, days, country).needs_intervals for t in tariffs):
-        return None
-    if not (days.meters["interval_minutes"] < MINUTES_PER_DAY).any():
+    has_any = (days.meters["interval_minutes"] < MINUTES_PER_DAY).any()
+    if not (has_any and any(lay(tariff, days, country).needs_intervals for tariff in tariffs)):
         return None
     curves = days.select({"resolution": "intervals"})
     return curves if curves.slots_per_day > 1 else None

@@ -168,9 +168,8 @@ def _on_best(result: TariffDesign, comparison: TariffComparison, row: _Row) -> P
     best = comparison.proposed
     if not best.tariff.windows:
         return phrase("found_one_price", name=best.name, change=-row["peak_cut_share"])
-    ends = (
-        [1 - kw / row["peak_kw"] for kw in best.shifting.peak_range_kw] if best.shifting else [0, 0]
-    )
+    peaks_kw = best.shifting and best.shifting.peak_range_kw
+    ends = [1 - kw / row["peak_kw"] for kw in peaks_kw] if peaks_kw else [0, 0]
     return phrase(
         "found_best",
         name=best.name,
