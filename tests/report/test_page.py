@@ -100,7 +100,7 @@ def test_markup_stays_text_and_charts_export_as_svg(tmp_path, open_report):
     assert report.page.locator(".xtick text").nth(1).text_content() == "002"
     assert "Empty" not in report.text
     with report.page.expect_download() as download:
-        report.page.locator("button").first.click()
+        report.page.get_by_role("button", name="SVG").first.click()
     assert download.value.suggested_filename == "named.svg"
     assert MARKUP in "".join(ElementTree.parse(download.value.path()).getroot().itertext())
     assert report.problems == []

@@ -2,20 +2,25 @@
 
 A trace or layout may hold phrases, NumPy arrays and Polars series anywhere. All its text is escaped
 for Plotly, except under `hovertemplate` and `texttemplate`, where users' text must never go.
-A newline in text breaks the line.
+A newline in text breaks the line. A trace with no hover of its own gets one from the axes' titles.
 """
 
+import re
 import textwrap
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from html import escape
 from typing import Any
+from unicodedata import east_asian_width
 
 import numpy as np
 
 from loadflock.arrays import row_shares
 from loadflock.language import Language, Phrase, Text, say
+from loadflock.language.numbers import number
 from loadflock.language.plain import as_json
+from loadflock.report.finishing import HOURS, finished
+from loadflock.report.finishing import slot_hours as slot_hours
 from loadflock.report.theme import GREY, INK, SEQUENTIAL, faded
 
 Trace = dict[str, Any]
@@ -25,18 +30,31 @@ _MARKUP_KEYS = ("hovertemplate", "texttemplate")
 STACKED: dict[str, Any] = {"barmode": "stack", "legend": {"traceorder": "normal"}}  # a layout
 
 
+def letters_in(text: str) -> int:
+    """Return the room that text takes, in letters. A Chinese character takes that of two."""
+    return sum(1 + (east_asian_width(each) in "WF") for each in text)
+
+
 class Wrapped(Phrase):
-    """Text broken into at most three lines of about `width` letters, for a chart's label."""
+    """Text broken into at most four lines of about `width` letters, for a chart's label."""
 
     def __init__(self, text: Text, width: int) -> None:
         super().__init__("", text=text, width=width)
 
+    @classmethod
+    def within(cls, text: Text, width: int) -> "Wrapped":
+        """Wrap text anew, unless its lines are that short already."""
+        if isinstance(text, Wrapped):
+            return cls(text.values["text"], min(width, text.values["width"]))
+        return cls(text, width)
+
     def render(self, lang: Language = "en") -> str:
         text = say(self.values["text"], lang)
-        # A Chinese character takes three bytes, and the room of two letters.
-        room = max(1, (len(text) + len(text.encode(errors="replace"))) / 2 / max(len(text), 1))
-        width = int(self.values["width"] / room)
-        return "\n".join(textwrap.wrap(text, width, max_lines=3, placeholder="…"))
+        width = max(int(self.values["width"] * len(text) / max(letters_in(text), 1)), 1)
+        # A word of usual length stays whole.
+        width = max([width, *map(len, re.findall(r"(?<!\S)[!-~]{1,14}(?!\S)", text))])
+        lines = [line for part in text.split("\n") for line in textwrap.wrap(part, width)]
+        return "\n".join(lines[:4]) + "…" * (len(lines) > 4)
 
 
 @dataclass(frozen=True)
@@ -56,7 +74,7 @@ class Chart:
     def figure(self, lang: Language) -> dict[str, Any]:
         """Return the chart as Plotly's JSON, without title or theme."""
         layout = {"xaxis": self.x, "yaxis": self.y, "height": self.height, **self.layout}
-        return as_json({"data": self.traces, "layout": layout}, lang, as_chart_text)
+        return finished(as_json({"data": self.traces, "layout": layout}, lang, as_chart_text))
 
 
 def as_chart_text(text: str, key: str = "") -> str:
@@ -84,20 +102,14 @@ def category_axis(title: Text = "", **more: Any) -> Axis:
 
 
 def date_axis(title: Text = "", **more: Any) -> Axis:
-    """Make an axis of dates in digits, which both languages read."""
-    return axis(title, "%Y-%m-%d", type="date", hoverformat="%Y-%m-%d", **more)
+    """Make an axis of dates, or of dates with times. Its ticks follow the width and the zoom."""
+    return axis(title, type="date", **more)
 
 
-def hour_axis(step: int = 6, **more: Any) -> Axis:
-    """Make an axis of the time of day, for x values in hours."""
-    hours = range(0, 24, step)
-    ticks = {"tickvals": hours, "ticktext": [f"{hour:02}:00" for hour in hours], "tickangle": 0}
-    return {"range": [0, 24], "zeroline": False, **ticks, **more}
-
-
-def slot_hours(n_slots: int) -> Any:
-    """Return the middle of each slot of a day, in hours."""
-    return (np.arange(n_slots) + 0.5) * 24 / n_slots
+def hour_axis(**more: Any) -> Axis:
+    """Make an axis of the time of day, for x values in hours. Its ticks do the same."""
+    # It ends just short of midnight, which would be labelled 00:00 again.
+    return {"type": HOURS, "tickformat": "%H:%M", "range": [0, 23.999], "tickangle": 0, **more}
 
 
 def _trace(kind: str, x: Any, y: Any, name: Text) -> Trace:
@@ -153,7 +165,7 @@ def matrix(shade: Any, cells: Any, **more: Any) -> Trace:
 
 def count_matrix(counts: Any) -> Trace:
     """Draw a matrix of counts, each shaded by its share of its row."""
-    cells = [[f"{count:,}" if count else "" for count in row] for row in counts]
+    cells = [[number(count) if count else "" for count in row] for row in counts]
     return matrix(np.nan_to_num(row_shares(counts)), cells)
 
 

@@ -13,6 +13,7 @@ from loadflock.language.numbers import number
 from loadflock.language.results import Result
 from loadflock.report.charts import Chart
 from loadflock.report.listing import Listing
+from loadflock.report.narrowing import for_any_width
 from loadflock.report.page import Block, Column, cautions, charts_by_name
 from loadflock.report.theme import FONT, TEMPLATE, asset
 
@@ -76,7 +77,7 @@ def macros_of(template: str, lang: Language) -> Any:
 
 
 def _figures(charts: dict[str, Chart], lang: Language) -> dict[str, Any]:
-    return {name: chart.figure(lang) for name, chart in charts.items()}
+    return {name: for_any_width(chart, lang) for name, chart in charts.items()}
 
 
 def _helpers(lang: Language) -> dict[str, Any]:

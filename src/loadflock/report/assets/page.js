@@ -58,17 +58,48 @@ function turnable(box, show) {
   return show(view);
 }
 
+// Zooming is offered where the ticks can follow it, and never to a finger, which means to scroll.
+function canZoom({ xaxis, yaxis }) {
+  const isFixed = (axis) => axis.tickvals || axis.dtick || axis.type === "category" || axis.visible === false;
+  return !isFixed(xaxis) && !isFixed(yaxis) && !matchMedia("(pointer: coarse)").matches;
+}
+
+// The widest layout that fits. If none does, the chart scrolls sideways, though not on paper.
+function layoutFor(box, layouts) {
+  const room = box.clientWidth;
+  const [least, chosen] = layouts.find(([px]) => px <= room) ?? layouts.at(-1);
+  const layout = structuredClone(chosen);
+  const width = document.body.classList.contains("printing") ? room : Math.max(room, least);
+  const legend = { ...layout.legend, maxheight: 2000 };
+  const showlegend = "legendNearby" in box.dataset ? false : layout.showlegend;
+  return { ...layout, width, legend, showlegend, template: theme, dragmode: canZoom(layout) && "zoom" };
+}
+
+// Always from nothing: after a mere change of width, Plotly keeps the old room for the legend.
 function draw(box) {
-  const figure = figures[box.dataset.name];
-  const legend = "legendNearby" in box.dataset ? { showlegend: false } : {};
-  const show = ({ data, layout }) =>
-    Plotly.react(box, data, { ...layout, ...legend, template: theme, width: box.clientWidth }, config);
-  box.parentElement.querySelector("button").onclick = () =>
+  const { data, layouts } = figures[box.dataset.name];
+  const layout = layoutFor(box, layouts);
+  const [whole, svg] = box.parentElement.querySelectorAll("button");
+  const plot = (height) => {
+    box.style.height = `${height}px`;
+    const figure = structuredClone({ data, layout: { ...layout, height } });
+    if (!layout.scene) return Plotly.newPlot(box, figure.data, figure.layout, config);
+    return turnable(box, (view) => Plotly.react(box, { ...projected(figure, view), config }));
+  };
+  box.dataset.width = box.clientWidth;
+  let drawn = plot(layout.height);
+  // A legend of several lines gets room of its own, or it would squeeze the data.
+  const extra = box.querySelector(".legend .bg")?.getAttribute("height") - 30;
+  if (extra > 0 && layout.legend.orientation !== "v") drawn = plot(layout.height + Math.ceil(extra));
+  whole.hidden = true;
+  whole.onclick = () => draw(box);
+  box.on("plotly_relayout", (change) => (whole.hidden = !Object.keys(change).some((key) => key.endsWith("[0]"))));
+  svg.onclick = () =>
     Plotly.downloadImage(
-      { data: box.data, layout: { ...box.layout, showlegend: figure.layout.showlegend } },
-      { format: "svg", filename: box.dataset.name, width: box.clientWidth, height: box.clientHeight },
+      { data: box.data, layout: { ...box.layout, showlegend: layouts[0][1].showlegend } },
+      { format: "svg", filename: box.dataset.name, width: box.layout.width, height: box.layout.height },
     );
-  return figure.layout.scene ? turnable(box, (view) => show(projected(figure, view))) : show(figure);
+  return drawn;
 }
 
 // Links lead nowhere in a copy that travels alone.
@@ -102,30 +133,35 @@ if (!window.Plotly) {
   if (why) document.querySelector(".title").after(note);
 }
 
-const waiting = window.Plotly ? [...document.querySelectorAll(".chart")] : [];
-
-function fit() {
-  for (const box of document.querySelectorAll(".js-plotly-plot")) {
-    const width = box.clientWidth;
-    if (width && width !== box.layout.width) Plotly.relayout(box, { width });
-  }
-}
-
-// Paper has one fixed width, whatever the window's.
-function layOut(printing) {
-  document.body.classList.toggle("printing", printing);
-  waiting.splice(0).forEach(draw);
-  fit();
-}
-addEventListener("resize", () => matchMedia("print").matches || fit());
-addEventListener("beforeprint", () => layOut(true));
-addEventListener("afterprint", () => layOut(false));
+const boxes = window.Plotly ? [...document.querySelectorAll(".chart")] : [];
+const isStale = (box) => box.clientWidth && box.clientWidth !== Number(box.dataset.width);
 
 // One chart at a time, so that the page can be read and scrolled meanwhile.
-(async () => {
-  while (waiting.length) {
-    await draw(waiting.shift());
+let isDrawing = false;
+async function drawStale() {
+  if (isDrawing || matchMedia("print").matches) return;
+  isDrawing = true;
+  delete document.body.dataset.drawn;
+  for (let box; (box = boxes.find(isStale)); ) {
+    try {
+      await draw(box);
+    } catch (error) {
+      reportError(error); // the other charts are still worth having
+    }
     await new Promise((resume) => setTimeout(resume));
   }
+  isDrawing = false;
   document.body.dataset.drawn = "all";
-})();
+}
+
+addEventListener("resize", drawStale);
+// Paper has one fixed width, whatever the window's, and does not wait.
+addEventListener("beforeprint", () => {
+  document.body.classList.add("printing");
+  boxes.filter((box) => isStale(box) || box.scrollWidth > box.clientWidth).forEach(draw);
+});
+addEventListener("afterprint", () => {
+  document.body.classList.remove("printing");
+  setTimeout(drawStale);
+});
+drawStale();

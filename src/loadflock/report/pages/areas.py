@@ -240,21 +240,19 @@ def _card(result: AreaAssessment, area: dict[str, Any], place: int) -> Card:
     """Return an area's peak day, and what makes its peak."""
     name, is_own = area["area"], pl.col("area") == pl.lit(area["area"])
     day = result.peak_days.filter(is_own)
-    hover: dict[str, Any] = {"hovertemplate": "%{x}<br>%{y:,.4~r} kW"}
-    traces = [line(day["start"], day["load_kw"], "", INK, **hover)]
+    traces = [line(day["start"], day["load_kw"], "", INK)]
     if (day["load_kw"] - day["metered_kw"] > 0.01 * area["peak_kw"]).any():
         traces = [
-            line(day["start"], day["metered_kw"], phrase("metered"), GREY, dash="dot", **hover),
-            line(day["start"], day["load_kw"], phrase("with_silent"), INK, **hover),
+            line(day["start"], day["metered_kw"], phrase("metered"), GREY, dash="dot"),
+            line(day["start"], day["load_kw"], phrase("with_silent"), INK),
         ]
     shapes, y = [], axis("kW", ",", rangemode="tozero")
     if area["capacity_kva"]:
         full_kw = area["capacity_kva"] * area["power_factor"]
         shapes = [charts.marker_line(y=full_kw, label=phrase("full_load"))]
         y["range"] = [min(0, *day["load_kw"]) * 1.1, max(full_kw, area["peak_kw"]) * 1.2]
-    x = axis("", "%H:%M", type="date", hoverformat="%H:%M", dtick=6 * 3_600_000)
     facts = {"key": f"peak_day_{place}", "height": 230, "date": area["peak_time"].date()}
-    chart = make.chart("peak_day", traces, x, y, {"shapes": shapes}, **facts)
+    chart = make.chart("peak_day", traces, charts.date_axis(), y, {"shapes": shapes}, **facts)
     figures = phrase("card", status=phrase(area["status"]), homes=area["homes"], kw=area["peak_kw"])
     parts = list(_parts_of_peak(result, area, is_own))
     return Card(name, _COLOURS.get(area["status"], GREY), [chart, Bullets(parts)], figures)

@@ -132,11 +132,10 @@ def _runs_chart(result: MethodComparison) -> Chart:
     for place, method in enumerate(methods):
         excess = result.runs.filter(method=method)["excess"].to_numpy()
         apart = place + np.linspace(-0.3, 0.3, len(excess))  # so that equal runs all show
-        traces.append(charts.points(excess, apart, "", _COLOURS[method], size=8, hoverinfo="x"))
+        traces.append(charts.points(excess, apart, "", _COLOURS[method], size=8))
     widest = max(result.runs["excess"].to_numpy().max(), 10 * TIE)
-    ticks: dict[str, Any] = {"tickvals": range(len(methods)), "ticktext": [*map(_name, methods)]}
     x = axis(phrase("excess_axis"), ".1%", range=[-0.02 * widest, 1.03 * widest], showgrid=True)
-    y = axis(zeroline=False, showgrid=False, range=[len(methods) - 0.5, -0.5], **ticks)
+    y = charts.row_axis([*map(_name, methods)], width=44)
     return make.chart("runs", traces, x, y, height=70 + 40 * len(methods))
 
 

@@ -240,7 +240,7 @@ def _price_chart(comparison: TariffComparison) -> Chart:
     traces, hours = [], np.arange(49) / 2
     for index, plan in enumerate(comparison.plans[1:], 1):
         prices = plan.tariff.minute_prices()[0, np.minimum(np.arange(49) * 30, 1439)]
-        trace = line(hours, prices, plan.name, tariff.plan_colour(index), hoverinfo="y+name")
+        trace = line(hours, prices, plan.name, tariff.plan_colour(index))
         traces.append(trace | {"line": trace["line"] | {"shape": "hv"}})
     unit = Money(comparison.currency, comparison.homes).unit
     y = axis(phrase("price_axis", currency=unit), ",", rangemode="tozero")

@@ -223,7 +223,6 @@ def _phase_chart(result: Evaluation, kinds: Sequence[str]) -> Chart:
             "size": 10,
             "opacity": 1,
             "error_x": _whiskers(own, shade),
-            "hoverinfo": "x+name",
         }
         traces.append(charts.points(own["change_share"], at, kind, shade, **look))
     x = axis(phrase("change"), "+.0%", zerolinecolor=INK, hoverformat="+.1%", showgrid=True)

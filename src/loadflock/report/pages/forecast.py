@@ -19,7 +19,6 @@ from loadflock.report.pages.forecasting.drawing import (
     against_actual,
     day_axis,
     spec_for,
-    time_axis,
     with_intervals,
 )
 from loadflock.report.pages.planning import by_segment, homes, largest_areas, method_list, remarks
@@ -178,7 +177,7 @@ def _curve_chart(result: Forecast) -> Chart | None:
     if result.curve is None:
         return None
     ahead = _first_days(result.curve, _CURVE_DAYS_SHOWN)
-    return against_actual("forecast_curve_kw", ahead, None, time_axis(), result.interval)
+    return against_actual("forecast_curve_kw", ahead, None, charts.date_axis(), result.interval)
 
 
 def _ahead_chart(result: Forecast, quantity: str) -> Chart:
@@ -242,9 +241,8 @@ def _segment_curves(result: Forecast) -> Chart | None:
     tomorrow, traces = _first_days(result.coded_curve_by_segment, 1), []
     for group, name, shade in zip(result.groups, *by_segment(result), strict=True):
         own = tomorrow.filter(segment_name=group.code)
-        hover = "%{x}<br>%{y:,.4~r} kW"
-        traces.append(line(own["start"], own["forecast_kw"], name, shade, hovertemplate=hover))
-    x, y = time_axis() | {"tickformatstops": [], "tickformat": "%H:%M"}, axis("kW", ",")
+        traces.append(line(own["start"], own["forecast_kw"], name, shade))
+    x, y = charts.date_axis(), axis("kW", ",")
     return make.chart("curve_by_segment", traces, x, y, date=result.total["date"][0])
 
 

@@ -283,7 +283,7 @@ def _areas(result: Targets, areas: pl.DataFrame) -> Table:
 
 def _when(result: Targets) -> Row:
     share = axis(phrase("share_of_hours"), ".0%")
-    clock = bars(np.arange(24) + 0.5, result.hours_by_clock, "", colour(1), hoverinfo="y")
+    clock = bars(np.arange(24) + 0.5, result.hours_by_clock, "", colour(1))
     hours = charts.hour_axis(title={"text": phrase("clock")})
     by_clock = make.chart("peak_clock", [clock], hours, share, height=240)
     year = bars([str(month + 1) for month in range(12)], result.hours_by_month, "", colour(1))

@@ -94,7 +94,7 @@ def _spread_chart(result: TariffComparison) -> Chart:
     low, middle, high = (rows[f"change_per_month_p{level}"].to_numpy() for level in PERCENTILES)
     shades, at = [faded(each, 0.5) for each in colours], np.arange(len(names))
     spans = bars(high - low, at, "", shades, orientation="h", base=low, hoverinfo="skip")
-    traces = [spans, charts.points(middle, at, "", INK, size=10, opacity=1, hoverinfo="x")]
+    traces = [spans, charts.points(middle, at, "", INK, size=10, opacity=1)]
     x = _change_axis(result) | {"showgrid": True, "zerolinecolor": INK}
     height, y = 80 + 42 * len(names), charts.row_axis(names, width=24)
     return make.chart(name, traces, x, y, height=height, plan=result.proposed.name)
@@ -210,11 +210,13 @@ def _cheapest(result: TariffComparison) -> list[Block]:
         rows = rows_of(result, plan)
         columns.append((plan.name, rows["bill_per_month"], "z,.2f"))
         share = rows["cheapest_for_homes"] / rows["homes"]
-        traces.append(bars(share, names, plan.name, plan_colour(index), orientation="h", **labels))
+        traces.append(
+            bars(share, range(len(names)), plan.name, plan_colour(index), orientation="h", **labels)
+        )
         cheapest.append(rows["cheapest_for_segment"])
     columns.append(("section_cheapest", [result.plans[n].name for n in np.argmax(cheapest, 0)]))
     x = axis("", ".0%", range=[0, 1])
-    y = charts.category_axis(autorange="reversed")
+    y = charts.row_axis(names)
     layout = charts.STACKED | {"uniformtext": {"mode": "hide", "minsize": 11}}
     chart = make.chart("cheapest_plan", traces, x, y, layout, height=80 + 42 * len(names))
     return [_segment_table(result, "mean_bill", columns), chart]

@@ -6,9 +6,9 @@ import polars as pl
 
 from loadflock.language import Phrase, phrases_of
 from loadflock.planning.forecasts.results import Backtest, CurveBacktest, Forecast
-from loadflock.report.charts import axis, line
+from loadflock.report.charts import axis, date_axis, line
 from loadflock.report.page import Block, Blocks, Note, Row
-from loadflock.report.pages.forecasting.drawing import against_actual, day_axis, time_axis
+from loadflock.report.pages.forecasting.drawing import against_actual, day_axis
 from loadflock.report.theme import GREY, colour
 
 make, phrase = Blocks("forecast"), phrases_of("forecast")
@@ -95,7 +95,7 @@ def curve_blocks(result: Forecast, curve: CurveBacktest) -> list[Block]:
     methods = ("method", [phrase("plain_forecast"), phrase("plain_last_week")])
     facts = {"inside": curve.coverage_as_issued, "on_time": curve.peak_within_hour}
     return [
-        against_actual("backtest_curve_kw", ahead, past, time_axis(), result.interval),
+        against_actual("backtest_curve_kw", ahead, past, date_axis(), result.interval),
         make.table("curve_methods", [methods, *_errors(result, *errors)], highlight=0),
         phrase("curve_coverage", level=result.interval, **facts),
     ]

@@ -1,6 +1,5 @@
 """Forecasts drawn beside what came to pass, and listed with their intervals."""
 
-import math
 from typing import Any
 
 import polars as pl
@@ -16,8 +15,6 @@ from loadflock.report.theme import INK, colour
 make, phrase = Blocks("forecast"), phrases_of("forecast")
 COLUMNS = {"kwh": ENERGY_COLUMNS, "kw": PEAK_COLUMNS}
 
-_DAY_MS = 86_400_000
-
 
 def unit_for(values: pl.Series, quantity: str) -> tuple[str, float]:
     """Return the name and size of the unit in which to show values in "kwh" or "kw"."""
@@ -32,16 +29,7 @@ def spec_for(values: pl.Series) -> str:
 
 def day_axis(n_days: int) -> dict[str, Any]:
     """Make an axis with ticks on whole days. Left alone, it would repeat each date at noon."""
-    return charts.date_axis(dtick=_DAY_MS * math.ceil(n_days / 8))
-
-
-def time_axis() -> dict[str, Any]:
-    """Make an axis of dates that shows times of day once it is zoomed in."""
-    formats = [
-        {"dtickrange": [None, _DAY_MS - 1], "value": "%m-%d %H:%M"},
-        {"dtickrange": [_DAY_MS, None], "value": "%m-%d"},
-    ]
-    return axis(type="date", hoverformat="%Y-%m-%d %H:%M", tickformatstops=formats)
+    return charts.date_axis(nticks=n_days if n_days < 6 else 0)
 
 
 def against_actual(
@@ -58,10 +46,9 @@ def against_actual(
     `name` ends in the quantity. `others` are further lines: each a frame, a name and a colour.
     """
     unit, size = unit_for(ahead[:, 1], name.rpartition("_")[2])
-    hover = f"%{{x}}<br>%{{y:,.4~r}} {unit}"
 
     def drawn(frame: pl.DataFrame, label: Any, shade: str, **more: Any) -> Trace:
-        return line(frame[:, 0], frame[:, 1] / size, label, shade, hovertemplate=hover, **more)
+        return line(frame[:, 0], frame[:, 1] / size, label, shade, **more)
 
     times, _, low, high = ahead.drop_nulls(ahead.columns[2])
     interval = phrase("interval", level=level)

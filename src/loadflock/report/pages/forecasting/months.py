@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from loadflock.language import Phrase, phrases_of
 from loadflock.planning.forecasts.results import MonthlyForecast
-from loadflock.report.charts import Chart, axis
+from loadflock.report.charts import Chart, date_axis
 from loadflock.report.page import Block, Blocks, Note, Table
 from loadflock.report.pages.forecasting.drawing import COLUMNS, against_actual, with_intervals
 from loadflock.report.theme import WORSE, colour
@@ -45,7 +45,7 @@ def _chart(monthly: MonthlyForecast, quantity: str, level: float) -> Chart:
         if name in ahead
     )
     past = monthly.history.select("month", "kwh" if quantity == "kwh" else "peak_kw")
-    x = axis("", "%Y-%m", type="date", hoverformat="%Y-%m")
+    x = date_axis(hoverformat="%Y-%m")
     return against_actual(
         f"monthly_{quantity}", ahead["typical"], past.tail(_MONTHS_SHOWN), x, level, others
     )

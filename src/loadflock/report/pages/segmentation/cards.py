@@ -104,7 +104,7 @@ def differences(result: Segmentation, index: int) -> list[Block]:
         return []
     effects = np.array([profile.contrast[index] for profile in telling])
     reach = max(1, 1.1 * np.abs(effects).max())
-    trace = bars(effects, range(len(telling)), "", colour(segment), orientation="h", hoverinfo="x")
+    trace = bars(effects, range(len(telling)), "", colour(segment), orientation="h")
     x = axis(phrase("standard_deviations"), range=[-reach, reach], showgrid=True)
     y = row_axis([profile.feature.label for profile in telling], width=50)
     return [card_chart(segment, "differences", [trace], x, y, height=70 + 24 * len(telling))]

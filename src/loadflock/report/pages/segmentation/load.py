@@ -23,7 +23,6 @@ _OTHERS = "#C5CDD6"
 _ABOVE_PANEL = {"xref": "paper", "yref": "paper", "xanchor": "center", "yanchor": "bottom"}
 _SMALL_FONT = {"size": 10, "color": "#52606D"}
 _PEAK_LABELS: Trace = {"mode": "text", "textposition": "top right", "textfont": _SMALL_FONT}
-_DAY_HOVER = {"hovertemplate": "%{y:.2f}<extra>%{fullData.name}</extra>"}
 
 
 def _lines(result: HouseholdSegmentation, x: Any, rows: Floats, **style: Any) -> list[Trace]:
@@ -43,9 +42,9 @@ def typical_days(result: HouseholdSegmentation) -> Block:
     shapes = ratio(mean_kw, mean_kw.mean(axis=1, keepdims=True))
 
     def chart(name: str, rows: Floats, unit: str) -> Chart:
-        traces = _lines(result, hours, rows, width=2.5, **_DAY_HOVER)
+        traces = _lines(result, hours, rows, width=2.5)
         traces.append(_numbers_on_curves(result, hours, rows))
-        x, y = charts.hour_axis(3), _from_zero(unit)
+        x, y = charts.hour_axis(), _from_zero(unit)
         return make.chart(name, traces, x, y, height=260, legend_nearby=True)
 
     typical = chart("typical_day", mean_kw, "kw_per_home")
@@ -90,11 +89,11 @@ def peak_day(result: HouseholdSegmentation) -> Chart:
         others = phrase("planning.no_segment")
         layers.append(line(hours, others_kw, others, _OTHERS, width=0.5, stackgroup="load"))
     for layer in layers:
-        layer |= {"fillcolor": faded(layer["line"]["color"], 0.85), "hoverinfo": "y+name"}
+        layer["fillcolor"] = faded(layer["line"]["color"], 0.85)
     text = phrase("peak_marker", kw=number(load.peak.kw))
     arrow = {"x": hours[load.peak.slot], "y": load.peak.kw, "text": text, "ax": 0, "ay": -22}
     layout = {"annotations": [arrow | {"arrowwidth": 1}], "legend": {"traceorder": "normal"}}
-    x, y = charts.hour_axis(3), _from_zero("total_kw")
+    x, y = charts.hour_axis(), _from_zero("total_kw")
     return make.chart("peak_day", layers, x, y, layout, height=360, date=load.peak.date)
 
 
@@ -112,8 +111,7 @@ def card_charts(result: HouseholdSegmentation, index: int) -> list[Block]:
         context = _temperature(result, index, load.temperature)
     else:
         year = line(load.dates, load.daily_kwh[index], "", colour(segment), width=1.5)
-        x = charts.date_axis(nticks=5, tickangle=0)
-        context = card_chart(segment, "daily_energy", [year], x, y)
+        context = card_chart(segment, "daily_energy", [year], charts.date_axis(), y)
     if load.curves:
         return [_seasons(result, index), Row([_real_homes(result, index), context])]
     if load.resolution == "monthly":
@@ -138,7 +136,7 @@ def _seasons(result: HouseholdSegmentation, index: int) -> Chart:
         suffix = str(panel + 1) if panel else ""
         left, right = panel / len(seasons), (panel + 1) / len(seasons) - 0.02
         place: Axis = {"domain": [left, right], "anchor": "y", "tickfont": {"size": 11}}
-        place["ticktext"] = ["0", "6", "12", "18"]  # four panels of "06:00" overprint on a phone
+        place |= {"tickformat": "%-H", "nticks": 5}  # four panels of "06:00" overprint on a phone
         layout[f"xaxis{suffix}"] = charts.hour_axis() | place
         title = {"text": phrase(season), "x": (left + right) / 2, "y": 1, "showarrow": False}
         layout["annotations"].append(title | _ABOVE_PANEL)
@@ -158,7 +156,7 @@ def _day(curves: Curves, index: int, own_colour: str) -> Iterator[Trace]:
     )
     style = {"dash": "3px,2px", "width": 1.5} if rest else {"width": 2.2}
     mean = line(hours, curves.mean_kw[index], name, INK if rest else own_colour, **style)
-    yield from (*shade, mean | group | _DAY_HOVER | {"legendrank": 3 if rest else 1})
+    yield from (*shade, mean | group | {"legendrank": 3 if rest else 1})
 
 
 def _each_in_legend_once(traces: list[Trace]) -> list[Trace]:

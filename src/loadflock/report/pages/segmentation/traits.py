@@ -107,14 +107,13 @@ def _at_peak(result: HouseholdSegmentation) -> Chart | None:
     shown = [each for each in _shown(result) if each.peak_kw]
     if not shown:
         return None
-    style = {"orientation": "h", "hovertemplate": "%{x:,.1f} kW<extra>%{fullData.name}</extra>"}
     traces = [
         bars(
             np.array([each.segment_peak_kw[index] for each in shown]),
             range(len(shown)),
             label(segment),
             colour(segment),
-            **style,
+            orientation="h",
         )
         for index, segment in cards.shown(result)
     ]
@@ -153,9 +152,8 @@ def _area_table(result: HouseholdSegmentation, areas: pl.DataFrame, total: int) 
 
 def _mix(result: HouseholdSegmentation, areas: pl.DataFrame) -> Chart:
     counts = areas.select(f"segment_{each.number}" for each in result.segments).to_numpy()
-    style = {"orientation": "h", "hovertemplate": "%{x:.0%}<extra>%{fullData.name}</extra>"}
     traces = [
-        bars(shares, range(len(areas)), label(segment), colour(segment), **style)
+        bars(shares, range(len(areas)), label(segment), colour(segment), orientation="h")
         for segment, shares in zip(result.segments, row_shares(counts).T, strict=True)
     ]
     axes = axis(tickformat=".0%", range=[0, 1]), row_axis(areas["area"].to_list())

@@ -1,0 +1,106 @@
+"""What every figure gets once it is plain JSON: times on its axes, and hovers that have units."""
+
+import re
+from typing import Any
+
+import numpy as np
+
+Json = dict[str, Any]
+
+HOURS = "hours"  # our own type of axis, for values from 0 to 24
+_ANY_DAY = np.datetime64("2000-01-01T00:00:00")
+_HOUR_MS, _DAY_MS = 3_600_000, 86_400_000
+_UNIT = re.compile("[kMG]Wh?|[万亿]千瓦时?")
+
+
+def finished(figure: Json) -> Json:
+    """Complete a figure in place, and return it."""
+    layout = figure["layout"]
+    for name in [name for name in layout if name.startswith("xaxis")]:
+        x, reference = layout[name], name.replace("axis", "")
+        traces = [trace for trace in figure["data"] if trace.get("xaxis", "x") == reference]
+        if x.get("type") == HOURS:
+            _to_times_of_day(x, traces, _marks_on(layout, reference))
+        elif x.get("type") == "date":
+            _format_dates(x, traces)
+        for trace in traces:
+            if not trace.keys() & {"hovertemplate", "hoverinfo"}:
+                trace["hovertemplate"] = _hover(trace, x, layout["yaxis"])
+    return figure
+
+
+def slot_hours(n_slots: int) -> Any:
+    """Return the middle of each slot of a day, in hours."""
+    return (np.arange(n_slots) + 0.5) * 24 / n_slots
+
+
+def _marks_on(layout: Json, reference: str) -> list[Json]:
+    marks = [*layout.get("annotations", ()), *layout.get("shapes", ())]
+    return [mark for mark in marks if mark.get("xref", "x") == reference]
+
+
+def _times(hours: Any) -> Any:
+    seconds = np.round(np.array(hours, float) * 3600).astype("m8[s]")
+    return np.datetime_as_string(_ANY_DAY + seconds).tolist()
+
+
+def _to_times_of_day(x: Json, traces: list[Json], marks: list[Json]) -> None:
+    """Make hours into times of one day: only on an axis of dates can Plotly tick the minutes."""
+    x |= {"type": "date", "range": _times(x["range"]), "hoverformat": "%H:%M"}
+    x["tickformatstops"] = [_stop(None, _HOUR_MS - 1, "%H:%M")]
+    for trace in traces:
+        hours, n = np.array(trace["x"], float), len(trace["x"])
+        # A slot is drawn at its middle, and named by its start, as the findings name it.
+        if n > 1 and np.allclose(hours, slot_hours(n), atol=1e-3):
+            hours = np.arange(n) * 24 / n
+            trace |= {"xperiod": _DAY_MS / n, "xperiodalignment": "middle"}
+        trace["x"] = _times(hours)
+    for mark in marks:
+        mark |= {key: _times(mark[key]) for key in ("x", "x0", "x1") if key in mark}
+
+
+def _stop(shortest_ms: int | None, longest_ms: int | None, label: str) -> Json:
+    return {"dtickrange": [shortest_ms, longest_ms], "value": label}
+
+
+def _format_dates(x: Json, traces: list[Json]) -> None:
+    """Label ticks in digits, which both languages read, and as finely as the zoom calls for."""
+    x["tickformatstops"] = [  # Plotly writes a second line only where it changes
+        _stop(None, _DAY_MS - 1, "%H:%M\n%Y-%m-%d"),
+        _stop(_DAY_MS, 27 * _DAY_MS, "%m-%d\n%Y"),
+        _stop(27 * _DAY_MS, None, "%Y-%m"),
+    ]
+    has_times = any(str(each)[11:16].strip("0:") for trace in traces for each in trace["x"])
+    x.setdefault("hoverformat", "%Y-%m-%d %H:%M" if has_times else "%Y-%m-%d")
+
+
+def _hover(trace: Json, x: Json, y: Json) -> str:
+    """Say the trace's name, and each value under the title of its axis."""
+    lines = ["<b>%{fullData.name}</b>"] if trace.get("name") else []
+    axes = {"y": y, "x": x} if trace.get("orientation") == "h" else {"x": x, "y": y}
+    # A row's name stands beside it already.
+    lines += [_value(name, each, trace) for name, each in axes.items() if "ticktext" not in each]
+    return "<br>".join(lines) + "<extra></extra>"
+
+
+def _value(name: str, axis: Json, trace: Json) -> str:
+    if axis.get("type") == "date":
+        return f"%{{{name}}}"
+    spec = "" if axis.get("type") == "category" else f":{_spec(axis, trace.get(name, ()))}"
+    # A title may hold the user's text, which must not be read as a field.
+    title = axis.get("title", {}).get("text", "").replace("%{", "%&#123;")
+    value = f"%{{{name}{spec}}}"
+    if _UNIT.fullmatch(title):
+        return f"{value} {title}"
+    return f"{title}{': ' if title.isascii() else '：'}{value}" if title else value
+
+
+def _spec(axis: Json, values: Any) -> str:
+    """Return d3's format for a hover, which may need more digits than the ticks."""
+    ticks = axis.get("tickformat", "")
+    if "hoverformat" in axis or "~" in ticks:
+        return axis.get("hoverformat", ticks)
+    if "%" in ticks:
+        return "+.1%" if "+" in ticks else ".1%"
+    is_large = any(isinstance(each, int | float) and abs(each) >= 1000 for each in values)
+    return ",.0f" if is_large else ",.3~r"
