@@ -21,7 +21,7 @@ from numbers import Real
 from string import Formatter
 from typing import Any, Literal, Self
 
-from loadflock.language.numbers import number
+from loadflock.language.numbers import Bilingual, number
 
 Language = Literal["en", "zh"]
 LANGUAGES: tuple[Language, ...] = ("en", "zh")
@@ -53,10 +53,13 @@ def _topic(name: str) -> dict[str, dict[str, str]]:
     return entries
 
 
+@dataclass
 class _Formatter(Formatter):
+    lang: Language
+
     def format_field(self, value: Any, spec: str) -> str:
         is_number = value is None or isinstance(value, Real)
-        return number(value, spec) if spec and is_number else format(value, spec)
+        return say(number(value, spec), self.lang) if spec and is_number else format(value, spec)
 
 
 @dataclass(init=False)
@@ -83,7 +86,7 @@ class Phrase:
             lambda found: _option_text(found[1], found[2], found[3], values),
             forms[f"{lang}_one" if is_singular else lang],
         )
-        return _Formatter().format(template, **values)
+        return _Formatter(lang).format(template, **values)
 
     def __str__(self) -> str:
         return self.render()
@@ -130,6 +133,8 @@ def say(value: Any, lang: Language) -> Any:
     """Render a phrase, or join a list of them. Anything else is returned as it is."""
     if isinstance(value, list | tuple):
         return _LIST_SEPARATOR[lang].join(str(say(item, lang)) for item in value)
+    if isinstance(value, Bilingual):
+        return value.zh if lang == "zh" else str(value)
     return value.render(lang) if isinstance(value, Phrase) else value
 
 

@@ -74,7 +74,7 @@ class Chart:
     def figure(self, lang: Language) -> dict[str, Any]:
         """Return the chart as Plotly's JSON, without title or theme."""
         layout = {"xaxis": self.x, "yaxis": self.y, "height": self.height, **self.layout}
-        return finished(as_json({"data": self.traces, "layout": layout}, lang, as_chart_text))
+        return finished(as_json({"data": self.traces, "layout": layout}, lang, as_chart_text), lang)
 
 
 def as_chart_text(text: str, key: str = "") -> str:
@@ -109,7 +109,7 @@ def date_axis(title: Text = "", **more: Any) -> Axis:
 def hour_axis(**more: Any) -> Axis:
     """Make an axis of the time of day, for x values in hours. Its ticks do the same."""
     # It ends just short of midnight, which would be labelled 00:00 again.
-    return {"type": HOURS, "tickformat": "%H:%M", "range": [0, 23.999], "tickangle": 0, **more}
+    return {"type": HOURS, "tickformat": "%H:%M", "range": [0, 23.98], "tickangle": 0, **more}
 
 
 def _trace(kind: str, x: Any, y: Any, name: Text) -> Trace:

@@ -1,9 +1,13 @@
-"""What every figure gets once it is plain JSON: times on its axes, and hovers that have units."""
+"""What every figure gets once it is plain JSON: times on its axes, fitting units, and hovers."""
 
 import re
 from typing import Any
 
 import numpy as np
+
+from loadflock.language import Language
+from loadflock.language.numbers import unit_for
+from loadflock.language.plain import as_json
 
 Json = dict[str, Any]
 
@@ -11,11 +15,13 @@ HOURS = "hours"  # our own type of axis, for values from 0 to 24
 _ANY_DAY = np.datetime64("2000-01-01T00:00:00")
 _HOUR_MS, _DAY_MS = 3_600_000, 86_400_000
 _UNIT = re.compile("[kMG]Wh?|[万亿]千瓦时?")
+_TOTAL = re.compile("^kWh?$|(?<=[(（])kWh?(?=[)）]$)")  # in the title of an axis
 
 
-def finished(figure: Json) -> Json:
+def finished(figure: Json, lang: Language) -> Json:
     """Complete a figure in place, and return it."""
     layout = figure["layout"]
+    _to_larger_unit(figure, lang)
     for name in [name for name in layout if name.startswith("xaxis")]:
         x, reference = layout[name], name.replace("axis", "")
         traces = [trace for trace in figure["data"] if trace.get("xaxis", "x") == reference]
@@ -34,9 +40,26 @@ def slot_hours(n_slots: int) -> Any:
     return (np.arange(n_slots) + 0.5) * 24 / n_slots
 
 
+def _to_larger_unit(figure: Json, lang: Language) -> None:
+    """Draw a city's kW or kWh in the unit that its findings use."""
+    layout, y = figure["layout"], figure["layout"]["yaxis"]
+    if not (found := _TOTAL.search(title := y.get("title", {}).get("text", ""))):
+        return
+    values = [each for trace in figure["data"] for each in trace["y"] if each is not None]
+    unit, size = unit_for(max(map(abs, values), default=0), found[0], lang)
+    if size == 1:
+        return
+    y["title"]["text"] = _TOTAL.sub(unit, title)
+    marks = _marks_on(layout, "y")
+    places = [(y, "range"), *((trace, "y") for trace in figure["data"])]
+    for owner, key in places + [(mark, key) for mark in marks for key in ("y", "y0", "y1")]:
+        if key in owner:
+            owner[key] = as_json(np.round(np.array(owner[key], float) / size, 6), lang)
+
+
 def _marks_on(layout: Json, reference: str) -> list[Json]:
     marks = [*layout.get("annotations", ()), *layout.get("shapes", ())]
-    return [mark for mark in marks if mark.get("xref", "x") == reference]
+    return [mark for mark in marks if mark.get(f"{reference[0]}ref", reference[0]) == reference]
 
 
 def _times(hours: Any) -> Any:

@@ -8,7 +8,7 @@ from typing import Any
 from loadflock.language import Language, say
 from loadflock.report.charts import Axis, Chart, Wrapped, letters_in
 
-_LETTER_PX, _LINE_PX = 6.4, 15
+_LETTER_PX, _LINE_PX = 6.1, 15
 _ROW_LETTERS, _HEADING_LETTERS, _TITLE_LETTERS = 18, 11, 30
 _FRAME_PX = 50  # margins, and an axis that has numbers
 

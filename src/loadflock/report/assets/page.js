@@ -40,7 +40,7 @@ function projected({ data, layout }, { turn, tilt }) {
   const { scene, ...rest } = layout;
   return {
     data: [cube, ...clouds, titles],
-    layout: { ...rest, xaxis: { ...bare }, yaxis: { ...bare }, dragmode: false },
+    layout: { ...rest, xaxis: { ...bare, range: [-1.95, 1.75] }, yaxis: { ...bare }, dragmode: false },
   };
 }
 
@@ -87,6 +87,7 @@ function draw(box) {
     return turnable(box, (view) => Plotly.react(box, { ...projected(figure, view), config }));
   };
   box.dataset.width = box.clientWidth;
+  box.classList.toggle("scrolls", layout.width > box.clientWidth);
   let drawn = plot(layout.height);
   // A legend of several lines gets room of its own, or it would squeeze the data.
   const extra = box.querySelector(".legend .bg")?.getAttribute("height") - 30;
@@ -158,7 +159,7 @@ addEventListener("resize", drawStale);
 // Paper has one fixed width, whatever the window's, and does not wait.
 addEventListener("beforeprint", () => {
   document.body.classList.add("printing");
-  boxes.filter((box) => isStale(box) || box.scrollWidth > box.clientWidth).forEach(draw);
+  boxes.filter((box) => isStale(box) || box.matches(".scrolls")).forEach(draw);
 });
 addEventListener("afterprint", () => {
   document.body.classList.remove("printing");

@@ -13,7 +13,7 @@ from loadflock.households.recipe import recipe_of
 from loadflock.households.results import HouseholdSegmentation
 from loadflock.households.revenue import Revenue
 from loadflock.language import Language, Phrase, Text, Verbatim, phrases_of
-from loadflock.language.numbers import clock_text, number, percent
+from loadflock.language.numbers import clock_text, money, number, percent
 from loadflock.meters.features import support
 from loadflock.report.page import Block, Cells, KeyFigure, Page, Report, Table
 from loadflock.report.pages.segmentation import (
@@ -114,11 +114,8 @@ def _on_shares(result: HouseholdSegmentation, load: Load) -> Iterator[Phrase]:
         yield findings.on_largest(result)
 
 
-def _money(revenue: Revenue, amount: float) -> Phrase:
-    digits = number(amount, ",.0f" if abs(amount) >= 1000 else ",.2f")
-    if revenue.currency[-1:] in ("", *"£$¥￥€"):
-        return Verbatim(revenue.currency + digits)
-    return of_homes("money", amount=digits, currency=revenue.currency)
+def _money(revenue: Revenue, amount: float) -> str:
+    return money(amount, revenue.currency, revenue.currency.render("zh"))
 
 
 def _on_revenue(result: HouseholdSegmentation, revenue: Revenue) -> Iterator[Phrase]:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from loadflock.language import Phrase, Text, Verbatim, phrases_of
+from loadflock.language.numbers import money
 from loadflock.planning.tariffs.bills import HALF_CENT
 from loadflock.planning.tariffs.elasticity import Elasticities
 from loadflock.planning.tariffs.tariff import code_of
@@ -27,20 +28,15 @@ class Money:
     def _name(self) -> Phrase:
         return Verbatim(self.currency, "元" if code_of(self.currency) == "CNY" else None)
 
-    def __call__(self, amount: float, sign: str = "") -> Phrase:
-        digits = format(amount, f"{sign}z,.{0 if abs(amount) >= 1000 and self.homes > 1 else 2}f")
-        if not self.currency:
-            return Verbatim(digits)
-        if self.currency[-1] in "£$¥￥€":
-            size = digits.lstrip("+-")
-            return Verbatim(digits.removesuffix(size) + self.currency + size)
-        return phrase("money", amount=digits, currency=self._name)
+    def __call__(self, amount: float, sign: str = "") -> str:
+        return money(amount, self.currency, self._name.render("zh"), sign, cents=self.homes == 1)
 
     def moves(self, new: float, old: float) -> Phrase:
         """Say "rise by 2.0% (£40.00)", or the like."""
         if abs(new - old) < HALF_CENT:
             return phrase("stays")
-        size, share = self(abs(new - old)), change(new, old)
+        size: Text = self(abs(new - old))
+        share = change(new, old)
         if share is not None:
             size = phrase("share_and_amount", share=abs(share), amount=size)
         return phrase("rises" if new > old else "falls", size=size)

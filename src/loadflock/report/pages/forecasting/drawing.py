@@ -5,7 +5,7 @@ from typing import Any
 import polars as pl
 
 from loadflock.language import phrases_of
-from loadflock.language.numbers import prefix_for
+from loadflock.language.numbers import Bilingual, number, unit_for
 from loadflock.planning.forecasts.results import ENERGY_COLUMNS, PEAK_COLUMNS
 from loadflock.report import charts
 from loadflock.report.charts import Chart, Trace, axis, line
@@ -14,12 +14,7 @@ from loadflock.report.theme import INK, colour
 
 make, phrase = Blocks("forecast"), phrases_of("forecast")
 COLUMNS = {"kwh": ENERGY_COLUMNS, "kw": PEAK_COLUMNS}
-
-
-def unit_for(values: pl.Series, quantity: str) -> tuple[str, float]:
-    """Return the name and size of the unit in which to show values in "kwh" or "kw"."""
-    prefix, size = prefix_for(values[0])
-    return prefix + {"kwh": "Wh", "kw": "W"}[quantity], size
+_UNITS = {"kwh": "kWh", "kw": "kW"}
 
 
 def spec_for(values: pl.Series) -> str:
@@ -45,14 +40,14 @@ def against_actual(
 
     `name` ends in the quantity. `others` are further lines: each a frame, a name and a colour.
     """
-    unit, size = unit_for(ahead[:, 1], name.rpartition("_")[2])
+    unit = _UNITS[name.rpartition("_")[2]]
 
     def drawn(frame: pl.DataFrame, label: Any, shade: str, **more: Any) -> Trace:
-        return line(frame[:, 0], frame[:, 1] / size, label, shade, **more)
+        return line(frame[:, 0], frame[:, 1], label, shade, **more)
 
     times, _, low, high = ahead.drop_nulls(ahead.columns[2])
     interval = phrase("interval", level=level)
-    traces = charts.band(times, low / size, high / size, interval, colour(1)) if len(times) else []
+    traces = charts.band(times, low, high, interval, colour(1)) if len(times) else []
     traces += [drawn(*other, width=1.5, dash="dash") for other in others]
     traces.append(drawn(ahead, phrase("forecast"), colour(1), **style))
     if past is not None:
@@ -62,9 +57,18 @@ def against_actual(
 
 def with_intervals(frame: pl.DataFrame, quantity: str, level: float) -> list[Any]:
     """Return two columns of a table: the forecasts of a quantity, and their intervals."""
-    unit, size = unit_for(frame[COLUMNS[quantity][0]], quantity)
-    middle, low, high = frame[COLUMNS[quantity]] / size
-    spec, ends = spec_for(middle), zip(low, high, strict=True)
-    ranges = [None if a is None else f"{a:{spec}} – {b:{spec}}" for a, b in ends]
-    heading = phrase(f"{quantity}_column", unit=unit)
-    return [(heading, middle, spec), (phrase("interval", level=level), ranges, "")]
+    middle, low, high = frame[COLUMNS[quantity]]
+
+    def unit(lang: str) -> tuple[str, float]:
+        return unit_for(middle[0], _UNITS[quantity], lang)
+
+    def cell(*values: float) -> str:
+        def write(lang: str) -> str:
+            size = unit(lang)[1]
+            return " – ".join(number(each / size, spec_for(middle / size)) for each in values)
+
+        return Bilingual.of(write)
+
+    ranges = [None if a is None else cell(a, b) for a, b in zip(low, high, strict=True)]
+    heading = phrase(f"{quantity}_column", unit=Bilingual.of(lambda lang: unit(lang)[0]))
+    return [(heading, map(cell, middle), ""), (phrase("interval", level=level), ranges, "")]

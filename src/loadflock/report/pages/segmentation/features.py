@@ -34,13 +34,15 @@ def feature_blocks(result: Segmentation) -> list[Block]:
     ranked = sorted(result.profiles, key=lambda profile: -np.nan_to_num(profile.explained))
     if not ranked or not cards.shown(result):
         return []
-    boxes = [_distribution(result, profile) for profile in ranked[:_MAX_DISTRIBUTIONS]]
+    # Where nearly everyone has the same value, the boxes would be bare lines.
+    varied = [p for p in ranked if np.nanmax(p.quantiles, initial=-np.inf) > p.overall[0]]
+    boxes = [_distribution(result, profile) for profile in varied[:_MAX_DISTRIBUTIONS]]
     some = phrase("some_features", shown=len(boxes), total=len(ranked))
     return [
         _centres(result, ranked[:_MAX_ROWS]),
-        phrase("boxes"),
+        phrase("boxes") if boxes else None,
         Row(boxes),
-        some if len(boxes) < len(ranked) else None,
+        some if len(boxes) < len(varied) else None,
     ]
 
 

@@ -8,7 +8,6 @@ import numpy as np
 from loadflock.arrays import Floats, ratio
 from loadflock.households.load import Curves, TemperatureResponse
 from loadflock.households.results import HouseholdSegmentation
-from loadflock.language.numbers import number
 from loadflock.meters.reading.plan import rate_name
 from loadflock.report import charts
 from loadflock.report.charts import Axis, Chart, Trace, axis, bars, line
@@ -90,7 +89,7 @@ def peak_day(result: HouseholdSegmentation) -> Chart:
         layers.append(line(hours, others_kw, others, _OTHERS, width=0.5, stackgroup="load"))
     for layer in layers:
         layer["fillcolor"] = faded(layer["line"]["color"], 0.85)
-    text = phrase("peak_marker", kw=number(load.peak.kw))
+    text = phrase("peak_marker", kw=load.peak.kw)
     arrow = {"x": hours[load.peak.slot], "y": load.peak.kw, "text": text, "ax": 0, "ay": -22}
     layout = {"annotations": [arrow | {"arrowwidth": 1}], "legend": {"traceorder": "normal"}}
     x, y = charts.hour_axis(), _from_zero("total_kw")
@@ -128,7 +127,7 @@ def _seasons(result: HouseholdSegmentation, index: int) -> Chart:
     seasons = list(dict.fromkeys(each.season for each in split))
     layout: dict[str, Any] = {
         "annotations": [],
-        "margin": {"t": 22, "r": 0},
+        "margin": {"t": 22, "r": 0, "l": 52},
         "legend": {"y": -0.16, "yanchor": "top", "traceorder": "normal", "itemsizing": "trace"},
     }
     traces: list[Trace] = []
