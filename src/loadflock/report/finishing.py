@@ -122,7 +122,7 @@ def _spec(axis: Json, values: Any) -> str:
     """Return d3's format for a hover, which may need more digits than the ticks."""
     ticks = axis.get("tickformat", "")
     if "hoverformat" in axis or "~" in ticks:
-        return axis.get("hoverformat", ticks)
+        return str(axis.get("hoverformat", ticks))
     if "%" in ticks:
         return "+.1%" if "+" in ticks else ".1%"
     is_large = any(isinstance(each, int | float) and abs(each) >= 1000 for each in values)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from html import unescape
 from typing import Any
 
-from loadflock.language import Language, say
+from loadflock.language import Language, Text, say
 from loadflock.report.charts import Axis, Chart, Wrapped, letters_in
 
 _LETTER_PX, _LINE_PX = 6.1, 15
@@ -37,7 +37,7 @@ def _narrowed(chart: Chart, lang: Language) -> Chart | None:
 
 def _rewrapped(axis: Axis, lang: Language, letters: int, title: int = 0) -> tuple[Axis, int]:
     """Return an axis with shorter lines, and how many lines that can add to a label."""
-    narrow, changes = dict(axis), []
+    narrow, changes = dict(axis), list[tuple[Text, Text]]()
     if names := axis.get("ticktext"):
         narrow["ticktext"] = [Wrapped.within(name, letters) for name in names]
         changes += zip(names, narrow["ticktext"], strict=True)

@@ -59,9 +59,8 @@ def _by_rate(result: HouseholdSegmentation) -> Chart | None:
         result.load.rate_shares[[i for i, _ in shown]].T,
         np.linspace(1, 0.2, len(rates)),
     )
-    style = {"orientation": "h", "hovertemplate": "%{x:.0%}<extra>%{fullData.name}</extra>"}
     traces = [
-        bars(own, range(len(shown)), rate_name(rate), faded(INK, shade), **style)
+        bars(own, range(len(shown)), rate_name(rate), faded(INK, shade), orientation="h")
         for rate, own, shade in zip(rates, shares, shades, strict=True)
     ]
     x, y = (
