@@ -203,7 +203,7 @@ def _mean_day(home: HomeDescription, day: MeanDay) -> Chart:
     if day.export_kw is not None and day.export_kw.any():
         traces.append(line(hours, day.export_kw, phrase("export"), INK, dash="dot", width=1.5))
     traces.append(line(hours, day.home_kw, phrase("this_home"), INK, width=2.5))
-    axes = charts.hour_axis(3), axis("kW", rangemode="tozero")
+    axes = charts.hour_axis(), axis("kW", rangemode="tozero")
     key, kind = f"mean_day_{day.name}", phrase(f"on_{day.name}")
     return make.chart("mean_day", traces, *axes, key=key, kind=kind, height=270)
 
