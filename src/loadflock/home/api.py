@@ -183,10 +183,9 @@ def _traits(
 ) -> tuple[pl.DataFrame, bool]:
     """Find the home's traits. The others stand in for missing weather, but not for the system."""
     conditions = replace(survey(others, weather, calendar), peak_slot=0)
-    traits = measure_traits(own, conditions=conditions)
+    is_billed = home["resolution"] == "monthly"
+    traits = measure_traits(own, conditions=conditions.for_bills() if is_billed else conditions)
     unknown = pl.selectors.ends_with("peak_kw")
-    if home["resolution"] == "monthly":  # its days are only shares of its bills
-        unknown = pl.selectors.float()
     return traits.with_columns(unknown * None), conditions.has_weather
 
 

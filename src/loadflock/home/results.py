@@ -132,5 +132,7 @@ class HomeDescription(MeterResult):
         """Return what to offer a home that has a segment: by its own traits first."""
         if self.placement is None:
             return None
-        home = self.traits.with_columns(segment=self.placement.segment.number)
+        features = {each.feature.name: each.value for each in self.placement.reasons}
+        home = self.traits.with_columns(**features, segment=self.placement.segment.number)
+        home = home.fill_nan(None)
         return home_advice(home, self.placement.model, lang)[0]
