@@ -1,5 +1,6 @@
 import logging
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -34,6 +35,13 @@ QUICK = (
     "tests/test_docs.py::test_examples_run[tutorial]",
     "tests/test_language.py",
 )
+CHROMIUM_FLAGS = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--disable-quic",
+    "--no-first-run",
+]
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -86,3 +94,13 @@ def client(cluster):
     with cluster.get_client() as connected:
         connected.wait_for_workers(2, timeout=120)
         yield connected
+
+
+@pytest.fixture(scope="session")
+def browser():
+    names = ("chromium", "chromium-browser", "google-chrome")
+    chromium = next(filter(None, map(shutil.which, names)), None)
+    if not chromium:
+        pytest.skip("no Chromium on PATH")
+    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=CHROMIUM_FLAGS)

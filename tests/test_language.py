@@ -155,9 +155,9 @@ def test_every_code_has_its_phrase():
 
 def test_every_phrase_is_used():
     """Loosely: its name, or what its name is built from, occurs somewhere in the source."""
-    templates = "".join(path.read_text("utf-8") for path in SOURCE.glob("report/assets/*.html"))
+    templates = "".join(path.read_text("utf-8") for path in SOURCE.rglob("*.html"))
     words = set(re.findall(r'word\(["\'](\w+)', templates))
-    patterns = set()
+    patterns = {f"{start}.+" for start in re.findall(r'word\("(\w+)" ~', templates)}
     for node in (node for tree in TREES.values() for node in ast.walk(tree)):
         if isinstance(node, ast.JoinedStr):
             [pattern] = strings_of(node)

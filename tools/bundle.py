@@ -18,8 +18,6 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 FILES = Path(__file__).with_name("bundle_files")
 PYTHON_VERSION = "3.11"  # the one that tools/wine.sh tests: Wine 8 cannot run pip on later ones
-# The extras that go in, of those that pyproject.toml declares.
-EXTRAS = {"app"}
 
 
 @dataclass(frozen=True)
@@ -69,14 +67,13 @@ def add_python(folder: Path, system: System) -> None:
                 path.unlink()
 
 
-def add_wheels(folder: Path, system: System, extras: set[str]) -> None:
+def add_wheels(folder: Path, system: System) -> None:
     """Download what `system` needs. uv lists it, as pip would read markers for this machine."""
     pinned = folder.with_name("requirements.txt")
     uv, pip = [sys.executable, "-m", "uv", "--quiet"], [sys.executable, "-m", "pip", "--quiet"]
     target = "--python-version", PYTHON_VERSION, "--only-binary", ":all:"
     resolve = "pip", "compile", "pyproject.toml", "--no-header", "--no-annotate", "-o", pinned
-    wanted = [f"--extra={extra}" for extra in extras]
-    run(*uv, *resolve, *target, *wanted, "--python-platform", system.uv_platform)
+    run(*uv, *resolve, *target, "--python-platform", system.uv_platform)
     platforms = [f"--platform={name}" for name in system.wheel_platforms]
     run(*pip, "download", "--no-deps", *target, *platforms, "-d", folder, "-r", pinned, "pip")
     run(*pip, "wheel", "--no-deps", "--wheel-dir", folder, ".")
@@ -90,7 +87,7 @@ def build(name: str) -> Path:
         folder = Path(scratch, title)
         folder.mkdir()
         add_python(folder / "python", system)
-        add_wheels(folder / "wheels", system, EXTRAS & project["optional-dependencies"].keys())
+        add_wheels(folder / "wheels", system)
         for file in system.launcher, "start.py", "README.txt":
             shutil.copy(FILES / file, folder)
         archive = str(ROOT / "dist" / title)

@@ -1,20 +1,12 @@
 """Opening reports in headless Chromium."""
 
 import re
-import shutil
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import pytest
 
-CHROMIUM_FLAGS = [
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-    "--disable-quic",
-    "--no-first-run",
-]
 # Units, symbols and names that Chinese writes in Latin letters too.
 UNIVERSAL = {"kWh", "SVG", "Loadflock", "PSO", "FCM", "SSE", "MIA", "Xie", "Beni"}
 UNIVERSAL |= {"Davies", "Bouldin", "CPU", "GPU", "CNY"}
@@ -52,16 +44,6 @@ class OpenReport:
         text = re.sub(r"--[a-z-]+|[\w-]+\.(csv|json|xlsx|toml|html)", "", self.text, flags=re.ASCII)
         known = UNIVERSAL | set(re.findall("[A-Za-z]+", " ".join(allowed)))
         return set(re.findall("[A-Za-z]{3,}", text)) - known
-
-
-@pytest.fixture(scope="session")
-def browser():
-    names = ("chromium", "chromium-browser", "google-chrome")
-    chromium = next(filter(None, map(shutil.which, names)), None)
-    if not chromium:
-        pytest.skip("no Chromium on PATH")
-    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=CHROMIUM_FLAGS)
 
 
 @pytest.fixture

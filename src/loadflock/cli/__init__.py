@@ -3,6 +3,7 @@
 import atexit
 import gc
 import sys
+from collections.abc import Callable
 from importlib import import_module
 from keyword import iskeyword
 
@@ -19,6 +20,7 @@ from loadflock.cli.terminal import allow_chinese
 # A job that follows `segment` spares that report. Listed as `--help` shows them.
 COMMANDS = {
     "demo": ("demo", "out"),
+    "app": ("app", ""),
     "inspect": ("inspect", ""),
     "import": ("store", "out/import"),
     "imports": ("store", ""),
@@ -53,13 +55,15 @@ def build_app() -> typer.Typer:
         context_settings={"color": True},
     )
     app.callback()(_root)
-    for name, (module, folder) in COMMANDS.items():
-        function = getattr(
-            import_module(f"loadflock.cli.commands.{module}"),
-            f"{name}_" if iskeyword(name) else name,
-        )
-        app.command(name)(as_command(function, folder))
+    for name, (_, folder) in COMMANDS.items():
+        app.command(name)(as_command(function_of(name), folder))
     return app
+
+
+def function_of(command: str) -> Callable[..., None]:
+    """Return the function that does a command."""
+    module = import_module(f"loadflock.cli.commands.{COMMANDS[command][0]}")
+    return getattr(module, f"{command}_" if iskeyword(command) else command)
 
 
 def options_of(command: str) -> list[Field]:

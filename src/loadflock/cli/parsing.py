@@ -82,7 +82,7 @@ class Program(TyperGroup):
                     help.usage(command, lang),
                     phrase("try_help", command=typed).render(lang),
                     "",
-                    phrase("error", what=_mistake(error, command, lang)).render(lang),
+                    phrase("error", what=mistake(error, command, lang)).render(lang),
                 )
             typer.echo(visible("\n".join(lines)), err=True)
             raise typer.Exit(EXIT_BAD_INPUT) from None
@@ -94,7 +94,8 @@ def _language_in(args: Sequence[str]) -> Language:
     return cast(Language, asked[-1]) if asked and asked[-1] in LANGUAGES else system_language()
 
 
-def _mistake(error: Any, command: Any, lang: Language) -> Phrase:
+def mistake(error: Any, command: Any, lang: Language) -> Phrase:
+    """Say what is wrong with a command line that Typer refused."""
     if isinstance(error, InputError):
         return error.message
     fields = help.fields_of(command)

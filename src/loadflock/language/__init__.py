@@ -25,6 +25,7 @@ from loadflock.language.numbers import Bilingual, number
 
 Language = Literal["en", "zh"]
 LANGUAGES: tuple[Language, ...] = ("en", "zh")
+OptionNamer = Callable[[str, str | None], str]  # from a flag, and perhaps its value
 
 _LIST_SEPARATOR = {"en": ", ", "zh": "、"}
 OPTION = re.compile(r"\[\[([a-z_]+)(?:\|([a-z-]+))?(?:=(.+?))?\]\]")
@@ -32,6 +33,17 @@ _NUMBER = re.compile(r"-?\d+(\.\d+)?")
 
 # On the command line, the keywords that were given there as flags. None for a Python caller.
 _typed_flags: ContextVar[Collection[str] | None] = ContextVar("typed_flags", default=None)
+_option_namer: ContextVar[OptionNamer | None] = ContextVar("option_namer", default=None)
+
+
+@contextmanager
+def naming_options(namer: OptionNamer) -> Iterator[None]:
+    """Let a form name the options in phrases that are rendered inside this block."""
+    token = _option_namer.set(namer)
+    try:
+        yield
+    finally:
+        _option_namer.reset(token)
 
 
 @contextmanager
@@ -158,7 +170,9 @@ def with_semicolons(clauses: Sequence[Phrase]) -> Phrase:
 def _option_text(keyword: str, flag: str | None, value: str | None, values: dict[str, Any]) -> str:
     """Write an option as the caller would type it, escaped for `str.format`."""
     value = value and value.format(**values)
-    if _typed_flags.get() is not None:
+    if namer := _option_namer.get():
+        text = namer(flag or keyword.replace("_", "-"), value)
+    elif _typed_flags.get() is not None:
         text = _flag_text(flag or keyword.replace("_", "-"), value)
     elif value is None:
         text = keyword

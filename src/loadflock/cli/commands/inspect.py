@@ -53,9 +53,9 @@ def _lines(found: "Inspection", lang: Language) -> Iterator[str]:
     for summary in found.inputs:
         first, *others = summary.files
         yield _say("files", first=first, count=len(others)).render(lang) if others else first
-        yield from _aligned(_understood(summary, lang), lang, "  ")
+        yield from _aligned(understood(summary, lang), lang, "  ")
         yield f"  {_say('plan').render(lang)}"
-        yield from (f"    {_explained(role).render(lang)}" for role in summary.roles)
+        yield from (f"    {explained(role).render(lang)}" for role in summary.roles)
         yield ""
     yield from _aligned(_totals(found, lang), lang)
     yield "\n" + _say("findings").render(lang)
@@ -64,7 +64,7 @@ def _lines(found: "Inspection", lang: Language) -> Iterator[str]:
         yield from (f"    {example.render(lang)}" for example in finding.examples)
 
 
-def _explained(role: "Role") -> Phrase:
+def explained(role: "Role") -> Phrase:
     from loadflock.meters.reading.plan import rate_name
 
     said = _say(f"role_{role.role}")
@@ -113,7 +113,7 @@ def _aligned(facts: dict[str, str | Phrase], lang: Language, indent: str = "") -
         yield label + (fact if isinstance(fact, str) else fact.render(lang))
 
 
-def _understood(summary: "InputSummary", lang: Language) -> dict[str, str | Phrase]:
+def understood(summary: "InputSummary", lang: Language) -> dict[str, str | Phrase]:
     roles = {_say(role).render(lang).lower(): names for role, names in summary.columns.items()}
     clock = _say(summary.clock)
     return {

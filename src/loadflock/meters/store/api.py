@@ -22,6 +22,7 @@ from loadflock.meters.store.importing import Importer, Request
 from loadflock.meters.store.manifest import phrase
 from loadflock.meters.store.opening import Store, StoreSummary, summary_of, view_of
 from loadflock.meters.store.results import MeterImport
+from loadflock.meters.store.workbench import erase_from_workbench
 from loadflock.meters.workers import Workers, on_threads
 from loadflock.tables import read_table
 from loadflock.tables.parsing.dates import DateOrder
@@ -322,4 +323,6 @@ def erase_customers(path: StorePath, ids: str | Sequence[str]) -> list[str]:
     if not any(map(str.strip, asked := _as_list(ids))):
         raise InputError(phrase("nobody_named"))
     with changing(Folder.at(path)) as change:
-        return editing.erase(change, asked)
+        erased = editing.erase(change, asked)
+        erase_from_workbench(change.folder.path, erased)
+        return erased

@@ -236,10 +236,8 @@ def _list(result: AreaAssessment, status: AreaStatus) -> Table | None:
     return make.table(name, columns, status=phrase(status), shown=len(shown), count=len(areas))
 
 
-def _card(result: AreaAssessment, area: dict[str, Any], place: int) -> Card:
-    """Return an area's peak day, and what makes its peak."""
-    name, is_own = area["area"], pl.col("area") == pl.lit(area["area"])
-    day = result.peak_days.filter(is_own)
+def peak_day_chart(area: dict[str, Any], day: pl.DataFrame, date: object, key: str) -> Chart:
+    """Draw an area's load through the day of its peak."""
     traces = [line(day["start"], day["load_kw"], "", INK)]
     if (day["load_kw"] - day["metered_kw"] > 0.01 * area["peak_kw"]).any():
         traces = [
@@ -251,8 +249,15 @@ def _card(result: AreaAssessment, area: dict[str, Any], place: int) -> Card:
         full_kw = area["capacity_kva"] * area["power_factor"]
         shapes = [charts.marker_line(y=full_kw, label=phrase("full_load"))]
         y["range"] = [min(0, *day["load_kw"]) * 1.1, max(full_kw, area["peak_kw"]) * 1.2]
-    facts = {"key": f"peak_day_{place}", "height": 230, "date": area["peak_time"].date()}
-    chart = make.chart("peak_day", traces, charts.date_axis(), y, {"shapes": shapes}, **facts)
+    facts: dict[str, Any] = {"key": key, "height": 230, "date": date}
+    return make.chart("peak_day", traces, charts.date_axis(), y, {"shapes": shapes}, **facts)
+
+
+def _card(result: AreaAssessment, area: dict[str, Any], place: int) -> Card:
+    """Return an area's peak day, and what makes its peak."""
+    name, is_own = area["area"], pl.col("area") == pl.lit(area["area"])
+    day = result.peak_days.filter(is_own)
+    chart = peak_day_chart(area, day, area["peak_time"].date(), f"peak_day_{place}")
     figures = phrase("card", status=phrase(area["status"]), homes=area["homes"], kw=area["peak_kw"])
     parts = list(_parts_of_peak(result, area, is_own))
     return Card(name, _COLOURS.get(area["status"], GREY), [chart, Bullets(parts)], figures)
