@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from loadflock.arrays import ratio
+from loadflock.arrays import Indices, ratio
 from loadflock.meters.traits.api import TRAITS, has_trait
 from loadflock.segments.privacy import BySegment
 
@@ -22,6 +22,7 @@ class TraitTotals:
     peak_kw: float  # at the system peak
     segment_share: BySegment  # of the members that have a score
     segment_peak_kw: BySegment
+    segment_homes: Indices  # (segments and then all other homes,) that have it
 
 
 def trait_totals(
@@ -42,7 +43,7 @@ def trait_totals(
         homes, told, kwh, peak_kw = (np.bincount(label, each, k + 1) for each in columns)
         overall = int(homes.sum()), int(told.sum()), float(kwh.sum()), float(peak_kw.sum())
         by_segment = ratio(homes, told)[:k], np.where(told > 0, peak_kw, np.nan)[:k]
-        totals.append(TraitTotals(trait, *overall, *by_segment))
+        totals.append(TraitTotals(trait, *overall, *by_segment, homes.astype(np.intp)))
     return tuple(totals)
 
 

@@ -1,8 +1,9 @@
 """Each segment's energy and load curves, from a pass over the day table."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +15,7 @@ from loadflock.meters.days import Days, DayTable, Resolution, sum_by_group
 from loadflock.meters.features.measuring import BucketKey, HomeFeatures
 from loadflock.meters.features.periods import DateFeatures, rebin
 from loadflock.meters.traits.conditions import peak_resolutions
-from loadflock.segments.privacy import BySegment, is_reportable
+from loadflock.segments.privacy import MIN_GROUP_SIZE, BySegment, blanked, is_reportable
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class Curves:
     day_type: str  # "all", "working" or "rest"
     mean_kw: BySegment  # (segments, slots)
     band_kw: BySegment  # (segments, 3, slots): 10th, 50th and 90th percentile of homes' mean days
+    homes: Indices  # (segments,) of the sampled homes, those with such days
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,7 @@ class PeakDay:
     slot: int  # with daily-only data 0, and power is the day's mean; with bills, the month's
     kw: float
     load_kw: BySegment  # (segments, slots), to be stacked
+    homes: Indices  # (segments,) that were read on the day
     others_kw: Floats | None  # (slots,) of the homes without a segment, unless they are few
     homes_left_out: int  # that are read too seldom to have a part in it
 
@@ -68,6 +71,33 @@ class Load:
     # Per segment (up to 12 homes, slots): mean days of real homes, drawn at random. No ids.
     example_kw: tuple[Floats, ...]
     temperature: TemperatureResponse | None  # None without weather
+    homes_by_date: Indices  # (segments, dates) that are in `daily_kwh`
+    homes_by_day: Indices  # (segments,) the most on one date that are read daily or more often
+    homes_by_rate: Indices  # (segments,) that have rate registers
+
+    def for_management(self) -> Self:
+        """Return a copy without figures of few homes: a large segment may have few that were read.
+
+        Of the real homes' curves it keeps one in five, so that no home is sure to be among them.
+        """
+        curves = tuple(
+            replace(c, mean_kw=blanked(c.mean_kw, c.homes), band_kw=blanked(c.band_kw, c.homes))
+            for c in self.curves
+        )
+        counts = curves[0].homes // MIN_GROUP_SIZE if curves else ()
+        response = self.temperature
+        return replace(
+            self,
+            peak_share=blanked(self.peak_share, self.peak.homes),
+            peak=replace(self.peak, load_kw=blanked(self.peak.load_kw, self.peak.homes)),
+            daily_kwh=blanked(self.daily_kwh, self.homes_by_date),
+            weekday_kwh=blanked(self.weekday_kwh, self.homes_by_day),
+            rate_shares=blanked(self.rate_shares, self.homes_by_rate),
+            curves=curves,
+            example_kw=tuple(kw[:n] for kw, n in zip(self.example_kw, counts, strict=True)),
+            temperature=response
+            and replace(response, daily_kwh=blanked(response.daily_kwh, self.homes_by_day)),
+        )
 
     @property
     def peak_date(self) -> str:
@@ -105,6 +135,7 @@ class _Sums:
 
     by_date: Floats  # (segments, dates, 2)
     by_rate: dict[str, Floats]  # (segments,)
+    homes_by_rate: Indices  # (segments,)
     by_cell: Floats  # (segments, cells, slots + 1)
     peak_day: Floats  # (segments and then all other homes, slots + 1)
     places: NDArray[np.int32]
@@ -132,12 +163,13 @@ def measure_load(
         places={key: place_of[rows] for key, rows in found.rows_by_bucket.items()},
     )
     by_date = by_read_date = by_cell = on_peak_day = np.zeros(1)
-    by_rate = {rate: np.zeros(k) for rate in days.rates}
+    by_rate, homes_by_rate = {rate: np.zeros(k) for rate in days.rates}, np.zeros(k, np.intp)
     by_place = np.zeros((len(sampled), _CELLS, days.slots_per_day + 1))
     for resolution, part in _parts(days, job):
         by_date = by_date + part.by_date
         by_read_date = by_read_date + part.by_date * (resolution != "monthly")
         by_rate |= {rate: by_rate[rate] + kwh for rate, kwh in part.by_rate.items()}
+        homes_by_rate += part.homes_by_rate
         if resolution in in_peak:
             by_cell, on_peak_day = by_cell + part.by_cell, on_peak_day + part.peak_day
             by_place[part.places] = part.by_home
@@ -146,6 +178,7 @@ def measure_load(
     all_kw = on_peak_day[:, :-1] * days.slots_per_day / 24
     peak_kw, others_kw = all_kw[:k], all_kw[k] if is_reportable(on_peak_day[k, -1]) else None
     system_kw = float(all_kw[:, peak_slot].sum())
+    read_then = on_peak_day[:k, -1].astype(np.intp)
     has_curves = days.slots_per_day > 1
     outside = sum(len(t.meters) for kind, t in days.by_resolution.items() if kind not in in_peak)
     by_weather, temperature_c = by_read_date, calendar.temperature_c
@@ -158,7 +191,7 @@ def measure_load(
         energy_kwh=energy_kwh,
         energy_share=ratio(energy_kwh, energy_kwh.sum()),
         peak_share=ratio(peak_kw[:, peak_slot], peak_kw[:, peak_slot].sum()),
-        peak=PeakDay(job.peak_date, peak_slot, system_kw, peak_kw, others_kw, outside),
+        peak=PeakDay(job.peak_date, peak_slot, system_kw, peak_kw, read_then, others_kw, outside),
         dates=calendar.dates,
         daily_kwh=ratio(by_date[..., 0], by_date[..., 1]),
         weekday_kwh=_mean_over(by_read_date, weekday(calendar.dates) == np.arange(7)[:, None]),
@@ -167,6 +200,9 @@ def measure_load(
         curves=_all_curves(by_cell, by_home) if has_curves else (),
         example_kw=tuple(_examples(homes) for homes in by_home) if has_curves else (),
         temperature=_temperature_response(by_weather, temperature_c),
+        homes_by_date=by_date[..., 1].astype(np.intp),
+        homes_by_day=by_weather[..., 1].max(axis=1).astype(np.intp),
+        homes_by_rate=homes_by_rate,
     )
 
 
@@ -199,7 +235,9 @@ def _sum_bucket(job: _Job, resolution: Resolution, days: Days) -> _Sums | None:
     kwh = rebin(kwh, job.slots if resolution in job.in_peak else 1)
     rate_kwh = () if days.rate_kwh is None else np.nan_to_num(days.rate_kwh).T
     by_rate = (sum_by_group(each, segment, k, used) for each in rate_kwh)
+    has_rates = np.unique(days.meter[used & np.any(rate_kwh, axis=0)])
     return _Sums(
+        homes_by_rate=np.bincount(segments[has_rates], minlength=k),
         by_rate=dict(zip(days.rates, by_rate, strict=True)),
         by_date=sums(days.daily_kwh, segment * n_dates + day, (k, n_dates), used),
         by_cell=sums(kwh, segment * _CELLS + cell, (k, _CELLS), used),
@@ -223,7 +261,8 @@ def _all_curves(by_cell: Floats, by_home: list[Floats]) -> tuple[Curves, ...]:
             cells = of_type & ((season_of == season) | (season == "all"))
             if by_cell[:, cells, -1].any():
                 bands = np.array([_band(_mean_kw(homes[:, cells])) for homes in by_home])
-                curves.append(Curves(season, day_type, _mean_kw(by_cell[:, cells]), bands))
+                read = np.array([homes[:, cells, -1].any(axis=1).sum() for homes in by_home])
+                curves.append(Curves(season, day_type, _mean_kw(by_cell[:, cells]), bands, read))
     return tuple(curves)
 
 

@@ -84,6 +84,11 @@ class HouseholdSegmentation(Segmentation, MeterResult):
     revenue: Revenue | None = None
     weather_comparison: WeatherComparison | None = None
 
+    def for_management(self) -> Self:
+        """Return a copy that also leaves out figures that rest on few of a segment's homes."""
+        shown = super().for_management()
+        return replace(shown, load=shown.load.for_management())
+
     def with_traits(self) -> Self:
         """Return a copy whose `assignments` go on with traits, advice and customers' columns."""
         homes = self.assignments.hstack(self.traits.select(TRAIT_COLUMNS))

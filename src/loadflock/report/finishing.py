@@ -22,11 +22,13 @@ def finished(figure: Json, lang: Language) -> Json:
     """Complete a figure in place, and return it."""
     layout = figure["layout"]
     _to_larger_unit(figure, lang)
+    if layout["yaxis"].get("type") == HOURS:
+        _to_times_of_day("y", layout["yaxis"], figure["data"], _marks_on(layout, "y"))
     for name in [name for name in layout if name.startswith("xaxis")]:
         x, reference = layout[name], name.replace("axis", "")
         traces = [trace for trace in figure["data"] if trace.get("xaxis", "x") == reference]
         if x.get("type") == HOURS:
-            _to_times_of_day(x, traces, _marks_on(layout, reference))
+            _to_times_of_day("x", x, traces, _marks_on(layout, reference))
         elif x.get("type") == "date":
             _format_dates(x, traces)
         for trace in traces:
@@ -67,19 +69,19 @@ def _times(hours: Any) -> Any:
     return np.datetime_as_string(_ANY_DAY + seconds).tolist()
 
 
-def _to_times_of_day(x: Json, traces: list[Json], marks: list[Json]) -> None:
+def _to_times_of_day(name: str, axis: Json, traces: list[Json], marks: list[Json]) -> None:
     """Make hours into times of one day: only on an axis of dates can Plotly tick the minutes."""
-    x |= {"type": "date", "range": _times(x["range"]), "hoverformat": "%H:%M"}
-    x["tickformatstops"] = [_stop(None, _HOUR_MS - 1, "%H:%M")]
+    axis |= {"type": "date", "range": _times(axis["range"]), "hoverformat": "%H:%M"}
+    axis["tickformatstops"] = [_stop(None, _HOUR_MS - 1, "%H:%M")]
     for trace in traces:
-        hours, n = np.array(trace["x"], float), len(trace["x"])
+        hours, n = np.array(trace[name], float), len(trace[name])
         # A slot is drawn at its middle, and named by its start, as the findings name it.
         if n > 1 and np.allclose(hours, slot_hours(n), atol=1e-3):
             hours = np.arange(n) * 24 / n
-            trace |= {"xperiod": _DAY_MS / n, "xperiodalignment": "middle"}
-        trace["x"] = _times(hours)
+            trace |= {f"{name}period": _DAY_MS / n, f"{name}periodalignment": "middle"}
+        trace[name] = _times(hours)
     for mark in marks:
-        mark |= {key: _times(mark[key]) for key in ("x", "x0", "x1") if key in mark}
+        mark |= {key: _times(mark[key]) for key in (name, f"{name}0", f"{name}1") if key in mark}
 
 
 def _stop(shortest_ms: int | None, longest_ms: int | None, label: str) -> Json:

@@ -13,7 +13,7 @@ TEMPLATE = json.loads(asset("theme.json"))
 # Okabe and Ito's colour-blind-safe set, less its faint yellow, continued from Paul Tol's muted set.
 PALETTE = TEMPLATE["layout"]["colorway"]
 FONT, INK = TEMPLATE["layout"]["font"]["family"], TEMPLATE["layout"]["font"]["color"]
-GREY = "#8A96A3"
+GREY, PALE = "#8A96A3", "#C5CDD6"
 BETTER, WORSE = "#0072B2", "#D55E00"
 SEQUENTIAL = [[0, "#FFFFFF"], [1, "#56A5D8"]]
 DIVERGING = [[0, "#56A5D8"], [0.5, "#FFFFFF"], [1, "#EE9550"]]

@@ -22,6 +22,24 @@ def is_reportable(size: Any) -> Any:
     return size >= MIN_GROUP_SIZE
 
 
+def is_small(size: Any) -> Any:
+    """Tell whether a group has members, but too few to be shown."""
+    return (size > 0) & (size < MIN_GROUP_SIZE)
+
+
+def concealed(sizes: Indices) -> Mask:
+    """Pick the small parts of a whole, and the next smallest if subtraction would reveal them."""
+    hidden, rest = is_small(sizes), np.where(is_reportable(sizes), sizes, np.inf)
+    if is_small(sizes[hidden].sum()):
+        hidden[rest.argmin()] = True
+    return hidden
+
+
+def blanked(values: Floats, homes: Any) -> Floats:
+    """Put NaN where figures rest on few `homes`, whose axes are the first ones of `values`."""
+    return np.where(is_small(homes).T, np.nan, values.T).T
+
+
 def fold_rare(counts: Indices, names: list[str], most: int) -> tuple[Any, list[Phrase]]:
     """Keep the `most` commonest reportable columns of counts, and add up the rest as "Other"."""
     totals = counts.sum(axis=0)

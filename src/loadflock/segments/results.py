@@ -16,7 +16,7 @@ from loadflock.language.plain import as_json, with_words
 from loadflock.language.results import Result
 from loadflock.segments.features import Feature
 from loadflock.segments.model import SegmentModel
-from loadflock.segments.privacy import BySegment, is_reportable, withheld
+from loadflock.segments.privacy import BySegment, is_small, withheld
 
 phrase = phrases_of("segments")
 KReason = Literal["gaps", "links", "elbow", "silhouette", "continuum", "previous", "only", "fewest"]
@@ -266,7 +266,7 @@ class Segmentation(Result):
 
     def for_management(self) -> Self:
         """Return a copy in which a small segment has only its name and size."""
-        small = np.array([each.size > 0 and not is_reportable(each.size) for each in self.segments])
+        small = is_small(np.array([each.size for each in self.segments]))
         return withheld(self, small) if small.any() else self
 
     def summary(self, lang: Language = "en") -> dict[str, Any]:

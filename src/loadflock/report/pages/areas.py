@@ -204,7 +204,8 @@ def _overview(result: AreaAssessment, shown: pl.DataFrame) -> Chart:
     values = areas.select(pl.max_horizontal("loading", "reverse_loading"))[:, 0]
     values, spec = (values, ".0%") if len(rated) else (areas["peak_kw"], ",.4~r")
     colours = [_COLOURS.get(status, GREY) for status in areas["status"]]
-    label = {"texttemplate": f"%{{x:{spec}}}", "textposition": "inside", "hoverinfo": "skip"}
+    texts = [number(each, ".0%" if len(rated) else "") for each in values]
+    label = {"text": texts, "textposition": "inside", "hoverinfo": "skip"}
     trace = bars(values, range(len(areas)), "", colours, orientation="h", **label)
     limits = (result.heavy_from, result.overloaded_from) if len(rated) else ()
     layout = {"shapes": [charts.marker_line(x=limit.loading) for limit in limits]}

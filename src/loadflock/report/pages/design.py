@@ -24,6 +24,7 @@ from loadflock.report.pages.billing.money import (
 from loadflock.report.pages.billing.prices import price_table
 from loadflock.report.pages.planning import homes, method_list, remarks, subtitle
 from loadflock.report.theme import GREY, INK
+from loadflock.segments.privacy import is_reportable
 
 make, phrase = Blocks("design"), phrases_of("design")
 _TARIFF_FILES = [file_name(number) for number in range(1, MAX_DESIGNS + 1)]
@@ -124,7 +125,7 @@ def _findings(result: TariffDesign) -> Iterator[Phrase]:
     yield _on_best(result, result.comparison, rows[0])
     less = rows[0]["winners_after_shifting"] / result.homes
     yield phrase("found_losers", share=rows[0]["hard_hit_share"], over=_hard_hit(result), less=less)
-    if result.protected_homes:
+    if is_reportable(result.protected_homes):
         facts = {
             "share": rows[0]["protected_hard_hit_share"],
             "change": rows[0]["protected_change_share"],
@@ -149,7 +150,7 @@ def _on_nothing(result: TariffDesign) -> Phrase:
     return phrase(
         "found_none",
         over=_hard_hit(result),
-        protected=protected if result.protected_homes else "",
+        protected=protected if is_reportable(result.protected_homes) else "",
         **facts,
     )
 
@@ -230,7 +231,7 @@ def _proposals(result: TariffDesign, comparison: TariffComparison) -> Table:
         ("hit", rows["hard_hit_share"], ".1%"),
         ("hit_after", rows["hard_hit_share_after_shifting"], ".1%"),
     ]
-    if result.protected_homes:
+    if is_reportable(result.protected_homes):
         columns.append(("hit_protected", rows["protected_hard_hit_share"], ".1%"))
     colours = [tariff.plan_colour(index) for index in rows["plan"]]
     return make.table("proposals", [*columns, ("file", rows["file"])], colours=colours)

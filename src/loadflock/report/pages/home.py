@@ -242,7 +242,7 @@ def _every_reading(home: HomeDescription) -> Block:
         "zmax": np.nanquantile(home.load_kw, 0.995) or 1,
         "colorscale": _HEAT,
         "colorbar": {"title": {"text": "kW"}, "thickness": 12},
-        "hovertemplate": "%{x}: %{z} kW<extra></extra>",
+        "hovertemplate": "%{x} %{y}<br>%{z} kW<extra></extra>",
     }
     axes = charts.date_axis(showgrid=False), charts.hour_axis(showgrid=False)
     return make.chart("every_reading", [trace], *axes, {"plot_bgcolor": _NO_READING})

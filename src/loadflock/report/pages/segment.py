@@ -200,7 +200,7 @@ def _page(result: HouseholdSegmentation) -> Page:
             system=[load.peak_day(result), load.daily_energy(result)] if has_load else [],
             features=features.feature_blocks(result),
             separation=features.separation_blocks(result),
-            make_up=features.make_up_blocks(result),
+            make_up=features.make_up_blocks(result, shown_elsewhere="area"),
             quality=method.quality_blocks(result, _books(result)),
             choice=method.choice_blocks(result),
             method=[*method.fit_blocks(result, _feature_settings(result)), _with_weather(result)],

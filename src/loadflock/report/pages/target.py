@@ -17,7 +17,7 @@ from loadflock.report.page import Block, Blocks, KeyFigure, Note, Page, Row, Tab
 from loadflock.report.pages import planning
 from loadflock.report.pages.planning import homes
 from loadflock.report.theme import GREY, INK, colour
-from loadflock.segments.privacy import is_reportable
+from loadflock.segments.privacy import is_reportable, is_small
 
 make, phrase = Blocks("target"), phrases_of("target")
 FILES = (
@@ -187,16 +187,20 @@ def _on_check(check: LaterCheck) -> Phrase:
     return phrase("found_check", homes=homes(check.top_homes), verdict=verdict, **kw, **shares)
 
 
+def _from_several(totals: pl.DataFrame, count: str = "homes") -> pl.DataFrame:
+    """Drop the running totals of the first few homes, which would give the largest one's kW."""
+    return totals.filter(~is_small(pl.col(count)) | (pl.col(count) == pl.max(count)))
+
+
 def _supply_chart(result: Targets) -> Chart:
     if result.by == "area":
-        curve = line(
-            result.supply["enrolled"], result.supply["cumulative_kw"], "", colour(1), width=3
-        )
+        supply = _from_several(result.supply, "enrolled")
+        curve = line(supply["enrolled"], supply["cumulative_kw"], "", colour(1), width=3)
         x = _enrolled_axis(len(result.coded_homes))
         y = axis("kW", ",", rangemode="tozero")
         return make.chart("cumulative_potential", [curve], x, y)
-    names = "homes", "promised_kw", "low_kw", "high_kw"
-    count, promised, low, high = (np.r_[0, result.calls[name]] for name in names)
+    names, calls = ("homes", "promised_kw", "low_kw", "high_kw"), _from_several(result.calls)
+    count, promised, low, high = (np.r_[0, calls[name]] for name in names)
     traces = charts.band(count, low, high, phrase("range"), colour(1)) if (low < high).any() else []
     traces.append(line(count, promised, phrase("promised"), colour(1), width=3))
     target = result.target_kw
@@ -213,7 +217,7 @@ def _calls(result: Targets) -> Table | None:
     counts = result.calls["homes"].to_numpy()
     wanted = np.r_[np.multiply(_CALL_SHARES, counts[-1]), result.selected_homes]
     rows = result.calls[np.unique(np.searchsorted(counts, wanted).clip(max=len(counts) - 1))]
-    rows = rows.filter(is_reportable(pl.col("homes")) | (pl.col("homes") == counts[-1]))
+    rows = _from_several(rows)
     columns: list[Any] = [("called", rows["homes"], ",")]
     others = ("low_kw", "expected_kw", "high_kw")
     names = [name for name in others if not rows[name].equals(rows["promised_kw"])]
@@ -232,7 +236,8 @@ def _appliance_rows(result: Targets) -> pl.DataFrame:
     for appliance in SWITCHABLE:
         kw = pl.col(f"{appliance}_peak_kw")
         own = result.coded_homes.filter(kw > 0)
-        sums = {"homes": pl.len(), "kw": kw.sum(), "selected_kw": kw.filter("selected").sum()}
+        selected_kw = pl.when(~is_small(pl.sum("selected"))).then(kw.filter("selected").sum())
+        sums = {"homes": pl.len(), "kw": kw.sum(), "selected_kw": selected_kw}
         rows.append(own.select(appliance=pl.lit(appliance), **sums))
     return pl.concat(rows).filter(is_reportable(pl.col("homes"))).sort("kw", descending=True)
 
@@ -261,6 +266,8 @@ def _enrolled_axis(n_homes: int) -> dict[str, Any]:
 
 def _potential_table(result: Targets, name: str, first: Any, frame: Any, **facts: Any) -> Table:
     frame = frame.with_columns(share=pl.col("potential_kw") / (result.potential_kw or 1))
+    is_many = ~is_small(pl.col("selected_homes"))
+    frame = frame.with_columns(pl.when(is_many).then("promised_kw").alias("promised_kw"))
     specs = _SPECS | (_SELECTED_SPECS if result.target_kw else {})
     columns = [(column, frame[column], spec) for column, spec in specs.items() if column in frame]
     return make.table(name, [first, *columns], **facts)
@@ -270,9 +277,10 @@ def _who(result: Targets) -> list[Block]:
     (names, colours) = planning.by_segment(result)
     frame = result.coded_by_segment
     segments = _potential_table(result, "who", ("planning.segment", names), frame, colours=colours)
-    reasons = ("pattern", [REASONS[code] for code in result.coded_by_reason["reason"]])
-    patterns = _potential_table(result, "reason", reasons, result.coded_by_reason)
-    return [segments if names else None, patterns]
+    common = result.coded_by_reason.filter(is_reportable(pl.col("homes")))
+    reasons = ("pattern", [REASONS[code] for code in common["reason"]])
+    patterns = _potential_table(result, "reason", reasons, common)
+    return [segments if names else None, patterns if len(common) else None]
 
 
 def _areas(result: Targets, areas: pl.DataFrame) -> Table:
@@ -292,10 +300,10 @@ def _when(result: Targets) -> Row:
 
 
 def _check(check: LaterCheck) -> list[Block]:
-    enrolled = check.curves["enrolled"]
+    totals = _from_several(check.curves, "enrolled")
     names = {n: phrase(f"by_{n}") for n in _CURVES}
     curves = [
-        line(enrolled, check.curves[name], names[name], shade, dash=dash, width=width)
+        line(totals["enrolled"], totals[name], names[name], shade, dash=dash, width=width)
         for name, (shade, dash, width) in _CURVES.items()
     ]
     x, y = _enrolled_axis(check.homes), axis("", ".0%", range=[0, 1.02])

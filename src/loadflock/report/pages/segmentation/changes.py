@@ -9,7 +9,7 @@ from loadflock.report import charts
 from loadflock.report.charts import Chart, Trace, axis, bars, row_axis
 from loadflock.report.page import Block, KeyFigures, Note, Row
 from loadflock.report.pages.segmentation.cards import colour, label, make, phrase
-from loadflock.report.theme import GREY
+from loadflock.report.theme import GREY, PALE
 from loadflock.segments.results import Drift, Migration, Segmentation
 
 _MAX_SHIFTS = 10
@@ -37,7 +37,7 @@ def change_blocks(result: Segmentation) -> list[Block]:
 def _shares(result: Segmentation, drift: Drift) -> Chart:
     rows, now = range(len(result.segments)), [segment.share for segment in result.segments]
     style = _LABELLED | {"texttemplate": "%{x:.0%}"}
-    expected = bars(drift.expected_shares, rows, phrase("expected"), "#C5CDD6", **style)
+    expected = bars(drift.expected_shares, rows, phrase("expected"), PALE, **style)
     traces = [expected, bars(now, rows, phrase("now"), [*map(colour, result.segments)], **style)]
     x, y = axis(tickformat=".0%"), row_axis([label(segment) for segment in result.segments])
     layout = {"showlegend": False, "margin": {"r": 36}}
@@ -51,8 +51,9 @@ def _shifts(result: Segmentation, drift: Drift) -> Chart | None:
     if not names:
         return None
     shifts = np.array([drift.shifts[name] for name in names])
+    texts = [number(shift, "+z.2f") for shift in shifts]
     reach = max(1, 1.3 * np.abs(shifts).max())
-    trace = bars(shifts, range(len(names)), "", GREY, texttemplate="%{x:+.2f}", **_LABELLED)
+    trace = bars(shifts, range(len(names)), "", GREY, text=texts, **_LABELLED)
     x = axis(phrase("shift"), range=[-reach, reach], showgrid=True)
     y = row_axis([labels[name] for name in names])
     height = 50 + max(44 * len(result.segments), 28 * len(names))

@@ -15,18 +15,27 @@ from loadflock.report.pages.segmentation import cards
 from loadflock.report.pages.segmentation.cards import colour, label, make, phrase
 from loadflock.report.pages.segmentation.findings import on_separation
 from loadflock.report.theme import DIVERGING, GREY, faded
+from loadflock.segments.privacy import MIN_GROUP_SIZE, is_small
 from loadflock.segments.results import FeatureProfile, MakeUp, Segmentation
 from loadflock.segments.scaling import feature_of_column
 
 _MAX_ROWS, _MAX_DISTRIBUTIONS, _MAX_ATTRIBUTES = 30, 12, 12
 _CAMERA = {"eye": {"x": 1.3, "y": -1.55, "z": 0.75}, "center": {"z": -0.15}}
+_LARGE_KEYS = {"legend": {"itemsizing": "constant"}}
 _STRONG_EFFECT = 2  # standard deviations, at which a cell's colour is full
 _ASSOCIATIONS = ((0.3, "strong_link"), (0.1, "some_link"), (-np.inf, "no_link"))  # Cramér's V
 
 
-def share_matrix(shares: Floats) -> Trace:
-    """Draw a matrix of shares."""
-    return charts.matrix(shares, [[percent(share) for share in row] for row in shares])
+def share_matrix(shares: Floats, counts: Any = MIN_GROUP_SIZE) -> Trace:
+    """Draw a matrix of shares. One that stands for few members, by `counts`, only says so."""
+    few = np.broadcast_to(is_small(counts), shares.shape)
+    cells = np.where(few, f"<{MIN_GROUP_SIZE}", [[percent(each) for each in row] for row in shares])
+    return charts.matrix(np.where(few, 0, shares), cells)
+
+
+def on_few(counts: Any) -> Text:
+    """Explain the mark of a cell with few members, if there is one."""
+    return phrase("few_in_cell", least=MIN_GROUP_SIZE) if is_small(counts).any() else ""
 
 
 def feature_blocks(result: Segmentation) -> list[Block]:
@@ -186,7 +195,7 @@ def _scatter_2d(result: Segmentation) -> Chart:
     shares = result.scatter.explained
     which = phrase("widest_axes" if shares[:2].min() >= shares[2:].sum() else "clearest_axes")
     facts: Any = {"height": 460, "count": len(result.scatter.points), "axes": which}
-    return make.chart("scatter_2d", _clouds(result, 2), x, y, **facts)
+    return make.chart("scatter_2d", _clouds(result, 2), x, y, _LARGE_KEYS, **facts)
 
 
 def _scatter_3d(result: Segmentation) -> Chart:
@@ -214,19 +223,21 @@ def _memberships(result: Segmentation) -> Row:
     return Row([certainty, overlap])
 
 
-def make_up_blocks(result: Segmentation) -> list[Block]:
+def make_up_blocks(result: Segmentation, shown_elsewhere: str = "") -> list[Block]:
     """Return a chart of the segments by each customer attribute."""
-    return [_make_up(result, each) for each in result.make_up[:_MAX_ATTRIBUTES]]
+    others = [each for each in result.make_up if each.attribute != shown_elsewhere]
+    return [_make_up(result, each) for each in others[:_MAX_ATTRIBUTES]]
 
 
 def _make_up(result: Segmentation, make_up: MakeUp) -> Chart:
     names: list[Text] = [*map(label, result.segments), phrase("everyone")]
-    shares = row_shares(np.vstack([make_up.counts, np.nansum(make_up.counts, axis=0)]))
+    counts = np.vstack([make_up.counts, np.nansum(make_up.counts, axis=0)])
     strength = np.nan_to_num(make_up.association)
     link = next(name for least, name in _ASSOCIATIONS if strength >= least)
     attribute = Verbatim(make_up.attribute, Headings("all").of(make_up.attribute))
     facts = {"attribute": attribute, "link": phrase(link), "association": strength}
-    trace = share_matrix(shares) | {"zmax": np.nanmax(shares, initial=0.1)}
+    facts["few"], trace = on_few(counts), share_matrix(row_shares(counts), counts)
+    trace["zmax"] = np.nanmax(trace["z"], initial=0.1)
     axes = charts.column_axis(make_up.categories), row_axis(names)
     key = f"make_up_{make_up.attribute}"
     return make.chart("make_up", [trace], *axes, key=key, height=50 + 30 * len(names), **facts)

@@ -14,11 +14,10 @@ from loadflock.report.charts import Axis, Chart, Trace, axis, bars, line
 from loadflock.report.page import Block, Row
 from loadflock.report.pages.segmentation import cards
 from loadflock.report.pages.segmentation.cards import card_chart, colour, label, make, phrase
-from loadflock.report.theme import GREY, INK, faded
+from loadflock.report.theme import GREY, INK, PALE, faded
 
 _GRID_COLUMNS = 4
 _CELL_HOURS, _CELL_HEIGHT = 28, 1.55  # a day and the tallest curve, each with a gap after it
-_OTHERS = "#C5CDD6"
 _ABOVE_PANEL = {"xref": "paper", "yref": "paper", "xanchor": "center", "yanchor": "bottom"}
 _SMALL_FONT = {"size": 10, "color": "#52606D"}
 _PEAK_LABELS: Trace = {"mode": "text", "textposition": "top right", "textfont": _SMALL_FONT}
@@ -83,9 +82,10 @@ def peak_day(result: HouseholdSegmentation) -> Chart:
     load = result.load
     hours = charts.slot_hours(load.slots_per_day)
     layers = _lines(result, hours, load.peak.load_kw, width=0.5, stackgroup="load")
+    layers = [layer for layer in layers if np.isfinite(layer["y"]).any()]
     if (others_kw := load.peak.others_kw) is not None:
         others = phrase("planning.no_segment")
-        layers.append(line(hours, others_kw, others, _OTHERS, width=0.5, stackgroup="load"))
+        layers.append(line(hours, others_kw, others, PALE, width=0.5, stackgroup="load"))
     for layer in layers:
         layer["fillcolor"] = faded(layer["line"]["color"], 0.85)
     text = phrase("peak_marker", kw=load.peak.kw)
@@ -110,9 +110,11 @@ def card_charts(result: HouseholdSegmentation, index: int) -> list[Block]:
     else:
         year = line(load.dates, load.daily_kwh[index], "", colour(segment), width=1.5)
         context = card_chart(segment, "daily_energy", [year], charts.date_axis(), y)
+    if load.curves and np.isnan(load.curves[0].mean_kw[index]).all():
+        return [context]
     if load.curves:
         return [_seasons(result, index), Row([_real_homes(result, index), context])]
-    if load.resolution == "monthly":
+    if np.isnan(load.weekday_kwh[index]).all():
         return [context]
     days = [phrase(f"weekday_{day}") for day in range(7)]
     week = bars(days, load.weekday_kwh[index], "", colour(segment))
@@ -127,7 +129,7 @@ def _seasons(result: HouseholdSegmentation, index: int) -> Chart:
     layout: dict[str, Any] = {
         "annotations": [],
         "margin": {"t": 22, "r": 0, "l": 52},
-        "legend": {"y": -0.16, "yanchor": "top", "traceorder": "normal", "itemsizing": "trace"},
+        "legend": {"y": -0.16, "yanchor": "top", "traceorder": "normal"},
     }
     traces: list[Trace] = []
     for panel, season in enumerate(seasons):
@@ -168,7 +170,7 @@ def _each_in_legend_once(traces: list[Trace]) -> list[Trace]:
 def _real_homes(result: HouseholdSegmentation, index: int) -> Chart | None:
     """Draw a grid of small curves on one pair of axes, which is far faster than panels."""
     segment, homes_kw = result.segments[index], result.load.example_kw[index]
-    if not len(homes_kw):
+    if len(homes_kw) < 2:
         return None
     peaks_kw = np.nanmax(homes_kw, axis=1, initial=0)
     rows, columns = np.divmod(np.arange(len(homes_kw)), _GRID_COLUMNS)
@@ -203,7 +205,7 @@ def _grid_hours() -> Axis:
 def _temperature(result: HouseholdSegmentation, index: int, response: TemperatureResponse) -> Chart:
     own, degrees, kwh = result.segments[index], response.temperature_c, response.daily_kwh
     others = [(place, each) for place, each in cards.shown(result) if place != index]
-    traces = [line(degrees, kwh[place], label(each), _OTHERS, width=1.2) for place, each in others]
+    traces = [line(degrees, kwh[place], label(each), PALE, width=1.2) for place, each in others]
     traces.append(line(degrees, kwh[index], label(own), colour(own), mode="lines+markers"))
     # A much larger segment must not flatten this one's curve.
     highest_kwh = np.nanmax(kwh, axis=1, initial=0)

@@ -6,18 +6,19 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from loadflock.arrays import Floats, ratio, row_shares
+from loadflock.arrays import Floats, ratio
 from loadflock.households.groups import TraitTotals
 from loadflock.households.recipe import recipe_of
 from loadflock.households.results import HouseholdSegmentation
 from loadflock.language import Phrase, Text, phrases_of
 from loadflock.report import charts
-from loadflock.report.charts import Chart, axis, bars, row_axis
+from loadflock.report.charts import Chart, Trace, axis, bars, row_axis
 from loadflock.report.page import Block, Blocks, Table
 from loadflock.report.pages.segmentation import cards
 from loadflock.report.pages.segmentation.cards import colour, label
-from loadflock.report.pages.segmentation.features import share_matrix
-from loadflock.segments.privacy import MIN_GROUP_SIZE, is_reportable
+from loadflock.report.pages.segmentation.features import on_few, share_matrix
+from loadflock.report.theme import PALE
+from loadflock.segments.privacy import MIN_GROUP_SIZE, blanked, concealed, is_reportable, is_small
 
 make, phrase = Blocks("trait_report"), phrases_of("trait_report")
 _MAX_AREAS = 20
@@ -49,7 +50,8 @@ def on_traits(result: HouseholdSegmentation) -> Iterator[Phrase]:
 
 def in_segment(result: HouseholdSegmentation, index: int) -> Phrase | None:
     """List the traits that a twentieth or more of a segment's homes have, for its card."""
-    shares = [(each.segment_share[index], _name(each)) for each in _shown(result)]
+    held = [each for each in _shown(result) if is_reportable(each.segment_homes[index])]
+    shares = [(each.segment_share[index], _name(each)) for each in held]
     common = sorted((each for each in shares if each[0] >= 0.05), key=lambda each: -each[0])
     parts = [phrase("share", trait=name, share=share) for share, name in common]
     return phrase("in_segment", parts=parts) if parts else None
@@ -76,7 +78,7 @@ def _table(result: HouseholdSegmentation) -> Table:
         phrase("few", least=MIN_GROUP_SIZE),
     )
     homes, kwh, peak_kw, n_told = np.array([(e.homes, e.kwh, e.peak_kw, e.told) for e in told]).T
-    is_few = (homes > 0) & ~is_reportable(homes)
+    is_few = is_small(homes)
     homes, kwh, peak_kw = np.where(is_few, np.nan, [homes, kwh, peak_kw])
     columns = [
         ("trait", map(_name, told)),
@@ -91,49 +93,61 @@ def _table(result: HouseholdSegmentation) -> Table:
     return make.table("traits", columns)
 
 
-def _matrix(name: str, shown: list[TraitTotals], shares: Floats, rows: list[Text]) -> Chart:
+def _matrix(
+    name: str, shown: list[TraitTotals], shares: Floats, homes: Floats, rows: list[Text]
+) -> Chart:
     x = charts.column_axis([*map(_name, shown)], room=_HEADING_LETTERS * len(shown))
-    return make.chart(name, [share_matrix(shares)], x, row_axis(rows), height=75 + 28 * len(rows))
+    facts: Any = {"height": 75 + 28 * len(rows), "few": on_few(homes)}
+    return make.chart(name, [share_matrix(shares, homes)], x, row_axis(rows), **facts)
 
 
 def _by_segment(result: HouseholdSegmentation) -> Chart:
     shown = _shown(result)
     shares = np.column_stack([np.r_[each.segment_share, each.homes / each.told] for each in shown])
+    homes = np.column_stack([np.r_[each.segment_homes[:-1], each.homes] for each in shown])
     names: list[Text] = [*map(label, result.segments), Phrase("segment_report.everyone")]
-    return _matrix("by_segment", shown, shares, names)
+    # A small segment's row stays blank, even where none of its homes has the trait.
+    return _matrix("by_segment", shown, shares, np.where(np.isnan(shares), 0, homes), names)
+
+
+def _stack(result: HouseholdSegmentation, parts: Floats, wholes: Any) -> list[Trace]:
+    """Draw bars of (rows, segments) `parts`, and in grey what else makes up each row's whole."""
+    rows, shown = range(len(parts)), cards.shown(result)
+    traces = [bars(parts[:, i], rows, label(s), colour(s), orientation="h") for i, s in shown]
+    rest = np.round(wholes - np.nansum(parts[:, [i for i, _ in shown]], axis=1), 6)
+    if rest.any():
+        traces.append(bars(rest, rows, phrase("other_homes"), PALE, orientation="h"))
+    return traces
 
 
 def _at_peak(result: HouseholdSegmentation) -> Chart | None:
     shown = [each for each in _shown(result) if each.peak_kw]
     if not shown:
         return None
-    traces = [
-        bars(
-            np.array([each.segment_peak_kw[index] for each in shown]),
-            range(len(shown)),
-            label(segment),
-            colour(segment),
-            orientation="h",
-        )
-        for index, segment in cards.shown(result)
-    ]
+    kw = [np.where(concealed(e.segment_homes)[:-1], np.nan, e.segment_peak_kw) for e in shown]
+    traces = _stack(result, np.array(kw), [each.peak_kw for each in shown])
     x, y = axis(phrase("peak_kw"), showgrid=True), row_axis([*map(_name, shown)])
     layout = charts.STACKED | {"barmode": "relative"}
-    return make.chart("at_peak", traces, x, y, layout, height=110 + 34 * len(shown))
+    facts: Any = {"height": 110 + 34 * len(shown), "least": MIN_GROUP_SIZE}
+    return make.chart("at_peak", traces, x, y, layout, **facts)
 
 
 def area_blocks(result: HouseholdSegmentation) -> list[Block]:
     """Return the areas that weigh most on the system peak, with their segments and traits."""
     if result.areas is None:
         return []
-    reportable = result.areas.filter(is_reportable(pl.col("homes")))
+    # An area may list many homes of which few were read.
+    reportable = result.areas.filter(is_reportable(pl.sum_horizontal(r"^segment_\d+$")))
     areas = reportable.sort("system_peak_kw", descending=True, maintain_order=True).head(_MAX_AREAS)
     if areas.is_empty():
         return []
     blocks: list[Block] = [_area_table(result, areas, len(result.areas)), _mix(result, areas)]
     if shown := _shown(result):
-        shares = areas.select(f"{each.trait}_share" for each in shown).to_numpy().astype(float)
-        blocks.append(_matrix("area_traits", shown, shares, areas["area"].to_list()))
+        shares, homes = (
+            areas.select(f"{each.trait}_{figure}" for each in shown).to_numpy().astype(float)
+            for figure in ("share", "homes")
+        )
+        blocks.append(_matrix("area_traits", shown, shares, homes, areas["area"].to_list()))
     return blocks
 
 
@@ -152,9 +166,7 @@ def _area_table(result: HouseholdSegmentation, areas: pl.DataFrame, total: int) 
 
 def _mix(result: HouseholdSegmentation, areas: pl.DataFrame) -> Chart:
     counts = areas.select(f"segment_{each.number}" for each in result.segments).to_numpy()
-    traces = [
-        bars(shares, range(len(areas)), label(segment), colour(segment), orientation="h")
-        for segment, shares in zip(result.segments, row_shares(counts).T, strict=True)
-    ]
+    traces = _stack(result, blanked(counts / areas.select("homes").to_numpy(), counts), 1)
     axes = axis(tickformat=".0%", range=[0, 1]), row_axis(areas["area"].to_list())
-    return make.chart("area_segments", traces, *axes, charts.STACKED, height=100 + 24 * len(areas))
+    facts: Any = {"height": 100 + 24 * len(areas), "least": MIN_GROUP_SIZE}
+    return make.chart("area_segments", traces, *axes, charts.STACKED, **facts)
