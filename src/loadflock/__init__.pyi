@@ -51,6 +51,7 @@ from .planning.events.listing import read_events as read_events
 from .planning.events.results import Evaluation as Evaluation
 from .planning.forecasts.api import forecast as forecast
 from .planning.forecasts.results import Forecast as Forecast
+from .planning.forecasts.results import MonthsForecast as MonthsForecast
 from .planning.targets.api import rank_targets as rank_targets
 from .planning.targets.results import Targets as Targets
 from .planning.tariffs.api import compare_tariffs as compare_tariffs

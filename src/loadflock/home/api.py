@@ -21,9 +21,8 @@ from loadflock.meters.days import DayTable
 from loadflock.meters.features.support import checked_weather
 from loadflock.meters.sources import takes_store
 from loadflock.meters.traits.api import measure_traits, survey
-from loadflock.planning.tariffs.billing import MonthlyUse, Usage
 from loadflock.planning.tariffs.currents import as_list
-from loadflock.planning.tariffs.market import lay
+from loadflock.planning.tariffs.metering import bill_homes
 from loadflock.planning.tariffs.tariff import Tariff, TariffSource, load_tariff
 from loadflock.segments.model import ModelSource, load_model
 from loadflock.tables.parsing.cells import loose_ids
@@ -196,14 +195,12 @@ def _bills(
     bills = []
     for tariff in tariffs:
         try:
-            rates = lay(tariff, own, country)
-            use = MonthlyUse.of(Usage.of(own.buckets[0](), own.first_date, rates.months), rates)
+            billing = bill_homes(
+                replace(own, origin=None), [tariff], country=country, keeps_months=True
+            )
         except InputError as error:
             warn(remark := phrase("not_billed", cause=error.message))
             remarks.append(remark)
         else:
-            amounts = use.parts(by_month=True)[0].sum(axis=1).round(6)
-            bills.append(
-                (tariff, pl.Series(np.where(use.days[0] > 0, amounts, np.nan)).fill_nan(None))
-            )
+            bills.append((tariff, pl.Series(billing.ledger.monthly[0].round(6)).fill_nan(None)))
     return bills

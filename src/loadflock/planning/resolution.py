@@ -1,10 +1,13 @@
 """Which homes have curves, daily totals or only bills, and what a job that needs more says."""
 
+from dataclasses import replace
+
 from loadflock.arrays import Mask
 from loadflock.errors import InputError
 from loadflock.language import Phrase, in_a_row, phrases_of
 from loadflock.language.status import Status
 from loadflock.meters.days import MINUTES_PER_DAY, DayTable
+from loadflock.meters.views import View
 
 phrase = phrases_of("planning")
 
@@ -29,11 +32,21 @@ def has_bills(days: DayTable) -> bool:
 
 def with_bills(days: DayTable) -> DayTable:
     """Return a table that has rows for the bills as well."""
-    return days.daily() if has_bills(days) else days
+    return days.daily() if has_bills(days) and days.origin else days
+
+
+def measured_days(days: DayTable) -> DayTable:
+    """Return the table in which no bill is spread over days."""
+    view = days.origin
+    if isinstance(view, View) and view.spreads_periods:
+        return replace(view, spreads_periods=False).table()
+    return days
 
 
 def refuse_as_too_coarse(days: DayTable, need: Phrase) -> InputError:
     """Return an error that says what a job needs, and how to run it on any homes that have that."""
+    if is_monthly(days).any() and is_coarse(days).all():
+        need = phrase("needs_curves")
     with_curves = days.meters.filter(~is_coarse(days))["interval_minutes"].count()
     if days.slots_per_day > 1 or not with_curves:
         return InputError(need)

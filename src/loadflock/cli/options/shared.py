@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from typer import Option
 
@@ -37,7 +37,8 @@ class Output:
         from loadflock.report.page import MODEL
         from loadflock.tables.writing.output import check_outputs
 
-        kind = inspect.signature(job, eval_str=True).return_annotation
+        returned = inspect.signature(job, eval_str=True).return_annotation
+        kind, *_ = get_args(returned) or (returned,)  # a job's results all have one report
         names = [name for name in kind.report().output_names if name != MODEL or not has_model]
         check_outputs(self.out, names, [Path(path) for path in inputs if path])
 

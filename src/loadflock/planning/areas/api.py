@@ -34,6 +34,7 @@ from loadflock.planning.areas.results import AreaAssessment
 from loadflock.planning.fleet import Fleet, tally
 from loadflock.planning.forecasts.history import MAX_HORIZON
 from loadflock.planning.groups import OUTSIDE, Grouping, PlanningSettings
+from loadflock.planning.resolution import refuse_as_too_coarse
 from loadflock.segments.model import ModelSource
 from loadflock.tables.table import quoted
 
@@ -198,7 +199,7 @@ def assess_areas(
 def _areas(days: DayTable) -> Grouping:
     if days.slots_per_day < 24:
         why = "from_daily_totals" if days.slots_per_day == 1 else "from_coarse_data"
-        raise InputError(phrase(why, minutes=days.interval_minutes))
+        raise refuse_as_too_coarse(days, phrase(why, minutes=days.interval_minutes))
     if days.customers is None:
         raise InputError(phrase("areas_needed"))
     if (areas := groups.areas(days)) is None:

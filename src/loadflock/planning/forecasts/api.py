@@ -8,7 +8,8 @@ import polars as pl
 from pydantic import Field, field_validator
 
 from loadflock import progress
-from loadflock.errors import InputError, warn
+from loadflock.errors import InputError, TooLittleData, warn
+from loadflock.households.features import Source
 from loadflock.language import Phrase, phrases_of
 from loadflock.meters.calendar import Dates
 from loadflock.meters.days import DayTable
@@ -16,9 +17,11 @@ from loadflock.meters.sources import takes_store
 from loadflock.planning import groups
 from loadflock.planning.fleet import SILENT_DAYS
 from loadflock.planning.forecasts.backtest import clear_winner
+from loadflock.planning.forecasts.billed import HomeMonths
 from loadflock.planning.forecasts.daily import SeriesForecast
 from loadflock.planning.forecasts.history import (
     MAX_HORIZON,
+    MIN_DAYS,
     History,
     check_training_days,
     make_context,
@@ -30,11 +33,13 @@ from loadflock.planning.forecasts.monthly import MIN_MONTHS, YEAR, forecast_mont
 from loadflock.planning.forecasts.results import (
     Backtest,
     Forecast,
+    MonthsForecast,
     Verdict,
     rounded_frame,
 )
 from loadflock.planning.groups import Grouping, PlanningSettings
-from loadflock.segments.model import ModelSource
+from loadflock.planning.resolution import is_monthly, measured_days
+from loadflock.segments.model import ModelSource, SegmentModel
 from loadflock.settings import AnyCase
 
 phrase = phrases_of("forecast")
@@ -81,13 +86,13 @@ def forecast(
     device: str = "cpu",
     country: str | None = None,
     hemisphere: str | None = None,
-) -> Forecast:
+) -> Forecast | MonthsForecast:
     """Forecast the days ahead for the total, each segment and each area, and the months ahead.
 
     Parameters
     ----------
     days : DayTable
-        The result of `read_meters`. It needs at least 21 complete days.
+        The result of `read_meters`. It needs 21 complete days, or 11 months of bills.
     weather : path or DataFrame, optional
         Temperatures, as `read_weather` takes or returns them. Days past the readings serve as the
         weather forecast, and typical weather stands in for the others.
@@ -120,8 +125,9 @@ def forecast(
 
     Returns
     -------
-    Forecast
-        The days ahead in `total`, their `curve`, the `monthly` forecast, and the backtests.
+    Forecast or MonthsForecast
+        The days ahead in `total`, their `curve`, the `monthly` forecast, and the backtests. From
+        monthly bills alone, a `MonthsForecast`.
 
     Examples
     --------
@@ -132,6 +138,76 @@ def forecast(
     """
     options, source, model = ForecastSettings.for_job(locals())
     areas = _areas(days)
+    if not is_monthly(days).any():
+        return _forecast_days(source, model, areas, options)
+    # A table from `daily()` has rows for the bills, which must not pass for measured days.
+    source = replace(source, days=measured_days(days))
+    try:
+        of_days = _forecast_days(source, model, areas, options) if source.days.buckets else None
+    except TooLittleData:
+        of_days = None
+    try:
+        of_months = _forecast_bills(source, model, areas, options, by_segment=of_days is None)
+    except TooLittleData:
+        if of_days is None:
+            raise
+        return replace(of_days, billed_homes=int(is_monthly(days).sum()))
+    if of_days is None:
+        return of_months
+    return replace(
+        of_days,
+        monthly=of_months.monthly,
+        billed_homes=int(is_monthly(days).sum()),
+        months_homes=of_months.homes,
+    )
+
+
+def _forecast_bills(
+    source: Source,
+    model: SegmentModel | None,
+    areas: Grouping | None,
+    options: ForecastSettings,
+    *,
+    by_segment: bool,
+) -> MonthsForecast:
+    """Forecast the months of every home, however it is read."""
+    days = source.days
+    used = HomeMonths.of(days.daily())
+    monthly = forecast_months(
+        used.total(), source.weather, options, options.months, options.interval
+    )
+    if monthly is None:
+        why = "too_few_bills" if options.months else "only_months"
+        raise TooLittleData(phrase(why, least=MIN_MONTHS, count=len(used.months), days=MIN_DAYS))
+    grouping, how_grouped = (
+        groups.segments(source, model, options)
+        if by_segment
+        else (groups.everyone(days), Phrase("planning.not_asked"))
+    )
+    monthly = used.shared_out(monthly, grouping, areas)
+    estimated = phrase("note_estimated_months", share=max(used.estimated_share, 0.0001))
+    notes = [
+        (used.estimated_share, estimated),
+        (days.books.export_kwh, Phrase("planning.import_only")),
+        (not options.country, Phrase("planning.no_country")),
+    ]
+    rows = monthly.coded_by_segment
+    return MonthsForecast(
+        monthly=monthly,
+        homes=int(used.in_service.sum()),
+        interval=options.interval,
+        coded_by_segment=grouping.keys().clear().with_columns(homes=0) if rows is None else rows,
+        groups=() if rows is None else grouping.groups,
+        segment_names=grouping.names,
+        remarks=(*(note for applies, note in notes if applies), how_grouped),
+        quality=days.findings,
+    )
+
+
+def _forecast_days(
+    source: Source, model: SegmentModel | None, areas: Grouping | None, options: ForecastSettings
+) -> Forecast:
+    days = source.days
     history = measure_history(source, days.dates, model, areas, options, options.test_days)
     check_training_days(history, source.weather)
     context = _context(history, source.weather, options)
@@ -234,7 +310,10 @@ def _remarks(
         (estimated, phrase("note_estimated", share=max(estimated, 0.0001))),
         (unknown, phrase("note_unknown", days=unknown)),
         (no_weather, weather_gaps),
-        (options.months and not has_months, phrase("note_no_months", least=MIN_MONTHS)),
+        (
+            options.months and not (has_months or is_monthly(days).any()),
+            phrase("note_no_months", least=MIN_MONTHS),
+        ),
         (days.books.export_kwh, Phrase("planning.import_only")),
         (not options.country, Phrase("planning.no_country")),
         (len(days.meters) > 1, history.note),

@@ -33,7 +33,7 @@ MIN_MONTHS = 11
 
 _COLUMNS = {"kwh": ENERGY_COLUMNS, "peak_kw": PEAK_COLUMNS}
 _MOST_MONTHS_LEARNT, _MOST_ORIGINS, _CALIBRATION_MONTHS = 120, 36, 12
-_WHOLE_MONTH = 0.8  # of its days must have a value
+WHOLE_MONTH = 0.8  # of its days must have a value
 # Prior standard deviations, in logarithms: a month's step and its noise, a year's trend, a month of
 # the year, a yearly wave, 10 C of heating or cooling, all days being off, and the festival.
 _STEP, _NOISE, _TREND, _MONTH, _WAVE = 0.01, 0.015, 0.05, 0.025, 0.08
@@ -57,7 +57,7 @@ def whole_months(days: pl.DataFrame) -> pl.DataFrame:
         pl.col("kwh").mean() * length,
         *([pl.col("peak_kw").max()] if "peak_kw" in days else []),
     ]
-    is_whole = pl.col("kwh").count() >= _WHOLE_MONTH * length
+    is_whole = pl.col("kwh").count() >= WHOLE_MONTH * length
     months = days.group_by(month=month, maintain_order=True).agg(*totals, is_whole=is_whole)
     return months.filter("is_whole").drop("is_whole")
 
@@ -75,7 +75,7 @@ class _Climate:
         months, row = np.unique(dates.astype("M8[M]"), return_inverse=True)
         mean_c = np.full((len(months), 31), np.nan)
         mean_c[row, (dates - months[row]).astype(int)] = weather["temperature_c"].to_numpy()
-        is_whole = (~np.isnan(mean_c)).sum(axis=1) >= _WHOLE_MONTH * _lengths(months)
+        is_whole = (~np.isnan(mean_c)).sum(axis=1) >= WHOLE_MONTH * month_lengths(months)
         return cls(months[is_whole], mean_c[is_whole])
 
     def before(self, month: np.datetime64) -> Self | None:
@@ -110,7 +110,8 @@ class _Climate:
         return float(np.sqrt(squares / (len(mean_c) - len(usual_c) + _DEVIATION_MONTHS)))
 
 
-def _lengths(months: Dates) -> Floats:
+def month_lengths(months: Dates) -> Floats:
+    """Return the days in each month."""
     return ((months + 1).astype("M8[D]") - months.astype("M8[D]")).astype(float)
 
 
@@ -134,7 +135,7 @@ def _calendar_terms(months: Dates, calendar: Calendar) -> Floats:
             _MONTH * np.eye(YEAR)[month_of_year(months) - 1],
             _WAVE * np.sin(angle),
             _WAVE * np.cos(angle),
-            _DAYS_OFF * np.bincount(row, types != DayType.WORKING) / _lengths(months),
+            _DAYS_OFF * np.bincount(row, types != DayType.WORKING) / month_lengths(months),
             _FESTIVAL * np.bincount(row, festival) / spread.sum(),
         ]
     )
@@ -210,7 +211,7 @@ class _Months:
             "weather": np.repeat(WEATHERS[: len(terms)], n_ahead),
         }
         for name, values in self.values.items():
-            log_days = np.log(_lengths(months)) * (name == "kwh")
+            log_days = np.log(month_lengths(months)) * (name == "kwh")
             logs = np.log1p(values[span]) - log_days
             logs[-n_ahead:] = np.nan
             fit = _Fit.of(logs, terms[0], calendar[:, -1] / _FESTIVAL)

@@ -73,6 +73,9 @@ class MonthlyForecast:
     # month, months_ahead, then actual, forecast, low, high and last_year in _kwh and in _kw.
     # Forecast with typical weather. Empty where there is no more than a year to learn from.
     backtest: pl.DataFrame = field(repr=False)
+    # From bills, a row per group and month: forecast_kwh, last_year_kwh and homes.
+    coded_by_segment: pl.DataFrame | None = field(default=None, repr=False)
+    by_area: pl.DataFrame | None = field(default=None, repr=False)
 
     def scores(self, unit: str = "kwh") -> dict[str, float]:
         """Return the errors of "forecast" and "last_year", and the "coverage", in "kwh" or "kw"."""
@@ -86,6 +89,49 @@ class MonthlyForecast:
         }
         scores["coverage"] = actual.is_between(f"low_{unit}", f"high_{unit}").mean()
         return tested.select(**scores).row(0, named=True) if len(tested) else {}
+
+
+@dataclass(frozen=True, repr=False)
+class MonthsForecast(PlanningResult):
+    """What `forecast` returns for data with too few daily readings, such as monthly bills.
+
+    Attributes
+    ----------
+    total : polars.DataFrame
+        A row per `weather` and `month` ahead: `forecast_kwh`, `low_kwh`, `high_kwh`.
+    by_segment, by_area : polars.DataFrame or None
+        A row per group and month, under typical weather: `forecast_kwh`, `last_year_kwh`, `homes`.
+    monthly : MonthlyForecast
+        With the `history`, the `backtest` and its `scores()`.
+    homes : int
+        In service in the last month.
+    quality : tuple of Finding
+        How the files were read, and what was wrong with them.
+
+    Examples
+    --------
+    >>> import loadflock, polars as pl
+    >>> months = [f"2025-{month:02}" for month in range(1, 13)]
+    >>> bills = pl.DataFrame({"id": "A", "month": months, "kWh": range(200, 320, 10)})
+    >>> str(loadflock.forecast(loadflock.read_meters(bills)).total["month"][0])
+    '2026-01-01'
+    """
+
+    kind, main_table = "forecast", "total"
+
+    monthly: MonthlyForecast
+    homes: int
+    interval: float
+
+    @property
+    def total(self) -> pl.DataFrame:
+        """A row per weather and month ahead."""
+        return self.monthly.ahead
+
+    @property
+    def by_area(self) -> pl.DataFrame | None:
+        """A row per transformer area and month ahead."""
+        return self.monthly.by_area
 
 
 @dataclass(frozen=True, repr=False)
@@ -147,6 +193,8 @@ class Forecast(PlanningResult):
     interval: float
     regressor: str
     has_weather: bool
+    billed_homes: int = 0  # known only by their bills, and so in no figure of days
+    months_homes: int | None = None  # in `monthly`, where that has those homes too
 
     @property
     def backtest(self) -> pl.DataFrame:

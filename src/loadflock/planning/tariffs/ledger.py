@@ -30,6 +30,7 @@ class Ledger:
     savings: Floats
     # (homes, plans with a minimum bill, 2, months): `energy_cost` and `energy_floor`.
     floors: Floats
+    monthly: Floats  # (homes, months): the current plan's bills, if they are kept
     load_kwh: Floats  # (dates, slots) of all homes together
     shifted_load_kwh: Floats  # (shifts, dates, slots), for each proposal's shifts in turn
 
@@ -46,7 +47,7 @@ class Ledger:
         return replace(parts[0][1], **by_home)
 
 
-_BY_HOME = [each.name for each in fields(Ledger)[:5]]
+_BY_HOME = [each.name for each in fields(Ledger)[:6]]
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,7 @@ class Biller:
     shifts: Sequence[Sequence[Shift | None]]  # of each proposal: the headline, then other ends
     # For rates by register: when each runs, and the homes to bill.
     by_register: tuple[Mask, Mask] | None = None
+    keeps_months: bool = False
 
     @classmethod
     def of(
@@ -114,6 +116,7 @@ class Biller:
             shifted=shifted,
             savings=self._by_plan(savings, cohort),
             floors=_floors(usage, uses[len(self.currents) :]),
+            monthly=self._monthly(uses, cohort),
             load_kwh=load_kwh,
             shifted_load_kwh=np.array(shifted_loads),
         )
@@ -124,6 +127,12 @@ class Biller:
             return Usage.of(days, *span)
         is_running, is_wanted = self.by_register
         return RegisterUsage.by_register(days, *span, is_running, is_wanted[homes])
+
+    def _monthly(self, uses: Sequence[MonthlyUse], cohort: Indices) -> Floats:
+        if not self.keeps_months:
+            return np.zeros((len(cohort), 0))
+        bills = self._by_plan([use.parts(by_month=True).sum(axis=2) for use in uses], cohort)[:, 0]
+        return np.where(uses[0].days > 0, bills, np.nan)
 
     def _by_plan(self, of_tariffs: list[Floats], cohort: Indices) -> Floats:
         """Stack each tariff's figures by plan, with each home's own current tariff first."""

@@ -59,6 +59,7 @@ def bill_homes(
     cohorts: Cohorts | None = None,
     elasticities: Sequence[Floats] = (),
     registers: Tariff | None = None,
+    keeps_months: bool = False,
 ) -> Billing:
     """Bill every home that can be billed under its current tariff and all the proposals.
 
@@ -76,10 +77,10 @@ def bill_homes(
         on_curves = tuple(lay(tariff, curves, country) for tariff in tariffs)
         rates = on_curves[: len(currents)], on_curves[len(currents) :]
         biller = Biller.of(ids, curves.first_date, *rates, cohorts, elasticities)
-        parts.append((~coarse, biller.bill_everyone(curves)))
+        parts.append((~coarse, replace(biller, keeps_months=keeps_months).bill_everyone(curves)))
     coarse &= (days.meters["status"] != "no_readings").to_numpy()
     totals = with_bills(days) if coarse.any() else days
-    by_totals = _TotalsBiller(totals, currents, proposals, country, registers)
+    by_totals = _TotalsBiller(totals, currents, proposals, country, registers, keeps_months)
     for current in np.unique(cohorts.current[cohorts.of_home][coarse]).tolist():
         homes = coarse & (cohorts.current[cohorts.of_home] == current)
         parts += by_totals.bill(homes, current, cohorts, elasticities)
@@ -115,6 +116,7 @@ class _TotalsBiller:
     proposals: Sequence[Tariff]
     country: str | None
     registers: Tariff | None
+    keeps_months: bool
     refusals: list[Phrase] = field(default_factory=list)
     assumptions: list[Phrase] = field(default_factory=list)
     used: list[RegisterHours] = field(default_factory=list)
@@ -133,7 +135,10 @@ class _TotalsBiller:
         on_one = replace(cohorts, current=np.zeros_like(cohorts.current))
         ids = days.meters["id"].to_numpy()
         biller = Biller.of(ids, days.first_date, [now], others, on_one, elasticities)
-        ledger = replace(biller, by_register=(hours.is_running, homes)).bill_everyone(days)
+        biller = replace(
+            biller, by_register=(hours.is_running, homes), keeps_months=self.keeps_months
+        )
+        ledger = biller.bill_everyone(days)
         if hours.rates:
             self._account_for(hours, homes, ledger, tariffs[0])
         return [(homes, ledger)]

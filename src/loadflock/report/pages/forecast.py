@@ -9,11 +9,16 @@ import polars as pl
 from loadflock.language import Language, Phrase, Text, in_a_row, phrases_of
 from loadflock.language.numbers import number, percent
 from loadflock.planning.forecasts.api import REGRESSORS
-from loadflock.planning.forecasts.results import CURVE_COLUMNS, PEAK_TIME_COLUMNS, Forecast
+from loadflock.planning.forecasts.results import (
+    CURVE_COLUMNS,
+    PEAK_TIME_COLUMNS,
+    Forecast,
+    MonthsForecast,
+)
 from loadflock.report import charts, page
 from loadflock.report.charts import Chart, axis, bars, line
 from loadflock.report.page import Block, Blocks, KeyFigure, Page, Table
-from loadflock.report.pages.forecasting import backtests, months
+from loadflock.report.pages.forecasting import backtests, bills, months
 from loadflock.report.pages.forecasting.drawing import (
     COLUMNS,
     against_actual,
@@ -36,6 +41,8 @@ FILES = (
     "forecast_curve_segments.csv",
     "forecast_curve_areas.csv",
     "forecast_monthly.csv",
+    "forecast_monthly_segments.csv",
+    "forecast_monthly_areas.csv",
     "backtest.csv",
     "backtest_peak.csv",
     "backtest_curve.csv",
@@ -45,11 +52,25 @@ FILES = (
 )
 
 
-def _files(result: Forecast, lang: Language) -> dict[str, Any]:
-    curve, tested, monthly = result.curve, result.curve_backtest, result.monthly
+def _month_files(result: Forecast | MonthsForecast, lang: Language) -> list[Any]:
+    if (monthly := result.monthly) is None:
+        return []
+    coded, tested = monthly.coded_by_segment, monthly.backtest
+    by_segment = None if coded is None else result.worded(coded, lang)
+    return [
+        ("forecast_monthly.csv", phrase("section_months"), monthly.ahead),
+        ("forecast_monthly_segments.csv", phrase("sheet_month_segments"), by_segment),
+        ("forecast_monthly_areas.csv", phrase("sheet_month_areas"), monthly.by_area),
+        ("backtest_monthly.csv", None, tested if len(tested) else None),
+    ]
+
+
+def _files(result: Forecast | MonthsForecast, lang: Language) -> dict[str, Any]:
+    if isinstance(result, MonthsForecast):
+        return page.with_workbook(*_month_files(result, lang))
+    curve, tested = result.curve, result.curve_backtest
     if curve is not None:  # with the backtest's columns, so that the two can be stacked
         curve = curve.select("start", pl.lit(None, pl.Float64).alias("actual_kw"), *CURVE_COLUMNS)
-    tested_months = monthly.backtest if monthly and len(monthly.backtest) else None
     return page.with_workbook(
         ("forecast.csv", phrase("total"), result.total),
         ("forecast_segments.csv", phrase("section_segments"), result.by_segment_in(lang)),
@@ -57,17 +78,18 @@ def _files(result: Forecast, lang: Language) -> dict[str, Any]:
         ("forecast_curve.csv", phrase("curve"), curve),
         ("forecast_curve_segments.csv", None, result.curve_by_segment_in(lang)),
         ("forecast_curve_areas.csv", None, result.curve_by_area),
-        ("forecast_monthly.csv", phrase("section_months"), monthly.ahead if monthly else None),
+        *_month_files(result, lang),
         ("backtest.csv", phrase("section_backtest"), result.backtest),
         ("backtest_peak.csv", phrase("section_peak"), result.peak.days if result.peak else None),
         ("backtest_curve.csv", None, tested.slots if tested else None),
-        ("backtest_monthly.csv", None, tested_months),
         ("accuracy.csv", phrase("accuracy"), result.energy.accuracy),
     )
 
 
-def _page(result: Forecast) -> Page:
-    dates, curve = result.total["date"], result.curve_backtest
+def _page(result: Forecast | MonthsForecast) -> Page:
+    if isinstance(result, MonthsForecast):
+        return bills.page(result)
+    dates, curve, monthly = result.total["date"], result.curve_backtest, result.monthly
     who = homes(result.homes) if result.homes > 1 else phrase("one_series")
     name = phrase(result.regressor) if result.regressor in REGRESSORS else result.regressor
     method = [phrase("method_model", regressor=name)]
@@ -81,7 +103,9 @@ def _page(result: Forecast) -> Page:
         [_curve_chart(result), _ahead_chart(result, "kwh")],
         make.sections(
             days=[_day_table(result), _ahead_chart(result, "kw") if result.peak else None],
-            months=months.blocks(result.monthly, result.interval) if result.monthly else [],
+            months=[*months.blocks(monthly, result.interval), *months.area_blocks(monthly)]
+            if monthly
+            else [],
             segments=_segments(result) if result.groups else [],
             areas=[] if result.by_area is None else [_areas(result.by_area)],
             backtest=backtests.energy_blocks(result),
@@ -136,9 +160,19 @@ def _outlook(result: Forecast) -> Iterator[Phrase]:
         yield energy
 
 
-def _findings(result: Forecast) -> Iterator[Phrase]:
+def _findings(result: Forecast | MonthsForecast) -> Iterator[Phrase]:
+    if isinstance(result, MonthsForecast):
+        yield from bills.findings(result)
+        return
     errors, coverage = result.energy.errors_as_issued, result.energy.coverage_as_issued
     yield from _outlook(result)
+    if result.billed_homes:
+        counts = {"homes": result.homes, "count": result.billed_homes}
+        said = [phrase("found_without_bills", **counts)]
+        said += (
+            [phrase("found_with_bills", homes=result.months_homes)] if result.months_homes else []
+        )
+        yield in_a_row(said)
     yield _weather(result)
     if result.monthly:
         yield in_a_row(list(months.findings(result.monthly)))

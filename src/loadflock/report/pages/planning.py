@@ -26,7 +26,7 @@ def subtitle(count: int, first: date, last: date) -> Phrase:
     return phrase("subtitle", homes=homes(count), first=first, last=last)
 
 
-def _colour(group: Group) -> str:
+def colour_of(group: Group) -> str:
     """Return a segment's own colour, or a neutral one for any other group."""
     if group.colour is not None:
         return colour(group.colour + 1)
@@ -40,7 +40,7 @@ def remarks(result: PlanningResult) -> Sequence[Phrase]:
 
 def by_segment(result: PlanningResult) -> tuple[list[Verbatim], list[str]]:
     """Return the names and colours of a result's groups."""
-    return [each.name for each in result.groups], [_colour(each) for each in result.groups]
+    return [each.name for each in result.groups], [colour_of(each) for each in result.groups]
 
 
 def largest_areas(areas: pl.DataFrame, by: str) -> tuple[pl.DataFrame, dict[str, Any]]:
