@@ -7,6 +7,7 @@ from loadflock.errors import InputError
 from loadflock.language import Phrase, in_a_row, phrases_of
 from loadflock.language.status import Status
 from loadflock.meters.days import MINUTES_PER_DAY, DayTable
+from loadflock.meters.findings import Finding
 from loadflock.meters.views import View
 
 phrase = phrases_of("planning")
@@ -41,6 +42,11 @@ def measured_days(days: DayTable) -> DayTable:
     if isinstance(view, View) and view.spreads_periods:
         return replace(view, spreads_periods=False).table()
     return days
+
+
+def findings_with_bills(days: DayTable) -> tuple[Finding, ...]:
+    """Return what reading found, for a job that does not leave out the homes with only bills."""
+    return tuple(finding for finding in days.findings if finding.code != "monthly_homes")
 
 
 def refuse_as_too_coarse(days: DayTable, need: Phrase) -> InputError:

@@ -38,7 +38,7 @@ from loadflock.planning.forecasts.results import (
     rounded_frame,
 )
 from loadflock.planning.groups import Grouping, PlanningSettings
-from loadflock.planning.resolution import is_monthly, measured_days
+from loadflock.planning.resolution import findings_with_bills, is_monthly, measured_days
 from loadflock.segments.model import ModelSource, SegmentModel
 from loadflock.settings import AnyCase
 
@@ -200,7 +200,7 @@ def _forecast_bills(
         groups=() if rows is None else grouping.groups,
         segment_names=grouping.names,
         remarks=(*(note for applies, note in notes if applies), how_grouped),
-        quality=days.findings,
+        quality=findings_with_bills(days),
     )
 
 
@@ -247,7 +247,7 @@ def _forecast_days(
         has_weather=source.weather is not None,
         segment_names=history.grouping.names,
         remarks=_remarks(days, history, context, options, monthly is not None),
-        quality=days.findings,
+        quality=findings_with_bills(days),
     )
 
 

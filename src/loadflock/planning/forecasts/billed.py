@@ -60,7 +60,7 @@ class HomeMonths:
         return replace(
             monthly,
             coded_by_segment=by_segment if len(segments.groups) > 1 else None,
-            by_area=areas and self._rows(ahead, areas, areas.labels.to_frame()),
+            by_area=self._rows(ahead, areas, areas.labels.to_frame()) if areas else None,
         )
 
     def _rows(self, ahead: pl.DataFrame, grouping: Grouping, keys: pl.DataFrame) -> pl.DataFrame:

@@ -12,7 +12,7 @@ from loadflock.meters.calendar import Dates
 from loadflock.meters.customers import with_customer_columns
 from loadflock.meters.days import DayTable
 from loadflock.planning.groups import Group, all_homes, areas
-from loadflock.planning.resolution import is_coarse
+from loadflock.planning.resolution import findings_with_bills, is_coarse
 from loadflock.planning.tariffs.bills import Bills, plan_column
 from loadflock.planning.tariffs.dated import lay_dated_prices
 from loadflock.planning.tariffs.market import Market
@@ -54,7 +54,7 @@ def comparison_of(market: Market, bills: Bills) -> TariffComparison:
         segment_names=market.grouping.names,
         cautions=bills.billing.cautions,
         remarks=(*_billing_remarks(bills, market), *market.remarks),
-        quality=days.findings,
+        quality=findings_with_bills(days),
     )
 
 

@@ -57,7 +57,7 @@ def _key_figures(result: MonthsForecast) -> Iterator[KeyFigure]:
         phrase("key_interval", level=result.interval, **ends),
     )
     if len(typical) > 1:
-        kwh = number(typical["forecast_kwh"].sum(), "kWh")
+        kwh = number(float(typical["forecast_kwh"].sum()), "kWh")
         yield KeyFigure(kwh, phrase("key_months", count=len(typical)))
     if scores := result.monthly.scores():
         simple = phrase("key_last_year", error=scores["last_year"])
