@@ -62,3 +62,9 @@ def test_in_a_mix_the_days_are_of_the_homes_that_have_them_and_the_months_of_all
         assert result.total["forecast_kwh"][0] == pytest.approx(10, rel=0.05)
         assert result.monthly.history["kwh"][-1] == pytest.approx(KWH[:, -1].sum() + 310, rel=1e-3)
         assert any("without the 40 that have only monthly bills" in f for f in result.findings)
+
+
+def test_a_sharp_summer_is_taken_for_a_season_and_not_for_a_change_of_level():
+    year = np.array([1.15, 1.1, 0.85, 0.75, 0.8, 1.1, 1.7, 1.8, 1.3, 0.85, 0.8, 1.0])
+    result = forecast(read_meters(bills(np.outer(SIZES, year))), k=1)
+    assert result.total["forecast_kwh"].to_list() == pytest.approx(SIZES.sum() * year, rel=0.06)

@@ -8,7 +8,7 @@ taken for a trend, nor one odd month for a season.
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import NormalDist
 from typing import Self
 
@@ -38,6 +38,8 @@ WHOLE_MONTH = 0.8  # of its days must have a value
 # the year, a yearly wave, 10 C of heating or cooling, all days being off, and the festival.
 _STEP, _NOISE, _TREND, _MONTH, _WAVE = 0.01, 0.015, 0.05, 0.025, 0.08
 _DEGREES, _DAYS_OFF, _FESTIVAL = 0.2, 0.2, 0.4
+# Homes swing far more with the seasons than regions do, so the data picks a factor on those priors.
+_SWINGS, _SEASONAL = (1, 2.5, 6), slice(1, YEAR + 3)
 _FREEDOM, _ROUNDS = 2, 12  # of the Student t tails, and of reweighting for them
 _FESTIVAL_DAYS = 6  # how far its effect spreads
 _HEATING_BELOW_C, _COOLING_ABOVE_C = 15, 20
@@ -151,10 +153,19 @@ class _Fit:
     known: Indices
     precision: Floats
     logs: Floats
+    scales: Floats  # (terms,) on the prior deviations
+    evidence: float = 0  # a lower bound on the log likelihood, up to a constant
 
     @classmethod
     def of(cls, logs: Floats, terms: Floats, festival: Floats) -> Self:
         """Fit `logs`, which are NaN in the months to come and in any that are unknown."""
+        scales = np.ones((len(_SWINGS), terms.shape[1]))
+        scales[:, _SEASONAL] = np.array(_SWINGS)[:, None]
+        fits = (cls._at_scales(logs, terms * own, festival, own) for own in scales)
+        return max(fits, key=lambda fit: fit.evidence)
+
+    @classmethod
+    def _at_scales(cls, logs: Floats, terms: Floats, festival: Floats, scales: Floats) -> Self:
         known = np.flatnonzero(~np.isnan(logs))
         has_stepped = np.tri(len(logs))
         usual_noise = _NOISE**2 * (1 + (3 * festival) ** 2)
@@ -163,14 +174,17 @@ class _Fit:
             steps = 100 + (has_stepped * step) @ has_stepped.T  # the first level is free
             covariance = (steps + terms @ terms.T + np.diag(noise))[np.ix_(known, known)]
             precision = np.linalg.inv(covariance)
-            fit = cls(terms[known], steps, noise, known, precision, y)
+            fit = cls(terms[known], steps, noise, known, precision, y, scales)
             step = _reweighted(step, _STEP**2, has_stepped[known], fit)
             noise = _reweighted(noise, usual_noise, np.eye(len(logs))[known], fit)
-        return fit
+        tightness = np.r_[_STEP**2 / step, usual_noise / noise]
+        of_tails = _FREEDOM * (np.log(tightness) - tightness).sum()
+        of_logs = np.linalg.slogdet(precision)[1] - fit.pulls @ (y - y.mean())
+        return replace(fit, evidence=float(of_tails + of_logs) / 2)
 
     def last(self, terms: Floats) -> tuple[Floats, Floats]:
         """Return the mean and variance of the last months' logs, given their `terms`."""
-        months = slice(-len(terms), None)
+        months, terms = slice(-len(terms), None), terms * self.scales
         cross = self.steps[months, self.known] + terms @ self.terms.T
         prior = np.diag(self.steps)[months] + (terms**2).sum(axis=1) + self.noise[months]
         mean = self.logs.mean() + cross @ self.pulls
