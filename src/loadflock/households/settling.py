@@ -21,11 +21,15 @@ from loadflock.segments.scaling import feature_of_column, scale_rows, unscale_ro
 from loadflock.segments.scoring import Scores
 
 MONTH_OF_WEATHER_DAYS = MAX_MONTH_DAYS
-RECENT_WEIGHT, USUAL_WEIGHT = 0.5, 0.07  # of a month
+RECENT_WEIGHT, USUAL_WEIGHT = 0.5, 0.06  # of a month
 # These two are in units of a month's scatter about the usual.
-HALF_BELIEVED, REAL_CHANGE = 0.63, 1.4
+HALF_BELIEVED, REAL_CHANGE = 0.8, 1.7
 # How far past the border a home that has not changed must lie. The other centre lies at 0.5.
-UNCHANGED_LEAD = 0.55
+# Less will do once it has been in doubt for longer than this, or while its first year lasts.
+UNCHANGED_LEAD, _PATIENCE_DAYS = 1.0, 6 * MONTH_DAYS
+_EARLY_DAYS_WEIGHT = 1.5
+_STEADY = 0.42  # of a real change
+_HOLIDAY_ALLOWANCE = 1.4  # on the scatter of volatility, which a trip away raises for a month
 # With fewer homes, the scatter is taken to be London's, and no shift is taken for common to all.
 _MIN_HOMES, _USUAL_SCATTER, _LEAST_SCATTER = 30, 0.4, 0.1
 _OWN_SHIFT = 0.3  # of the scatter: so much of a common shift may come from homes that changed
@@ -52,6 +56,7 @@ class _Means:
     usual: Floats
     recent: Floats
     scatter: Floats  # (columns,)
+    maturity: Floats  # the share of a year that is known of each home
 
     @property
     def believed(self) -> Floats:
@@ -62,9 +67,14 @@ class _Means:
     @property
     def change(self) -> Floats:
         """How much each home has changed, from 0 to 1 for a real change."""
-        squares = np.minimum(((self.recent - self.usual) / self.scatter) ** 2, 25)
-        n_known = np.maximum(np.isfinite(self.period).sum(axis=1), 1)
-        return np.minimum(np.sqrt(np.nansum(squares, axis=1) / n_known) / REAL_CHANGE, 1)
+        return _change((self.recent - self.usual) / self.scatter, np.isfinite(self.period))
+
+
+def _change(differences: Floats, is_known: Mask) -> Floats:
+    """Go by cubes, so that a change in one feature is not lost among those that stay."""
+    cubes = np.where(is_known, np.minimum(np.abs(differences), 5) ** 3, 0)
+    mean = np.nansum(cubes, axis=1) / np.maximum(is_known.sum(axis=1), 1)
+    return np.minimum(np.cbrt(mean) / REAL_CHANGE, 1)
 
 
 def settle(
@@ -98,7 +108,9 @@ def settle(
         "known_days": (known_days + new_days).astype(np.int32),
         "doubt_days": (doubt_days * (labels == was)).astype(np.int32),
     }
-    for mean, rows in {"usual": means.usual, "recent": means.recent}.items():
+    # Or the old habits would draw a home that has moved back, once its change is no longer recent.
+    usual = np.where((labels != was)[:, None], (means.usual + means.believed) / 2, means.usual)
+    for mean, rows in {"usual": usual, "recent": means.recent}.items():
         columns = unscale_rows(scales, rows).T.astype(np.float32)
         state |= {f"{mean}_{n}": x for n, x in zip(model.feature_names, columns, strict=True)}
     cause = np.select([~has_past, is_refitted, means.change >= 0.5], [3, 2, 0], 1)
@@ -127,23 +139,34 @@ def _means(
     period = scale_rows(scales, table.pick(table.comparable, names))
     usual, recent = recalled("usual"), recalled("recent")
     shift, scatter = _common_shift(period - usual)
+    # Homes that were already changing would pass for chance, and so hide their own change.
+    was_steady = _change((recent - usual) / scatter, np.isfinite(period)) < _STEADY
+    if was_steady.mean() > 0.25:
+        shift, scatter = _common_shift((period - usual)[was_steady])
     if recall.header.model != fingerprint(model):  # which allowed for other seasons, or for none
         usual, recent = usual + shift, recent + shift
     elif is_unseen_season or not recall.header.drift_days:  # the season, or a month's weather
         period = period - np.sign(shift) * (np.abs(shift) - _OWN_SHIFT * scatter).clip(0)
+    is_volatility = np.array(names)[feature_of_column(scales)] == "volatility"
+    scatter = np.where(is_volatility, _HOLIDAY_ALLOWANCE * scatter, scatter)
 
     def updated(mean: Floats, monthly_weight: float) -> Floats:
-        # While little is known, this is the plain mean of all days so far.
+        # While little is known this is near the plain mean, but slower to take in a change.
         weight = np.maximum(
             1 - (1 - monthly_weight) ** (new_days / MONTH_DAYS),
-            new_days / np.maximum(known_days + new_days, 1),
+            new_days / np.maximum(known_days * _EARLY_DAYS_WEIGHT + new_days, 1),
         )
         return np.where(
             np.isnan(mean), period, mean + weight[:, None] * np.nan_to_num(period - mean)
         )
 
     return _Means(
-        period, usual, updated(usual, USUAL_WEIGHT), updated(recent, RECENT_WEIGHT), scatter
+        period,
+        usual,
+        updated(usual, USUAL_WEIGHT),
+        updated(recent, RECENT_WEIGHT),
+        scatter,
+        np.minimum((known_days + new_days) / 365, 1),
     )
 
 
@@ -167,8 +190,9 @@ def _is_confirmed(
     is_lasting = doubt_days > MAX_MONTH_DAYS
     needed = (
         UNCHANGED_LEAD
+        * means.maturity
         * (1 - means.change)
-        * np.sqrt(3 * MONTH_DAYS / doubt_days.clip(3 * MONTH_DAYS))
+        * np.sqrt(_PATIENCE_DAYS / doubt_days.clip(_PATIENCE_DAYS))
     )
     is_clear = _lead(believed.rows, was, believed.labels, model) > needed
     return is_lasting & is_clear & (_lead(period.rows, was, believed.labels, model) > 0)

@@ -46,7 +46,7 @@ def find_car(power: Power, is_stored: Mask) -> Estimate:
 
     `is_stored` picks the blocks that night storage accounts for.
     """
-    blocks = power.blocks.take(~is_stored)
+    blocks = power.blocks.take(~is_stored & ~_is_warming_up(power, power.blocks))
     steps = np.rint(np.log(blocks.kw / _RATINGS_KW[0]) / np.log(_STEP))
     rating = steps.astype(np.intp).clip(0, len(_RATINGS_KW) - 1)
     scores, kwh = _score_ratings(power, blocks, rating)
@@ -61,6 +61,12 @@ def find_car(power: Power, is_stored: Mask) -> Estimate:
     figures = kw, 7 * ratio(count, power.n_shaped_days), session_kwh, _start_hour(power, sessions)
     load_kw = power.load_of(sessions, sessions.last, kw[sessions.meter])
     return power.of_load(score, load_kw, dict(zip(EVIDENCE, figures, strict=True)))
+
+
+def _is_warming_up(power: Power, blocks: Blocks) -> Mask:
+    """Pick the blocks that start around dawn and die away slowly, as heating after a night off."""
+    hour = power.hours[blocks.first % power.slots]
+    return (hour > 4) & (hour < 8) & (blocks.tail - blocks.last >= power.slots / 24)
 
 
 def _score_ratings(power: Power, blocks: Blocks, rating: Indices) -> tuple[Floats, Floats]:

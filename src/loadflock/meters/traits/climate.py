@@ -21,7 +21,7 @@ _HEAT_OF_YESTERDAY = 0.15  # walls hold it
 # Lights and a boiler's pump also follow the cold, by a few tenths of a kWh a degree.
 _HEATING_KWH_PER_DEGREE = 0.7
 _COOLING_KWH = 2.0  # on the hottest days: a small unit for a few hours
-_CLEAR_T = 2
+_CLEAR_T, _CLEAR_NIGHT_T = 2, 4.5
 _LARGE_KWH = 20  # a day
 _DAYS_FOR_SHAPE = 14
 _EVIDENCE = ("kwh_per_degree", "balance_c", "t")
@@ -34,7 +34,7 @@ class Remainder:
     power: Power
     at_home: Mask  # (rows,) usable days on which someone was there
     daily_kwh: Floats
-    late_kwh: Floats  # its part after noon
+    parts_kwh: Floats  # (rows, 2) its parts after noon and at night
     load_kw: Callable[[Indices], Floats]
 
     @classmethod
@@ -53,12 +53,11 @@ class Remainder:
             *((e.daily_kwh, e.load_kw) for e in found),
         ]
         daily_kwh = power.daily_kwh - sum(kwh for kwh, _ in parts)
-        late_kwh = power.kwh @ (power.late_hours * power.slots / 24) - sum(
-            e.late_kwh for e in found
-        )
+        parts_kwh = power.kwh @ (power.part_hours * power.slots / 24)
+        parts_kwh -= sum(each.parts_kwh for each in found)
         exporting = np.flatnonzero(power.daily_export_kwh)
-        late_kwh[exporting] -= power.export_kw(exporting) @ power.late_hours
-        return cls(power, power.usable & ~quiet, daily_kwh, late_kwh, load_kw)
+        parts_kwh[exporting] -= power.export_kw(exporting) @ power.part_hours
+        return cls(power, power.usable & ~quiet, daily_kwh, parts_kwh, load_kw)
 
 
 def find_heating(rest: Remainder, storage: Estimate) -> Estimate:
@@ -99,10 +98,14 @@ def find_cooling(rest: Remainder) -> Estimate:
         return power.untold(*_EVIDENCE)
     is_counted = (temperature_c > 13) | power.conditions.is_billed  # too few bills to spare any
     terms, picked = _cooling_terms(power.conditions), rest.at_home & is_counted[power.day]
-    # Most cooling runs after noon, and the morning's chores only blur it.
-    lines, late = fit_lines(power, [rest.daily_kwh, rest.late_kwh], picked, terms)
+    # Most cooling runs after noon, or else in the bedrooms, and the other hours only blur it.
+    lines, late, night = fit_lines(power, [rest.daily_kwh, *rest.parts_kwh.T], picked, terms)
     hottest = temperature_c >= np.sort(temperature_c[is_hot])[-MIN_EXTREME_DAYS]
     degrees = terms.degrees[hottest].mean(axis=0)
+    is_by_night = (night.t > np.fmax(late.t, _CLEAR_NIGHT_T)) & (
+        night.slope * degrees[night.base] > _COOLING_KWH
+    )
+    late = late.or_else(night, is_by_night)
     added_kwh = np.fmax(lines.slope * degrees[lines.base], late.slope * degrees[late.base])
     score = all_of(
         ramp(added_kwh, 0.5, _COOLING_KWH, 4),
@@ -111,7 +114,7 @@ def find_cooling(rest: Remainder) -> Estimate:
     )
     is_settled = _is_settled(score, added_kwh, lines.error * degrees[lines.base], 2 * _COOLING_KWH)
     is_told = _has_days(power, picked, is_hot) & is_settled
-    # Where mornings are so erratic that the whole day shows little, the rest gives the size.
+    # Where other hours are so erratic that the whole day shows little, the rest gives the size.
     lines = lines.or_else(replace(late, mild_kwh=lines.mild_kwh), lines.t < _CLEAR_T)
     return _estimate(rest, np.where(is_told, score, np.nan), lines, lines, terms)
 

@@ -19,7 +19,7 @@ from loadflock.meters.traits.power import (
 
 # Hours after 20:00, when the earliest cheap rates begin.
 _EVENING = 20
-_LAST_START, _FIRST_END, _LAST_END = 10, 3, 12.5
+_DAWN, _LAST_START, _FIRST_END, _LAST_END = 8, 10, 3, 12.5
 _ON_TIME_HOURS = 1
 _WARM_C, _MIN_WARM_DAYS = 15, 10
 EVIDENCE = ("kw", "start_hour", "nights", "repeat_share")
@@ -122,7 +122,8 @@ def _nights(power: Power) -> tuple[Indices, Indices, _Nights]:
     blocks, slot_hours = power.blocks, 24 / power.slots
     row, start = _since_evening(power, blocks.first)
     end = start + (blocks.tail - blocks.first) * slot_hours
-    is_in_night = (start < _LAST_START) & (end >= _FIRST_END)
+    # What starts before dawn and runs on into the morning is warming the house for the day.
+    is_in_night = (start < np.where(end > _LAST_END, _DAWN, _LAST_START)) & (end >= _FIRST_END)
     picked = np.flatnonzero(is_in_night & (row < power.bounds[blocks.meter + 1]))
     is_first = np.diff(row[picked], prepend=-1) > 0
     night, kwh = np.cumsum(is_first) - 1, blocks.kwh[picked]
@@ -180,7 +181,7 @@ def _like_a_car(power: Power, nights: _Nights, habit: _Habit) -> Floats:
     by_any_nights = all_of(
         ramp(missed, 0.02, 0.1),
         ramp(habit.change, 0.1, 0.2),
-        ramp(habit.kw, 2.4, 3.1),
+        ramp(habit.kw + 10 * (missed - 0.1).clip(0), 2.4, 3.1),
         ramp(blocks_per_day, 4, 3),
     )
     return np.where(warm_days >= _MIN_WARM_DAYS, by_warm_nights, by_any_nights)

@@ -42,7 +42,7 @@ class Estimate:
     # The same in kW, for some rows: (rows, slots of `Power`).
     load_kw: Callable[[Indices], Floats]
     evidence: dict[str, Floats]  # (meters,) each
-    late_kwh: Floats | float = 0.0  # its part after noon, if it is found before cooling is
+    parts_kwh: Floats | float = 0.0  # (rows, 2) in `Power.part_hours`, if found before cooling is
 
     @property
     def is_found(self) -> Mask:
@@ -148,9 +148,12 @@ class Power:
         return kw
 
     @cached_property
-    def late_hours(self) -> Floats:
-        """The hours of each slot that lie after noon. A daily total counts as late."""
-        return np.where(self.hours >= 12, 24 / self.slots, 0.0)
+    def part_hours(self) -> Floats:
+        """(slots, 2): the hours of each slot that lie after noon, and those in the night.
+
+        A daily total counts as after noon.
+        """
+        return np.c_[self.hours >= 12, (self.hours < 6) | (self.hours > 22)] * (24 / self.slots)
 
     @cached_property
     def extremes_kw(self) -> Floats:
@@ -231,7 +234,7 @@ class Power:
             daily_kwh,
             lambda rows: load_kw[rows].toarray(),
             evidence,
-            load_kw @ self.late_hours,
+            load_kw @ self.part_hours,
         )
 
     def untold(self, *evidence: str) -> Estimate:

@@ -14,6 +14,7 @@ _MIN_BASE_KW = 0.01
 _MIN_EXPORT_KWH = 0.02  # a day; less is a meter's noise
 # Unseen use in the sun, over the use that is seen around it. Homes are emptier around noon.
 _MIDDAY_USE = 0.9
+_USUAL_COVER, _USUAL_KW = 0.48, 0.3  # of daylight with no import, and the load then
 _AS_BUSY = 0.7  # how far the hidden hours follow the others from day to day
 _EVIDENCE = ("dip_share", "export_kwh_per_day")
 
@@ -44,7 +45,7 @@ def find_solar(power: Power, others: Sequence[Estimate]) -> Estimate:
         daily_kwh,
         lambda rows: load_kw[place[rows]],
         evidence,
-        (load_kw @ power.late_hours)[place],
+        (load_kw @ power.part_hours)[place],
     )
 
 
@@ -98,6 +99,11 @@ def _own_use_kw(power: Power, rows: Indices, others: Sequence[Estimate]) -> Floa
     is_seen = is_daylight & ~in_sun
     seen_kw = level_kw((ordinary_kw * is_seen).sum(axis=1), is_seen.sum(axis=1))
     usual_kw = _MIDDAY_USE * dark_kw ** (1 / 3) * np.fmax(seen_kw, dark_kw / 2) ** (2 / 3)
+    # The less often the sun covers the whole load, the more of its output goes unseen into a part.
+    covered = ratio(np.bincount(meter, sun_slots), np.bincount(meter) * is_daylight.sum())
+    usual_kw *= (
+        np.sqrt(_USUAL_COVER / covered.clip(0.15, 0.6)) * (_USUAL_KW / (usual_kw + 0.01)) ** 0.15
+    )
     # A day that is busy in the hours that are seen, as a hot one is, was busy in the others too.
     day_kw = (ordinary_kw * ~in_sun).sum(axis=1) / (power.slots - sun_slots)
     busyness = ratio(day_kw, level_kw(day_kw, 1)[meter])
