@@ -18,11 +18,16 @@ OPTIONS = {command: options_of(command) for command in COMMANDS}
 ENGLISH_SENTENCE = re.compile(r"\b[A-Za-z][a-z]+ (the|is|of|to|a|for|be|not)\b")
 
 
-def test_every_help_text_belongs_to_a_command_or_an_option():
+def test_each_command_and_option_has_help_and_no_help_is_left_over():
     used = {option.help.key for options in OPTIONS.values() for option in options}
     used |= {f"help.{name}.{part}" for name in OPTIONS for part in ("about", "examples")}
     used |= {"help.help", "help.version", "help.loadflock.about", "help.loadflock.examples"}
-    assert {f"help.{name}" for name in language._topic("help")} - used == set()
+    assert {f"help.{name}" for name in language._topic("help")} == used
+
+
+def test_each_placeholder_has_its_chinese():
+    shown = {option.placeholder("zh") for options in OPTIONS.values() for option in options}
+    assert set(re.findall("[A-Z]{3,}", " ".join(shown))) <= {"CSV", "YYYY"}
 
 
 @pytest.mark.parametrize("lang", LANGUAGES)

@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 from unicodedata import east_asian_width
 
 from loadflock.cli.options.sources import READING_OPTIONS
-from loadflock.language import Language, Phrase, Verbatim, has_phrase, phrases_of
+from loadflock.language import Language, Phrase, has_phrase, phrases_of
 
 PROGRAM = "loadflock"
 
@@ -77,7 +77,6 @@ def fields_of(command: Any) -> list[Field]:
 
 def _field(command: str, parameter: Any, annotation: Any) -> Field:
     keys = f"help.{command}.{parameter.name}", f"help.{parameter.name}"
-    key = next(filter(has_phrase, keys), None)
     is_option = parameter.param_type_name == "option"
     has_shown_default = isinstance(parameter.show_default, str)
     return Field(
@@ -89,7 +88,7 @@ def _field(command: str, parameter: Any, annotation: Any) -> Field:
         minimum=getattr(getattr(annotation, "__metadata__", [None])[0], "min", None),
         is_required=parameter.required,
         is_repeated=parameter.multiple or parameter.nargs == -1,
-        help=Phrase(key) if key else Verbatim(parameter.help or ""),
+        help=Phrase(next(filter(has_phrase, keys), keys[0])),
     )
 
 
@@ -101,8 +100,7 @@ def _kind(annotation: Any) -> type:
 
 def about(command: str) -> Phrase:
     """Return what a command does. The first paragraph is its summary."""
-    key = f"help.{command}.about"
-    return Phrase(key) if has_phrase(key) else Verbatim("")
+    return Phrase(f"help.{command}.about")
 
 
 def usage(command: Any, lang: Language) -> str:
@@ -120,13 +118,10 @@ def page(command: Any, lang: Language) -> str:
     """Return the help page of one of Typer's commands, or of the program."""
     width = max(min(shutil.get_terminal_size().columns, 100) - 2, 50)
     blocks = [[usage(command, lang)]]
-    if has_phrase(key := f"help.{command.name}.examples"):
-        examples = [f"    {line}" for line in Phrase(key).render(lang).splitlines()]
-        for paragraph in about(command.name).render(lang).split("\n\n"):
-            blocks.append([f"  {line}" for line in _wrapped(paragraph, width - 2)])
-        blocks.append([f"  {phrase('examples').render(lang)}", *examples])
-    else:
-        blocks.append([f"  {line}" for line in inspect.cleandoc(command.help).splitlines()])
+    for paragraph in about(command.name).render(lang).split("\n\n"):
+        blocks.append([f"  {line}" for line in _wrapped(paragraph, width - 2)])
+    examples = Phrase(f"help.{command.name}.examples").render(lang).splitlines()
+    blocks.append([f"  {phrase('examples').render(lang)}", *(f"    {line}" for line in examples)])
     for title, rows in _sections(command, lang).items():
         if rows:
             blocks.append([phrase(title).render(lang), *_two_columns(rows, width)])

@@ -62,14 +62,12 @@ class Output:
         print(phrase.render(self.lang))
 
 
-def option(metavar: str | None, help: str | None = None, default: object = None) -> Any:
+def option(metavar: str | None, default: object = None) -> Any:
     """Declare an option that is None unless given, so that a settings file may give it.
 
     `default` is only shown. A test holds it to the job's own. The words are in `help.toml`.
     """
-    return Option(
-        None, metavar=metavar, help=help, show_default=default is not None and str(default)
-    )
+    return Option(None, metavar=metavar, show_default=default is not None and str(default))
 
 
 SEED = option("N", default=0)
