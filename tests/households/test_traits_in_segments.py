@@ -3,11 +3,12 @@
 import numpy as np
 import polars as pl
 import pytest
+from sklearn.metrics import adjusted_rand_score
 
 import loadflock
 from loadflock.meters.customers import with_customer_columns
 from loadflock.meters.traits.api import TRAITS
-from tests.segments.building import day_table, homes_kwh
+from tests.segments.building import day_table, homes_kwh, weather_of
 
 
 @pytest.fixture(scope="module")
@@ -78,6 +79,21 @@ def test_the_default_features_are_compared_with_the_weather_s(result):
     assert [each.name for each in compared.features[4:]] == ["cooling_slope", "heating_slope"]
     shown = {each.feature.name: each.explained for each in result.profiles}
     assert compared.without[0] == pytest.approx(shown["mean_daily_kwh"], abs=0.01)
+
+
+def test_the_default_takes_the_weather_in_where_it_says_more():
+    rng = np.random.default_rng(0)
+    temperature_c, slope = rng.uniform(5, 32, 126), np.repeat([[0, 0], [1, 0], [0, 1]], 40, axis=0)
+    degrees = np.array([temperature_c - 22, 15 - temperature_c]).clip(0)
+    daily_kwh = 9 + 0.4 * slope @ (degrees - degrees.mean(axis=1, keepdims=True))
+    daily_kwh *= rng.lognormal(0, rng.uniform(0.05, 0.25, (120, 1)), (120, 126))
+    days = day_table(daily_kwh[..., None] * rng.dirichlet([30] * 24, (120, 1)))
+    found = loadflock.segment(days, weather=weather_of(temperature_c), k=3)
+    assert found.weather_comparison.is_used
+    assert adjusted_rand_score(slope @ [1, 2], found.assignments["segment"]) > 0.7
+    refit = loadflock.segment(days, weather=weather_of(temperature_c), previous=found, k=3)
+    assert refit.model.feature_names == found.model.feature_names
+    assert any("weather file" in str(each) for each in loadflock.assign(days, found).remarks)
 
 
 def test_no_segment_of_car_owners_is_offered_an_energy_audit():

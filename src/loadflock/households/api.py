@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import polars as pl
@@ -9,7 +10,7 @@ import polars as pl
 from loadflock.cluster.swarm.settings import Swarm
 from loadflock.errors import InputError, warn
 from loadflock.households.features import Source, measure_to_fit, measure_to_score
-from loadflock.households.memory import load_earlier_run
+from loadflock.households.memory import EarlierRun, load_earlier_run
 from loadflock.households.population import Homes
 from loadflock.households.recipe import recipe_of
 from loadflock.households.results import HouseholdSegmentation
@@ -17,6 +18,7 @@ from loadflock.households.revenue import bill_segments
 from loadflock.households.weather_comparison import compare_with_weather
 from loadflock.language import Phrase
 from loadflock.meters.days import DayTable
+from loadflock.meters.features.catalogue import WEATHER_SLOPES
 from loadflock.meters.features.periods import FeatureSettings
 from loadflock.meters.features.support import expand
 from loadflock.meters.sources import takes_store
@@ -99,7 +101,8 @@ def segment(
     features : str or list of str, optional
         Sets ("basic", "weather", "daily", "monthly", "tiers", "extended", "shape") and single
         features. By default "basic" for intervals and for daily rate registers, "daily" for other
-        daily totals, and "monthly" with any rates' shares for bills.
+        daily totals, and "monthly" with any rates' shares for bills. "basic" gives way to
+        "weather" where a trial fit shows that this says clearly more.
     country : str, optional
         Whose holidays and seasons to use, such as "CN", "GB" or "AU-NSW".
     hemisphere : {"north", "south"}, optional
@@ -167,10 +170,24 @@ def segment(
         limits = {"tier_limits_kwh": plan.monthly_tier_limits_kwh()}
         settings = SegmentSettings.following(model, given | limits)
     earlier = load_earlier_run(previous_assignments)
-    measured = measure_to_fit(Source.of(days, weather), FeatureSettings.picked_from(settings))
+    return _with_revenue(_fit(Source.of(days, weather), settings, model, earlier), days, plan)
+
+
+def _fit(
+    source: Source,
+    settings: SegmentSettings,
+    model: SegmentModel | None,
+    earlier: EarlierRun | None,
+) -> HouseholdSegmentation:
+    """Fit, and again with the weather's features if they say more. A refit does as `model` did."""
+    measure = partial(measure_to_fit, source, FeatureSettings.picked_from(settings))
+    measured = measure(with_slopes=bool(model and {*WEATHER_SLOPES} & {*model.feature_names}))
     result = fit_segments(Homes.of(measured, earlier), settings, model, earlier)
-    result = replace(result, weather_comparison=compare_with_weather(measured, result.model))
-    return _with_revenue(result, days, plan)
+    compared = compare_with_weather(measured, result.model)
+    if compared and compared.says_more and model is None:
+        result = fit_segments(Homes.of(measure(with_slopes=True), earlier), settings, None, earlier)
+        compared = replace(compared, is_used=True)
+    return replace(result, weather_comparison=compared)
 
 
 @takes_store
@@ -191,8 +208,8 @@ def assign(
     model : result, SegmentModel or path
         What `segment` returned or saved.
     weather : path or DataFrame, optional
-        Temperatures, as `read_weather` takes or returns them. A model with features of the weather
-        needs them.
+        Temperatures, as `read_weather` takes or returns them. A model that was asked to use
+        features of the weather needs them.
     previous_assignments : result, path or DataFrame, optional
         An earlier result, its folder or its assignments.csv. Each home then keeps its segment
         until there is clear and lasting evidence for another.

@@ -141,11 +141,19 @@ def stacked(values: Values, names: Names) -> Floats:
     return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=-1)
 
 
-def measure_to_fit(source: Source, settings: FeatureSettings) -> Measured:
-    """Measure homes for a new model. A named feature must be supported; a set does without."""
+def measure_to_fit(
+    source: Source, settings: FeatureSettings, *, with_slopes: bool = False
+) -> Measured:
+    """Measure homes for a new model. A named feature must be supported; a set does without.
+
+    `with_slopes` adds the response to weather to the default features.
+    """
     settings = source.completed(settings)
     support = Support(source.days, settings, source.weather is not None)
     entries = settings.features or support.default_features
+    entries = (
+        ("weather",) if with_slopes and not settings.features and "basic" in entries else entries
+    )
     wanted = expand(entries)
     lacking = {name: need for name in wanted if (need := support.lacks(name))}
     needed = {n: need for n, need in lacking.items() if n in entries or need in _OF_SHAPE}
@@ -155,7 +163,8 @@ def measure_to_fit(source: Source, settings: FeatureSettings) -> Measured:
     of_bills = OF_BILLS if support.share_read("monthly") else ()
     habits = tuple(name for name in HABITS + of_bills if not support.lacks(name))
     # The default is compared with what the weather would make of it, which needs repeats too.
-    compared = () if settings.features else tuple(n for n in WEATHER_SLOPES if n in habits)
+    is_basic = not settings.features and "basic" in entries
+    compared = tuple(name for name in WEATHER_SLOPES if is_basic and name in habits)
     repeated = tuple(dict.fromkeys(names + compared))
     found = source.measure(settings, names + habits, repeated=repeated, by_month=names)
     gaps = support.gaps(wanted, found.values)
@@ -193,7 +202,10 @@ def measure_to_score(source: Source, recipe: Recipe, *, repeats: bool = False) -
     support = Support(source.days, recipe.settings, source.weather is not None)
     names = recipe.features
     lacking = {name: need for name in names if (need := support.lacks(name))}
-    needed = {name: need for name, need in lacking.items() if need not in ("export", "days")}
+    # Slopes that nobody asked for, added to the basic features, are no reason to stop.
+    is_unasked = recipe.settings.features is None and "valley_share" in names
+    spared = ("export", "days", *["weather"] * is_unasked)
+    needed = {name: need for name, need in lacking.items() if need not in spared}
     support.refuse(needed, "model_needs_them")
     others = _describing(recipe, source) if repeats else RATE_SHARES  # both tell the footing
     others = tuple(name for name in others if not support.lacks(name))

@@ -19,6 +19,7 @@ from loadflock.segments.settings import ClusterSettings
 
 MIN_HOMES, MIN_DAYS = 100, 120
 _SAMPLE_SIZE = 2000
+_NOTABLE_GAIN = 0.05  # slopes are noisier than the other features, so a small gain is not worth it
 
 
 @dataclass(frozen=True)
@@ -28,11 +29,17 @@ class WeatherComparison:
     features: tuple[Feature, ...]
     without: tuple[float, ...]
     with_weather: tuple[float, ...]
+    is_used: bool = False  # the segments were then fitted with the weather's features
 
     @property
     def gain(self) -> float:
         """How much more the segments with weather explain, on average."""
         return float(np.mean(self.with_weather) - np.mean(self.without))
+
+    @property
+    def says_more(self) -> bool:
+        """Whether that is enough to prefer them."""
+        return self.gain >= _NOTABLE_GAIN
 
 
 def compare_with_weather(measured: Measured, model: SegmentModel) -> WeatherComparison | None:

@@ -125,7 +125,7 @@ class Support:
             if name not in values:
                 gaps[name] = self.lacks(name) or CATALOGUE[name].span
             elif np.isfinite(values[name]).mean() < MIN_SHARE_OF_HOMES:
-                gaps[name] = self._why_unknown(name)
+                gaps[name] = self.lacks(name) or self._why_unknown(name)
         return gaps
 
     def _why_unknown(self, name: str) -> str:

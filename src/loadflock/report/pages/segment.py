@@ -33,7 +33,6 @@ from loadflock.segments.privacy import is_reportable
 of_homes = phrases_of("homes")
 _NOTABLE_EXCESS = 1.15
 _MIN_DEGREES_APART = 8
-_NOTABLE_GAIN = 0.05
 _LISTS = ("traits", "segment_areas", "movers", "history")
 # What stands for the system peak, by how finely the homes are read.
 _PEAKS = {"intervals": "peak", "daily": "highest_day", "monthly": "highest_month"}
@@ -264,12 +263,11 @@ def _with_weather(result: HouseholdSegmentation) -> Table | None:
         return None
     columns = [
         ("feature", [*(each.label for each in compared.features), phrase("on_average")]),
-        ("these_segments", [*compared.without, np.mean(compared.without)], "bar"),
+        ("without_weather", [*compared.without, np.mean(compared.without)], "bar"),
         ("with_weather", [*compared.with_weather, np.mean(compared.with_weather)], "bar"),
     ]
-    verdict = phrase(
-        "weather_says_more" if compared.gain >= _NOTABLE_GAIN else "weather_says_other"
-    )
+    said = "weather_says_more" if compared.says_more else "weather_says_other"
+    verdict = phrase("weather_is_used" if compared.is_used else said)
     return make.table("weather", columns, highlight=len(compared.features), verdict=verdict)
 
 
