@@ -1,6 +1,6 @@
 """Appliances simulated from their physical state every five minutes, to plant in real homes.
 
-The traits were not tuned on these. Each function returns kW as (homes, steps) for a year.
+Each function returns kW as (homes, steps) for a year.
 """
 
 import numpy as np

@@ -1,6 +1,6 @@
 """Traits and settled segments on the London homes, and what the traits cost in time and memory.
 
-Usage: python benchmarks/homes.py [traits] [settling] [weather] [speed]
+Usage: python benchmarks/homes.py [traits] [simple] [coarser] [settling] [weather] [speed]
 """
 
 import sys
@@ -12,7 +12,9 @@ from itertools import pairwise
 import appliances
 import numpy as np
 import polars as pl
+import simple_loads
 from measuring import LOADFLOCK, PUBLIC_DATA, WORK, best_seconds, print_table, run_process, verdict
+from sklearn.metrics import adjusted_rand_score
 
 import loadflock
 from loadflock.meters.days import Days, DayTable, EnergyBooks
@@ -95,6 +97,7 @@ def planted_loads(rng: np.random.Generator) -> dict[str, np.ndarray]:
     return loads
 
 
+@cache
 def planted_homes() -> tuple[np.ndarray, np.ndarray, dict[str, np.ndarray]]:
     """Return the net kW, who has an export channel, and each trait's true kWh by home and day."""
     rng = np.random.default_rng(SEED)
@@ -182,6 +185,86 @@ def traits() -> bool:
     return all(met)
 
 
+def simple() -> bool:
+    """Plant one simpler load at a time in a fifth of the homes. No meter records export."""
+    outside_c = pl.read_csv(PUBLIC_DATA / "london/temperature_2013.csv")["temperature_c"].to_numpy()
+    loads = {
+        "Cars of 3.3 to 11 kW": ("car", partial(simple_loads.car, ratings_kw=(3.3, 3.6, 7.4, 11))),
+        "Cars on a socket, 1.8 to 2.8 kW": (
+            "car",
+            partial(simple_loads.car, ratings_kw=(1.8, 2.3, 2.8)),
+        ),
+        "Cooling in step with the heat": ("cooling", simple_loads.cooling_by_degrees),
+        "Cooling that switches on and off": ("cooling", simple_loads.cooling_on_and_off),
+        "Cooling in bedrooms at night": ("cooling", simple_loads.cooling_bedrooms),
+        "Roofs of 1.5 to 5 kW": ("solar", partial(simple_loads.panels, sizes_kw=(1.5, 5))),
+        "Balconies of 0.6 to 1.5 kW": ("solar", partial(simple_loads.panels, sizes_kw=(0.6, 1.5))),
+    }
+    rng, rows = np.random.default_rng(SEED), []
+    for name, (trait, draw) in loads.items():
+        kw = london_kw().copy()
+        for home in np.flatnonzero(rng.random(len(kw)) < 0.2):
+            kw[home] += draw(outside_c.reshape(365, 48), rng)
+        true_kwh = np.nansum(kw.clip(0) - london_kw(), axis=(1, 2)) / 2
+        found = measure_traits(day_table(kw), weather())
+        rows.append([name, *accuracy(found, found, true_kwh, trait)])
+    print_table(
+        ["Load", "F1", "Median error in kWh"], [[n, f"{f:.2f}", f"{e:.0%}"] for n, f, e in rows]
+    )
+    return all([verdict(name, f1, at_least=0.9) for name, f1, _ in rows])  # noqa: C419
+
+
+def exports(net_kw: np.ndarray) -> dict[str, pl.DataFrame]:
+    """Return the homes as curves, as daily use in three rates, and as bills in two."""
+    kwh = net_kw.clip(0).reshape(len(net_kw) * 365, 24, -1).mean(axis=2, dtype=float)
+    ids = pl.Series([f"{home:04}" for home in range(len(net_kw))]).gather(
+        np.arange(len(kwh)) // 365
+    )
+    keys = pl.DataFrame({"id": ids, "date": np.tile(FIRST_DATE + np.arange(365), len(net_kw))})
+    hours = {"peak": np.r_[8:11, 18:23], "shoulder": np.r_[7, 11:18], "valley": np.r_[:7, 23]}
+    rates = {f"{rate}_kwh": kwh[:, own].sum(axis=1) for rate, own in hours.items()}
+    registers = keys.with_columns(total_kwh=kwh.sum(axis=1), **rates).drop_nans()
+    month_days = pl.col("date").first().dt.month_end().dt.day()
+    bills = registers.group_by("id", month=pl.col("date").dt.strftime("%Y-%m"), maintain_order=True)
+    bills = bills.agg(pl.col("total_kwh", "valley_kwh").mean() * month_days)
+    curves = keys.hstack(pl.DataFrame(kwh, [f"{hour:02}:00" for hour in range(24)], orient="row"))
+    return {
+        "intervals": curves.drop_nans(),
+        "registers": registers,
+        "bills": bills.with_columns(peak_kwh=pl.col("total_kwh") - pl.col("valley_kwh")),
+    }
+
+
+def coarser() -> bool:
+    """Segment the planted homes as coarser meters would give them, and look for their traits."""
+    net_kw, _, kwh = planted_homes()
+    forms, rows = exports(net_kw), []
+    kind = pl.col("id").cast(int) % 3
+    cases = {
+        "Hourly intervals": [forms["intervals"]],
+        "Daily, three rates": [forms["registers"]],
+        "Daily totals": [forms["registers"][:, :3]],
+        "Bills, two rates": [forms["bills"]],
+        "Bills, totals": [forms["bills"][:, :3]],
+        "A third of each kind, with rates": [
+            f.filter(kind == n) for n, f in enumerate(forms.values())
+        ],
+    }
+    own, by_intervals = measure_traits(day_table(london_kw()), weather()), None
+    for name, frames in cases.items():
+        days = loadflock.read_meters(frames, unit="kWh")
+        features = "basic" if by_intervals is None else None
+        result = loadflock.segment(days, weather=weather(), k=4, features=features)
+        segments = result.assignments["segment"].fill_null(0)
+        by_intervals = segments if by_intervals is None else by_intervals
+        figures = (accuracy(result.traits, own, kwh[t].sum(axis=1), t) for t in TRAITS)
+        cells = (f"{f1:.2f}" if f1 > 0 else "–" for f1, _ in figures)
+        rows.append([name, f"{adjusted_rand_score(by_intervals, segments):.2f}", *cells])
+        print(name, [f"{each.name} ({each.size})" for each in result.segments])
+    print_table(["Data", "Agreement with intervals", *TRAITS], rows)
+    return True
+
+
 def months(kw: np.ndarray, year: "loadflock.Segmentation", earlier: object) -> np.ndarray:
     """Score month after month. Returns (2, months, homes) of settled and period segments."""
     segments, given = [], weather() if "heating_slope" in year.model.feature_names else None
@@ -204,8 +287,15 @@ def changes(rng: np.random.Generator) -> Iterator[tuple[str, np.ndarray]]:
     yield "Another home's load", kw[rng.permutation(len(kw))]
     yield "Twice the load", 2 * kw
     yield "A third of the load", kw / 3
+    yield "Half as much again", 1.5 * kw
+    yield "Two fifths less", 0.6 * kw
     yield "Six hours later", np.roll(kw, 12, axis=2)
     yield "A car", kw + appliances.cars(len(kw), rng).reshape(len(kw), 365, 48, 6).mean(axis=3)
+    yield "A tank heated at night", kw + 2.5 * (hours < 2)
+    yield (
+        "Lived in at weekends only",
+        np.where(appliances.IS_WEEKEND[:, None], kw, kw.clip(0, 0.08)),
+    )
     yield (
         "Working from home",
         kw + 0.4 * ((hours >= 9) & (hours < 17)) * ~appliances.IS_WEEKEND[:, None],
@@ -312,6 +402,7 @@ def speed() -> bool:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", UserWarning)
-    parts = {"traits": traits, "settling": settling, "weather": with_weather, "speed": speed}
+    parts = {"traits": traits, "simple": simple, "coarser": coarser, "settling": settling}
+    parts |= {"weather": with_weather, "speed": speed}
     chosen = sys.argv[1:] or (parts if PUBLIC_DATA.is_dir() else ["speed"])
     sys.exit(not all([parts[name]() for name in chosen]))  # noqa: C419
