@@ -9,6 +9,7 @@ import subprocess
 import sys
 from dataclasses import dataclass, fields, replace
 from importlib.metadata import version
+from typing import Any
 
 import polars as pl
 import pytest
@@ -66,6 +67,11 @@ def test_each_name_has_an_example_for_the_tests_of_the_docs_to_run(name):
 def test_each_parameter_is_real_typed_and_described(name):
     parameters = inspect.signature(PUBLIC[name]).parameters
     assert all(p.kind != p.VAR_KEYWORD and p.annotation is not p.empty for p in parameters.values())
+    # Dask is optional, so its client cannot be named.
+    assert {key for key, p in parameters.items() if p.annotation is Any} <= {"scheduler"}
+    returned = inspect.signature(PUBLIC[name]).return_annotation
+    if getattr(returned, "__module__", "").startswith("loadflock") or isinstance(returned, str):
+        assert getattr(returned, "__name__", returned) in PUBLIC
     assert section(name, "Parameters").keys() == parameters.keys()
     assert "\nReturns\n" in inspect.getdoc(PUBLIC[name])
 
@@ -120,6 +126,7 @@ def results(days, tmp_path_factory):
         loadflock.classify(table, "segment_name", labels=groups),
         loadflock.compare_methods(groups, runs=2, restarts=2),
     ]
+    every += [each.summary for each in every if isinstance(each, loadflock.MeterImport)]
     return {type(result).__name__: result for result in every}
 
 
@@ -139,6 +146,13 @@ def test_a_result_explains_itself(results, kind, tmp_path):
     assert "<img" not in view and "00350001" not in view
     assert isinstance(result.table, pl.DataFrame)
     assert [name for name in section(kind, "Attributes") if not hasattr(result, name)] == []
+
+
+def test_an_inspection_explains_itself():
+    readings = pl.DataFrame({"date": ["2024-07-01", "2024-07-02"], "kWh": [8, 9]})
+    found = loadflock.inspect_meters(readings)
+    assert repr(found) == "<Inspection: 'One meter used 17.0 kWh from 2024-07-01 to 2024-07-02.'>"
+    assert found.notes[0].startswith("Read as kWh") and found.notes[0] in found._repr_html_()
 
 
 def test_a_segments_name_is_a_string_that_renders_in_chinese(results):

@@ -42,6 +42,7 @@ from .meters.store.api import undo_import as undo_import
 from .meters.store.opening import Store as Store
 from .meters.store.opening import StoreSummary as StoreSummary
 from .meters.store.results import MeterImport as MeterImport
+from .meters.views import MeterData as MeterData
 from .planning.areas.api import assess_areas as assess_areas
 from .planning.areas.results import AreaAssessment as AreaAssessment
 from .planning.design.api import design_tariff as design_tariff

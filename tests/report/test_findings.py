@@ -7,6 +7,7 @@ import pytest
 import loadflock
 from loadflock.language import Verbatim
 from loadflock.planning import groups
+from loadflock.tables.writing.xlsx import write_workbook
 from tests.customers.building import three_groups
 from tests.planning import building as planning
 from tests.segments.building import day_table, homes_kwh
@@ -119,3 +120,18 @@ def test_refusals_have_a_code_and_both_languages(keywords, code):
         loadflock.classify(TABLE, "y", **keywords)
     assert caught.value.code == f"classify.{code}"
     assert "--" not in str(caught.value) and not caught.value.render("zh").isascii()
+
+
+@pytest.mark.parametrize(
+    ("step", "name"),
+    [
+        ("tables.formats.excel.new_path", "meters.xlsx"),
+        ("meters.reading.formats.green_button._tag", "meters.xml"),
+    ],
+)
+def test_a_fault_in_a_reader_is_not_blamed_on_the_file(step, name, monkeypatch, tmp_path):
+    write_workbook(tmp_path / "meters.xlsx", [("a", TABLE)])
+    (tmp_path / "meters.xml").write_text("<feed><UsagePoint/></feed>", "utf-8")
+    monkeypatch.setattr(f"loadflock.{step}", lambda *_: {}["our own fault"])
+    with pytest.raises(KeyError, match="our own fault"):
+        loadflock.read_meters(tmp_path / name)

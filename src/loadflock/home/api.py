@@ -26,6 +26,7 @@ from loadflock.planning.tariffs.metering import bill_homes
 from loadflock.planning.tariffs.tariff import Tariff, TariffSource, load_tariff
 from loadflock.segments.model import ModelSource, load_model
 from loadflock.tables.parsing.cells import loose_ids
+from loadflock.tables.source import TableSource
 from loadflock.tables.table import quoted
 
 phrase = phrases_of("home")
@@ -42,7 +43,7 @@ def describe_home(
     run: RunSource | None = None,
     model: ModelSource | None = None,
     tariff: TariffSource | Sequence[TariffSource] | None = None,
-    weather: Any = None,
+    weather: TableSource | None = None,
     country: str | None = None,
 ) -> HomeDescription:
     """Describe one home: its load beside its segment's, why it is there, and its traits and bills.

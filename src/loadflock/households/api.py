@@ -27,6 +27,7 @@ from loadflock.segments.api import build_model, fit_segments, score_segments
 from loadflock.segments.changes import AssignmentsSource, as_scored_by
 from loadflock.segments.model import ModelSource, SegmentModel, load_model
 from loadflock.segments.settings import ClusterSettings
+from loadflock.tables.source import TableSource
 
 
 class SegmentSettings(FeatureSettings, ClusterSettings):
@@ -50,7 +51,7 @@ class SegmentSettings(FeatureSettings, ClusterSettings):
 def segment(
     days: DayTable,
     *,
-    weather: Any = None,
+    weather: TableSource | None = None,
     previous: ModelSource | None = None,
     previous_assignments: AssignmentsSource | None = None,
     tariff: TariffSource | None = None,
@@ -195,7 +196,7 @@ def assign(
     days: DayTable,
     model: ModelSource,
     *,
-    weather: Any = None,
+    weather: TableSource | None = None,
     previous_assignments: AssignmentsSource | None = None,
     tariff: TariffSource | None = None,
 ) -> HouseholdSegmentation:

@@ -1,5 +1,7 @@
 """The base of every job's result. A result holds facts and codes, and its report has the words."""
 
+from collections.abc import Iterable
+from html import escape
 from importlib import import_module
 from textwrap import shorten
 from typing import Any, ClassVar, Self
@@ -62,7 +64,14 @@ class Result:
         return f"<{type(self).__name__}: {shorten(self.findings[0], 120)!r}>"
 
     def _repr_html_(self) -> str:
-        return self.report().notebook_view(self)
+        return notebook_view(self, self.findings, self.notes)
+
+
+def notebook_view(result: object, findings: Iterable[str], notes: Iterable[str]) -> str:
+    """Return a result's findings as HTML, with its notes folded away."""
+    shown, more = ("".join(f"<li>{escape(s)}</li>" for s in each) for each in (findings, notes))
+    folded = f"<details><summary>Notes</summary><ul>{more}</ul></details>" if more else ""
+    return f"<div><b>{escape(type(result).__name__)}</b><ul>{shown}</ul>{folded}</div>"
 
 
 def as_table(source: Any) -> Any:

@@ -42,10 +42,24 @@ phrase = phrases_of("selection")
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class MeterData(DayTable):
-    """The day table, with the plan by which its files were read."""
+    """What `read_meters` returns: a `DayTable`, with the plan by which its files were read.
+
+    Attributes
+    ----------
+    plan : ReadingPlan
+        Each input's columns and their roles. Its `layouts` can be given back to read more alike.
+    span : tuple of datetime.date
+        The first and last day that any reading or bill covers.
+
+    Examples
+    --------
+    >>> import loadflock
+    >>> loadflock.read_meters(loadflock.demo_homes(8, 28).readings).plan.interval_minutes
+    30
+    """
 
     plan: ReadingPlan
-    span: tuple[date, date]  # the first and last day that any reading or bill covers
+    span: tuple[date, date]
 
 
 @dataclass(frozen=True)

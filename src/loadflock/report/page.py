@@ -5,7 +5,6 @@ Among blocks, a bare phrase is a paragraph, and None is skipped.
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from html import escape
 from typing import Any, Generic, TypeVar
 
 import polars as pl
@@ -232,15 +231,6 @@ class Report(Generic[R]):
         """Return what reading found, then the result's own notes."""
         read = result.quality if isinstance(result, MeterResult) else ()
         return [*(finding.sentence for finding in read), *self.notes(result.for_management())]
-
-    def notebook_view(self, result: R) -> str:
-        """Return the findings and notes as HTML. Like the page, it holds no customer ids."""
-        findings, notes = (
-            "".join(f"<li>{escape(str(sentence))}</li>" for sentence in sentences)
-            for sentences in (self.all_findings(result), self.all_notes(result))
-        )
-        folded = f"<details><summary>Notes</summary><ul>{notes}</ul></details>" if notes else ""
-        return f"<div><b>{escape(type(result).__name__)}</b><ul>{findings}</ul>{folded}</div>"
 
 
 def cautions(result: Result) -> list[Phrase]:

@@ -14,7 +14,7 @@ from loadflock.app.rows import excerpts
 from loadflock.app.uploads import PIECE_BYTES, Upload
 from loadflock.language import Phrase, Text, say
 from loadflock.report.page import Bullets, KeyFigures
-from loadflock.report.pages.imports import contents
+from loadflock.report.pages.store import contents
 
 pages = Blueprint("data", __name__)
 

@@ -46,7 +46,7 @@ def imports(
     lang: Lang = "en",
 ) -> None:
     """Run `loadflock imports`."""
-    from loadflock.report.pages.imports import contents
+    from loadflock.report.pages.store import contents
 
     summary = loadflock.describe_store(store, verify=verify)
     for sentence in [*contents(summary), *([phrase("verified")] if verify else [])]:
@@ -78,7 +78,7 @@ def undo(
     lang: Lang = "en",
 ) -> None:
     """Run `loadflock undo`."""
-    from loadflock.report.pages.imports import contents
+    from loadflock.report.pages.store import contents
 
     print(phrase("undone", number=loadflock.undo_import(store, number)).render(lang))
     print(next(contents(loadflock.describe_store(store))).render(lang))

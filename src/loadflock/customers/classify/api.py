@@ -1,7 +1,6 @@
 """`classify`."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -18,8 +17,9 @@ from loadflock.customers.columns import ColumnUse, Role, find_id
 from loadflock.customers.reading import beside, read_categories, read_ids, read_measure
 from loadflock.errors import InputError
 from loadflock.language import Phrase, phrases_of
-from loadflock.language.results import as_table
+from loadflock.language.results import Result, as_table
 from loadflock.language.status import Status
+from loadflock.tables.source import TableSource
 from loadflock.tables.table import Table
 from loadflock.tables.vocabulary import ID_WORDS
 
@@ -28,11 +28,11 @@ _ROWS_TO_JUDGE_A_CATEGORY = 50
 
 
 def classify(
-    table: Any,
+    table: TableSource | Result,
     label_column: str | None = None,
     *,
-    predict: Any = None,
-    labels: Any = None,
+    predict: TableSource | Result | None = None,
+    labels: TableSource | Result | None = None,
     group_column: str | None = None,
     depth_column: str | None = None,
     columns: str | Sequence[str] | None = None,

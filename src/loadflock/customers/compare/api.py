@@ -27,6 +27,7 @@ from loadflock.segments.model import ModelSource, SegmentModel, load_model
 from loadflock.segments.results import Segmentation
 from loadflock.segments.scaling import fill_with_medians
 from loadflock.segments.settings import OWN_SETTINGS
+from loadflock.tables.source import TableSource
 from loadflock.tables.table import Table
 
 phrase = phrases_of("compare")
@@ -106,7 +107,7 @@ class MethodComparison(Result):
 
 
 def compare_methods(
-    table: Any,
+    table: TableSource | Result | np.ndarray,
     k: int | str | None = None,
     *,
     model: ModelSource | None = None,

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from datetime import date
 from math import pi
-from typing import Any
 
 import polars as pl
 
@@ -12,6 +11,7 @@ from loadflock.customers.transactions import TransactionOptions, find_columns, r
 from loadflock.errors import InputError
 from loadflock.language import Phrase
 from loadflock.language.results import Result
+from loadflock.tables.source import TableSource
 
 DAYS_PER_YEAR = 365.25
 
@@ -59,7 +59,7 @@ class Rfm(Result):
 
 
 def rfm(
-    transactions: Any,
+    transactions: TableSource,
     *,
     as_of: date | str | None = None,
     date_column: str | None = None,

@@ -11,18 +11,19 @@ from loadflock.customers.segment.results import TableSegmentation
 from loadflock.customers.segment.settings import TableRecipe, TableSettings, columns_of
 from loadflock.errors import InputError
 from loadflock.language import phrases_of
-from loadflock.language.results import as_table
+from loadflock.language.results import Result, as_table
 from loadflock.segments.api import fit_segments, score_segments
 from loadflock.segments.changes import AssignmentsSource, load_assignments
 from loadflock.segments.model import ModelSource, SegmentModel, load_model
 from loadflock.table_options import TableOptions
+from loadflock.tables.source import TableSource
 from loadflock.tables.table import Table
 
 phrase = phrases_of("tables")
 
 
 def cluster_table(
-    table: Any,
+    table: TableSource | Result,
     *,
     previous: ModelSource | None = None,
     previous_assignments: AssignmentsSource | None = None,
@@ -146,7 +147,7 @@ def cluster_table(
 
 
 def assign_table(
-    table: Any,
+    table: TableSource | Result,
     model: ModelSource,
     *,
     previous_assignments: AssignmentsSource | None = None,

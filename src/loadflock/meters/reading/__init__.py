@@ -10,7 +10,7 @@ validation  judges the data as a whole; `accounts` joins the customer table and 
 pipeline    runs the stages as tasks; `plan` and `inspection` tell how the files were read
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -20,15 +20,16 @@ from loadflock.meters.reading.layout.vocabulary import Direction
 from loadflock.meters.reading.options import Conflicts
 from loadflock.tables.parsing.dates import DateOrder
 from loadflock.tables.parsing.numbers import Decimal
+from loadflock.tables.source import TableSource
 
 if TYPE_CHECKING:
     from loadflock.meters.views import MeterData
 
 
 def read_meters(
-    source: Any,
+    source: TableSource | Sequence[TableSource],
     *,
-    customers: Any = None,
+    customers: TableSource | None = None,
     where: Where | None = None,
     first_date: date | str | None = None,
     last_date: date | str | None = None,

@@ -1,13 +1,14 @@
 """How files were understood, for a look before any analysis."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
 from datetime import date, datetime, time
 from pathlib import Path
 from typing import Any, Literal
 
-from loadflock.language import Language
+from loadflock.language import Language, Phrase, Verbatim
+from loadflock.language.results import notebook_view
 from loadflock.language.status import count_statuses
 from loadflock.meters.days import EnergyBooks, Where
 from loadflock.meters.findings import Finding
@@ -20,9 +21,10 @@ from loadflock.meters.reading.validation import median_daily_kwh
 from loadflock.meters.sources import open_source
 from loadflock.tables.parsing.dates import DateOrder
 from loadflock.tables.parsing.numbers import Decimal
+from loadflock.tables.source import TableSource
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Inspection:
     """What `inspect_meters` found. Totals are of measured energy, before any gap is filled.
 
@@ -53,9 +55,24 @@ class Inspection:
     resolutions: dict[str, int]
     rate_kwh: dict[str, float]
     labels: dict[str, int]
-    inputs: tuple[InputSummary, ...] = field(repr=False)
-    findings: tuple[Finding, ...] = field(repr=False)
-    plan: ReadingPlan = field(repr=False)
+    inputs: tuple[InputSummary, ...]
+    findings: tuple[Finding, ...]
+    plan: ReadingPlan
+
+    @property
+    def notes(self) -> list[str]:
+        """The sentences of `findings`. Each one's `render("zh")` gives the Chinese."""
+        return [Verbatim.of(finding.sentence) for finding in self.findings]
+
+    def _headline(self) -> str:
+        span = {"first": self.first_date, "last": self.last_date}
+        return str(Phrase("inspect.headline", count=self.meters, kwh=self.import_kwh, **span))
+
+    def __repr__(self) -> str:
+        return f"<Inspection: {self._headline()!r}>"
+
+    def _repr_html_(self) -> str:
+        return notebook_view(self, [self._headline(), *self.notes], [])
 
     def as_json(self, lang: Language = "en") -> dict[str, Any]:
         """Return the facts as plain values, with the findings in `language`, "en" or "zh"."""
@@ -76,9 +93,9 @@ class Inspection:
 
 
 def inspect_meters(
-    source: Any,
+    source: TableSource | Sequence[TableSource],
     *,
-    customers: Any = None,
+    customers: TableSource | None = None,
     where: Where | None = None,
     first_date: date | str | None = None,
     last_date: date | str | None = None,

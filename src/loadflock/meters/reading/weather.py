@@ -2,7 +2,8 @@
 
 import re
 from collections import defaultdict
-from typing import Any, Literal
+from collections.abc import Sequence
+from typing import Literal
 
 import numpy as np
 import polars as pl
@@ -17,6 +18,7 @@ from loadflock.meters.reading.records import DAY, Mark
 from loadflock.tables import read_table
 from loadflock.tables.parsing.cells import is_missing
 from loadflock.tables.parsing.numbers import guess_decimal, parse_numbers
+from loadflock.tables.source import TableSource
 from loadflock.tables.table import Table, quoted
 
 Scale = Literal["C", "F", "K", "tenths"]
@@ -33,7 +35,7 @@ _say = phrases_of("reading")
 
 
 def read_weather(
-    source: Any,
+    source: TableSource | Sequence[TableSource],
     *,
     unit: str | None = None,
     timezone: str | None = None,

@@ -27,6 +27,7 @@ from loadflock.meters.workers import Workers, on_threads
 from loadflock.tables import read_table
 from loadflock.tables.parsing.dates import DateOrder
 from loadflock.tables.parsing.numbers import Decimal
+from loadflock.tables.source import TableSource
 
 StorePath = str | PathLike[str]
 
@@ -44,11 +45,11 @@ _IMPORT_COLUMNS: dict[str, Any] = {
 
 
 def import_meters(
-    source: Any,
+    source: TableSource | Sequence[TableSource] | None,
     into: StorePath,
     *,
-    customers: Any = None,
-    weather: Any = None,
+    customers: TableSource | None = None,
+    weather: TableSource | None = None,
     readmit: str | Sequence[str] = (),
     where: Where | None = None,
     first_date: date | str | None = None,
@@ -156,7 +157,7 @@ def open_store(
     where: Where | None = None,
     first_date: date | str | None = None,
     last_date: date | str | None = None,
-    customers: Any = None,
+    customers: TableSource | None = None,
     cleaning: Mapping[str, Any] | None = None,
     scheduler: Any = None,
     work_folder: Path | str | None = None,

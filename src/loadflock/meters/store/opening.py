@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property
 from pathlib import Path
@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from loadflock.errors import InputError
+from loadflock.language.results import Result
 from loadflock.language.status import count_statuses
 from loadflock.meters import selection
 from loadflock.meters.cleaning import Cleaning, with_unread
@@ -31,8 +32,8 @@ from loadflock.tables.table import Origin, Table
 _NOT_ADDED = ("negative_readings", "irregular", "multiplier_unused", "padded", "columns_unread")
 
 
-@dataclass(frozen=True)
-class StoreSummary:
+@dataclass(frozen=True, repr=False)
+class StoreSummary(Result):
     """What a store holds, as `describe_store` gives it from the manifest alone.
 
     Attributes
@@ -59,6 +60,8 @@ class StoreSummary:
     (40, ['2025-01', '2025-02'])
     """
 
+    kind, main_table = "store", "months"
+
     homes: int
     first_date: date | None
     last_date: date | None
@@ -69,7 +72,7 @@ class StoreSummary:
     rates: tuple[str, ...]
     columns: tuple[str, ...]
     areas: int
-    months: pl.DataFrame = field(repr=False)
+    months: pl.DataFrame
     weather_days: int
     erased_customers: int
     imports: int

@@ -1,5 +1,6 @@
 """Transformer areas: their loading, what makes their peaks, and their headroom."""
 
+from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -36,6 +37,7 @@ from loadflock.planning.forecasts.history import MAX_HORIZON
 from loadflock.planning.groups import OUTSIDE, Grouping, PlanningSettings
 from loadflock.planning.resolution import refuse_as_too_coarse
 from loadflock.segments.model import ModelSource
+from loadflock.tables.source import TableSource
 from loadflock.tables.table import quoted
 
 phrase = phrases_of("areas")
@@ -75,9 +77,9 @@ class AreaSettings(PlanningSettings):
 @takes_store
 def assess_areas(
     days: DayTable,
-    capacities: Any = None,
+    capacities: TableSource | Mapping[str, float] | None = None,
     *,
-    weather: Any = None,
+    weather: TableSource | None = None,
     model: ModelSource | None = None,
     capacity_column: str | None = None,
     power_factor: float = 0.9,

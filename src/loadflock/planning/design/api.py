@@ -11,6 +11,7 @@ from loadflock import progress
 from loadflock.arrays import Mask
 from loadflock.errors import InputError, warn
 from loadflock.language import phrases_of
+from loadflock.language.results import Result
 from loadflock.meters.days import MINUTES_PER_DAY, DayTable
 from loadflock.meters.findings import require_local_clock
 from loadflock.meters.sources import takes_store
@@ -29,6 +30,7 @@ from loadflock.planning.tariffs.currents import Currents
 from loadflock.planning.tariffs.market import Market
 from loadflock.planning.tariffs.tariff import TariffSource, shared_currency
 from loadflock.segments.model import ModelSource
+from loadflock.tables.source import TableSource
 from loadflock.tables.table import quoted
 
 phrase = phrases_of("design")
@@ -51,14 +53,14 @@ def design_tariff(
     tiers: str = "keep",
     loss: float | str = "5%",
     max_losers: float | str = 1,
-    protect: Any = None,
+    protect: TableSource | Sequence[str] | None = None,
     max_protected_losers: float | str = 0,
     proposals: int = 3,
     check_from: date | str | None = None,
     current_column: str | None = None,
     model: ModelSource | None = None,
-    weather: Any = None,
-    response: Any = None,
+    weather: TableSource | None = None,
+    response: TableSource | Result | None = None,
     response_kind: str | None = None,
     elasticity: float | None = None,
     k: int | str = "auto",

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from datetime import date, timedelta
 from math import gcd
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 import polars as pl
@@ -37,6 +37,7 @@ from loadflock.planning.events.schedule import (
 from loadflock.planning.events.uncertainty import Counterfactual
 from loadflock.planning.groups import PlanningSettings
 from loadflock.segments.model import ModelSource
+from loadflock.tables.source import TableSource
 
 phrase = phrases_of("evaluate")
 
@@ -51,11 +52,11 @@ class EvaluateSettings(PlanningSettings):
 @takes_store
 def evaluate_events(
     days: DayTable,
-    events: Any,
+    events: TableSource,
     *,
-    control: Any = None,
+    control: DayTable | str | None = None,
     model: ModelSource | None = None,
-    weather: Any = None,
+    weather: TableSource | None = None,
     baseline: str = "like-days",
     rebound_hours: float = 3,
     k: int | str = "auto",

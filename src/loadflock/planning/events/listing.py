@@ -1,7 +1,5 @@
 """Lists of events."""
 
-from typing import Any
-
 import numpy as np
 import polars as pl
 
@@ -11,6 +9,7 @@ from loadflock.language import phrases_of
 from loadflock.meters.reading.options import ReadOptions
 from loadflock.planning.events.spans import Spans, read_spans, words
 from loadflock.planning.labels import folded
+from loadflock.tables.source import TableSource
 from loadflock.tables.writing.output import unguarded
 
 phrase = phrases_of("events")
@@ -20,7 +19,7 @@ _ANY_KIND = "event"
 
 
 def read_events(
-    source: Any,
+    source: TableSource,
     *,
     timezone: str | None = None,
     date_order: str | None = None,

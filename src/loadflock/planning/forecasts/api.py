@@ -28,7 +28,7 @@ from loadflock.planning.forecasts.history import (
     measure_history,
 )
 from loadflock.planning.forecasts.levels import Levels
-from loadflock.planning.forecasts.model import ForecastContext, learner_for
+from loadflock.planning.forecasts.model import ForecastContext, Regressor, learner_for
 from loadflock.planning.forecasts.monthly import MIN_MONTHS, YEAR, forecast_months, whole_months
 from loadflock.planning.forecasts.results import (
     Backtest,
@@ -41,6 +41,7 @@ from loadflock.planning.groups import Grouping, PlanningSettings
 from loadflock.planning.resolution import findings_with_bills, is_monthly, measured_days
 from loadflock.segments.model import ModelSource, SegmentModel
 from loadflock.settings import AnyCase
+from loadflock.tables.source import TableSource
 
 phrase = phrases_of("forecast")
 REGRESSORS = ("ridge", "forest", "boosting")
@@ -71,14 +72,14 @@ class ForecastSettings(PlanningSettings):
 @takes_store
 def forecast(
     days: DayTable,
-    weather: Any = None,
+    weather: TableSource | None = None,
     *,
     model: ModelSource | None = None,
     horizon: int = 7,
     months: int = 12,
     test_days: int | None = None,
     interval: float = 0.9,
-    regressor: Any = "ridge",
+    regressor: str | Regressor = "ridge",
     refit_days: int = 28,
     k: int | str = "auto",
     m: float | str = "auto",

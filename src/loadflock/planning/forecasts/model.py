@@ -12,7 +12,7 @@ The simple methods that it has to beat are at the end.
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, Protocol, Self
 
 import numpy as np
 
@@ -31,6 +31,16 @@ Learner = Callable[[Floats, Floats, np.ndarray, Indices], Predict]
 
 _MIN_TRAINING_DAYS = 7
 _ERROR_MEMORY_DAYS = 60
+
+
+class Regressor(Protocol):
+    """Any scikit-learn regressor."""
+
+    def fit(self, X: Any, y: Any) -> Any:
+        """Learn from past days."""
+
+    def predict(self, X: Any) -> Any:
+        """Forecast further ones."""
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ import polars as pl
 
 from loadflock.errors import InputError, warn
 from loadflock.language import Phrase, phrases_of
+from loadflock.language.results import Result
 from loadflock.meters.calendar import month_of_year
 from loadflock.meters.customers import with_customer_columns
 from loadflock.meters.days import DayTable
@@ -21,6 +22,7 @@ from loadflock.planning.targets.results import Targets
 from loadflock.planning.targets.selection import Selection, ranked
 from loadflock.planning.targets.settings import TargetSettings
 from loadflock.segments.model import ModelSource
+from loadflock.tables.source import TableSource
 
 phrase = phrases_of("target")
 _ENTRIES_SHOWN = 5
@@ -31,14 +33,14 @@ def rank_targets(
     days: DayTable,
     *,
     model: ModelSource | None = None,
-    weather: Any = None,
+    weather: TableSource | None = None,
     exclude: Exclusions = None,
     target_kw: float | None = None,
     by: str = "system",
     peak_hours: int | None = None,
     window: str = "00:00-24:00",
     programme: str = "price",
-    response: Any = None,
+    response: TableSource | Result | None = None,
     response_kind: str | None = None,
     shed_share: float | None = None,
     chance: float | None = None,

@@ -1,10 +1,10 @@
 """What a change of tariff would do to bills, revenue and the peak."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from loadflock.errors import InputError
 from loadflock.language import phrases_of
+from loadflock.language.results import Result
 from loadflock.meters.days import DayTable
 from loadflock.meters.sources import takes_store
 from loadflock.planning.tariffs.comparison import bill_plans, comparison_of
@@ -13,6 +13,7 @@ from loadflock.planning.tariffs.market import Market, MarketSettings
 from loadflock.planning.tariffs.results import TariffComparison
 from loadflock.planning.tariffs.tariff import Tariff, TariffSource, load_tariff, shared_currency
 from loadflock.segments.model import ModelSource
+from loadflock.tables.source import TableSource
 
 phrase = phrases_of("tariff")
 MAX_PROPOSALS = 30
@@ -31,8 +32,8 @@ def compare_tariffs(
     current_column: str | None = None,
     register_hours: TariffSource | None = None,
     model: ModelSource | None = None,
-    weather: Any = None,
-    response: Any = None,
+    weather: TableSource | None = None,
+    response: TableSource | Result | None = None,
     response_kind: str | None = None,
     elasticity: float | None = None,
     k: int | str = "auto",

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from loadflock.customers.columns import ColumnUse, Role
 from loadflock.language import Phrase, phrases_of
+from loadflock.language.numbers import number
 from loadflock.report.page import Blocks, Section
 
 make, phrase = Blocks("tables"), phrases_of("tables")
@@ -32,7 +33,7 @@ def column_findings(uses: Sequence[ColumnUse]) -> Iterator[Phrase]:
         sentence = phrase("not_used", used=sentence, columns=_listed(reasons))
     yield sentence
     if gaps := [use for use in used if use.missing]:
-        counts = [phrase("because", name=use.name, why=f"{use.missing:,}") for use in gaps]
+        counts = [phrase("because", name=use.name, why=number(use.missing)) for use in gaps]
         total = sum(use.missing or 0 for use in gaps)
         yield phrase("missing", total=total, columns=_listed(counts))
 

@@ -9,12 +9,11 @@ import polars as pl
 from loadflock.language import Language, Phrase, phrases_of
 from loadflock.language.numbers import number
 from loadflock.language.status import status_phrase
-from loadflock.meters.reading.plan import rate_name
 from loadflock.meters.store.merging import OUTCOMES
-from loadflock.meters.store.opening import StoreSummary
 from loadflock.meters.store.results import MeterImport
 from loadflock.report import charts
 from loadflock.report.page import Block, Blocks, Bullets, KeyFigure, Page, Report, Row, Table
+from loadflock.report.pages.store import contents
 from loadflock.report.theme import GREY, colour
 
 make, phrase = Blocks("store"), phrases_of("store")
@@ -80,26 +79,6 @@ def _on_corrections(result: MeterImport) -> Iterator[Phrase]:
             and 2 * facts["homes"] > result.totals["homes"]
         ):
             yield phrase("large_correction")
-
-
-def contents(summary: StoreSummary) -> Iterator[Phrase]:
-    """Say what a store holds, the main facts first."""
-    if summary.first_date is None:
-        yield phrase("holds_nothing")
-    else:
-        span = {"first": summary.first_date, "last": summary.last_date}
-        yield phrase("holds", count=summary.homes, kwh=summary.import_kwh, **span)
-        kinds = [phrase(f"inspect.with_{kind}", count=n) for kind, n in summary.resolutions.items()]
-        yield phrase("holds_kinds", kinds=kinds)
-    if summary.rates:
-        yield phrase("holds_rates", rates=list(map(rate_name, summary.rates)))
-    if summary.columns:
-        yield phrase("holds_columns", columns=summary.columns)
-    if summary.weather_days:
-        yield phrase("holds_weather", count=summary.weather_days)
-    if summary.erased_customers:
-        yield phrase("holds_erased", count=summary.erased_customers)
-    yield phrase("holds_bytes", megabytes=summary.bytes / 1e6)
 
 
 def _page(result: MeterImport) -> Page:

@@ -103,10 +103,14 @@ def _key_figures(result: Targets) -> Iterator[KeyFigure]:
     elif len(result.coded_homes) > 1:
         yield make.figure("key_half", number(result.homes_for_half))
     if result.chance is not None:
-        yield make.figure("key_chance", percent(result.chance), target=f"{result.target_kw:,g} kW")
+        yield make.figure("key_chance", percent(result.chance), target=_as_given(result.target_kw))
     elif result.check:
         ours, biggest = (percent(result.check.top_shares[n]) for n in ("ranking", "biggest_users"))
         yield make.figure("key_check", ours, share=biggest)
+
+
+def _as_given(target_kw: float | None) -> str:
+    return f"{number(target_kw, ',.10g')} kW"
 
 
 def _findings(result: Targets) -> Iterator[Phrase]:
@@ -167,7 +171,7 @@ def _on_basis(result: Targets) -> Phrase:
 
 def _cut_off(result: Targets, target_kw: float) -> Phrase:
     chosen = homes(result.selected_homes)
-    facts = {"target": f"{target_kw:,g} kW", "kw": result.promised_kw, "homes": chosen}
+    facts = {"target": _as_given(target_kw), "kw": result.promised_kw, "homes": chosen}
     if result.by == "area":
         reached = result.outcomes["reaches_target"].sum()
         return phrase("found_areas", n=reached, areas=len(result.outcomes), **facts)

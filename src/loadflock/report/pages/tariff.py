@@ -203,13 +203,14 @@ def _options(result: TariffComparison) -> Table:
 
 def _cheapest(result: TariffComparison) -> list[Block]:
     names, _ = by_segment(result)
-    labels = {"texttemplate": "%{x:.0%}", "textposition": "inside", "textangle": 0}
+    labels: Trace = {"textposition": "inside", "textangle": 0}
     columns: list[Any] = []
     traces, cheapest = [], []
     for index, plan in enumerate(result.plans):
         rows = rows_of(result, plan)
         columns.append((plan.name, rows["bill_per_month"], "z,.2f"))
         share = rows["cheapest_for_homes"] / rows["homes"]
+        labels["text"] = [*map(percent, share)]
         traces.append(
             bars(share, range(len(names)), plan.name, plan_colour(index), orientation="h", **labels)
         )

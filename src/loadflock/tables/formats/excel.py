@@ -3,6 +3,7 @@
 import re
 import zipfile
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import fastexcel
@@ -25,24 +26,32 @@ def workbook_texts(file: File, folder: Path, wanted: str | None) -> dict[str | N
 
     The key is the name on the sheet's tab, or None if the workbook has no other.
     """
-    try:
-        _refuse_vast_sheets(file)
-        texts = dict(_texts(file, folder, wanted))
-    except (InputError, KeyboardInterrupt, SystemExit, MemoryError, OSError):
-        raise
-    except BaseException as error:  # a panic in the Rust reader is no Exception
-        raise InputError(_say("damaged_workbook", name=file.name, cause=cause_of(error))) from None
+    _refuse_vast_sheets(file)
+    texts = dict(_texts(file, folder, wanted))
     if not texts:
         raise InputError(_say("empty", name=file.name))
     return texts
 
 
+@contextmanager
+def _blaming(file: File) -> Iterator[None]:
+    """Take a failure for damage. Only a library's own reading may go inside this block."""
+    try:
+        yield
+    except (KeyboardInterrupt, SystemExit, MemoryError, OSError):
+        raise
+    except BaseException as error:  # a panic in the Rust reader is no Exception
+        raise InputError(_say("damaged_workbook", name=file.name, cause=cause_of(error))) from None
+
+
 def _texts(file: File, folder: Path, wanted: str | None) -> Iterator[tuple[str | None, TextFile]]:
-    workbook = fastexcel.read_excel(file.path.read_bytes())
-    tabs = workbook.sheet_names
+    with _blaming(file):
+        workbook = fastexcel.read_excel(file.path.read_bytes())
+        tabs = workbook.sheet_names
     for tab in tabs if wanted is None else [_tab(tabs, wanted, file)]:
-        loaded = workbook.load_sheet(tab, header_row=None, skip_rows=0, dtypes="string")
-        frame = loaded.to_polars()
+        with _blaming(file):
+            loaded = workbook.load_sheet(tab, header_row=None, skip_rows=0, dtypes="string")
+            frame = loaded.to_polars()
         if (loaded.visible != "visible" and wanted is None) or not any(c.count() for c in frame):
             continue
         cells = pl.all().str.replace_all(r"[\t\r\n]", " ")
@@ -70,11 +79,15 @@ def _tab(tabs: list[str], wanted: str, file: File) -> str:
 
 
 def _sheets_xml(file: File, size: int = -1) -> Iterator[bytes]:
-    if zipfile.is_zipfile(file.path):
-        with zipfile.ZipFile(file.path) as archive:
-            for entry in (name for name in archive.namelist() if name.startswith("xl/worksheets/")):
-                with archive.open(entry) as sheet:
-                    yield sheet.read(size)
+    with _blaming(file):
+        if not zipfile.is_zipfile(file.path):
+            return
+        archive = zipfile.ZipFile(file.path)
+    with archive:
+        for entry in (name for name in archive.namelist() if name.startswith("xl/worksheets/")):
+            with _blaming(file), archive.open(entry) as sheet:
+                xml = sheet.read(size)
+            yield xml
 
 
 def _has_long_numbers(file: File) -> bool:

@@ -3,8 +3,9 @@
 import calendar
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 from xml.etree.ElementTree import Element, ParseError
 
 import numpy as np
@@ -112,20 +113,8 @@ class GreenButtonPart:
         return self.file.size
 
     def read(self, notes: Notes) -> list[Batch]:
-        try:
-            groups = _linked(list(_entries(self.file))).items()
-            return [batch for links, own in groups for batch in self._batches(links, own, notes)]
-        except DefusedXmlException:
-            raise InputError(_say("xml_entities", name=self.file.name)) from None
-        except ParseError as error:
-            raise InputError(
-                _say("xml_damaged", name=self.file.name, cause=cause_of(error))
-            ) from None
-        except InputError:
-            raise
-        except (ValueError, OverflowError, LookupError) as error:
-            problem = _say("not_green_button", name=self.file.name, cause=cause_of(error))
-            raise InputError(problem) from None
+        groups = _linked(list(_entries(self.file))).items()
+        return [batch for links, own in groups for batch in self._batches(links, own, notes)]
 
     def _batches(self, links: _Linked, blocks: list[_Entry], notes: Notes) -> Iterator[Batch]:
         point, kind, zone = links
@@ -135,7 +124,8 @@ class GreenButtonPart:
             notes.add("other_channels", 1, [f"{self.file.name}: {quoted(kind.own_link[-50:])}"])
             return
         start, seconds, values, estimated, owner = _numbers(blocks, kind, self.file.name, notes)
-        values *= 10.0 ** int(kind.facts.get("powerOfTenMultiplier", "0"))
+        with _blaming(self.file):
+            values *= 10.0 ** int(kind.facts.get("powerOfTenMultiplier", "0"))
         updated = times_of(pl.Series([block.updated for block in blocks]), self.file.name, "dmy")
         revisions = updated.local.clip(0) - 60 * updated.offset_minutes.astype(np.int64)
         ids = [_id(point) or stem(self.file.name)] * len(blocks)
@@ -147,7 +137,8 @@ class GreenButtonPart:
         for length in np.unique(seconds).tolist():
             at = seconds == length
             marks = estimated[at] * Mark.ESTIMATED.value | Mark.ZONED.value
-            offsets = _offsets(zone, start[at]) // 60
+            with _blaming(self.file):  # for time rules that name no day
+                offsets = _offsets(zone, start[at]) // 60
             records = as_records(values[at], start[at], offsets, marks, days[at])
             yield Batch([channel._replace(seconds=length)], series, owner[at], records, None, True)
 
@@ -190,10 +181,30 @@ def _numbers(blocks: list[_Entry], kind: _Entry, name: str, notes: Notes) -> lis
     return [column if n == 2 else column.astype(np.int64) for n, column in enumerate(columns)]
 
 
+@contextmanager
+def _blaming(file: File) -> Iterator[None]:
+    """Take a failure for the file's. Only the decoding of its text may go inside this block."""
+    try:
+        yield
+    except DefusedXmlException:
+        raise InputError(_say("xml_entities", name=file.name)) from None
+    except ParseError as error:
+        raise InputError(_say("xml_damaged", name=file.name, cause=cause_of(error))) from None
+    except (ValueError, OverflowError, LookupError) as error:
+        raise InputError(_say("not_green_button", name=file.name, cause=cause_of(error))) from None
+
+
+def _elements(file: File, opened: BinaryIO) -> Iterator[Element]:
+    events = iterparse(opened, forbid_dtd=False)
+    with _blaming(file):
+        for _, element in events:
+            yield element
+
+
 def _entries(file: File) -> Iterator[_Entry]:
     entry, block_start, position = _Entry(), "", 0
     with file.path.open("rb") as opened:
-        for _, element in iterparse(opened, forbid_dtd=False):
+        for element in _elements(file, opened):
             tag = _tag(element)
             if tag == "IntervalReading":
                 facts = _facts(element)

@@ -1,5 +1,7 @@
 """What changed since the last run: drift and migration."""
 
+from typing import Any
+
 import numpy as np
 
 from loadflock.arrays import row_shares
@@ -36,9 +38,12 @@ def change_blocks(result: Segmentation) -> list[Block]:
 
 def _shares(result: Segmentation, drift: Drift) -> Chart:
     rows, now = range(len(result.segments)), [segment.share for segment in result.segments]
-    style = _LABELLED | {"texttemplate": "%{x:.0%}"}
-    expected = bars(drift.expected_shares, rows, phrase("expected"), PALE, **style)
-    traces = [expected, bars(now, rows, phrase("now"), [*map(colour, result.segments)], **style)]
+
+    def drawn(name: str, shares: Any, shade: Any) -> Trace:
+        return bars(shares, rows, phrase(name), shade, text=[*map(percent, shares)], **_LABELLED)
+
+    own = [*map(colour, result.segments)]
+    traces = [drawn("expected", drift.expected_shares, PALE), drawn("now", now, own)]
     x, y = axis(tickformat=".0%"), row_axis([label(segment) for segment in result.segments])
     layout = {"showlegend": False, "margin": {"r": 36}}
     return make.chart("share_drift", traces, x, y, layout, height=50 + 44 * len(rows))

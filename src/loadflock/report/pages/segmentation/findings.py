@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from math import isfinite
 
 from loadflock.language import Phrase, Text, Verbatim, phrases_of
+from loadflock.language.numbers import number
 from loadflock.language.status import Status, status_phrase
 from loadflock.segments.results import KScan, Segmentation
 from loadflock.segments.settings import OWN_SETTINGS
@@ -93,7 +94,9 @@ def settings_shown(result: Segmentation) -> list[tuple[Phrase, Text]]:
     settings = result.settings
     values: dict[str, Text] = {"k": str(settings["k"])}
     values["method"] = phrase(f"method_{settings['method']}")
-    values |= {name: f"{settings[name]:.3g}" for name in ("m", *OWN_SETTINGS) if settings.get(name)}
+    values |= {
+        name: number(settings[name], ".3g") for name in ("m", *OWN_SETTINGS) if settings.get(name)
+    }
     if "scaling" in settings:
         values["scaling"] = phrase(f"scaling_{settings['scaling']}")
     values |= {name: str(settings[name]) for name in ("seed", "swarm") if name in settings}

@@ -8,6 +8,7 @@ import numpy as np
 from loadflock.arrays import Floats, ratio
 from loadflock.households.load import Curves, TemperatureResponse
 from loadflock.households.results import HouseholdSegmentation
+from loadflock.language.numbers import number
 from loadflock.meters.reading.plan import rate_name
 from loadflock.report import charts
 from loadflock.report.charts import Axis, Chart, Trace, axis, bars, line
@@ -180,7 +181,7 @@ def _real_homes(result: HouseholdSegmentation, index: int) -> Chart | None:
     x = np.r_[0, 0, charts.slot_hours(homes_kw.shape[1]), 24, 24, np.nan] + lefts[:, None]
     y = np.pad(np.pad(heights, ((0, 0), (1, 1)), "edge"), ((0, 0), (1, 2))) + floors[:, None]
     shade: Trace = {"fill": "toself", "fillcolor": faded(colour(segment), 0.25)}
-    texts = [f"{peak:.2g} kW" if peak < 10 else f"{peak:,.0f} kW" for peak in peaks_kw]
+    texts = [f"{number(peak, '.2g' if peak < 10 else ',.0f')} kW" for peak in peaks_kw]
     curves = line(x.ravel(), y.ravel(), "", colour(segment), width=1.2, hoverinfo="skip", **shade)
     peaks = line(lefts, floors + 1, "", INK, text=texts, hoverinfo="skip", **_PEAK_LABELS)
     bare = {"visible": False, "fixedrange": True, "range": [floors[-1] - 0.05, _CELL_HEIGHT - 0.1]}
