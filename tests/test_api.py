@@ -8,6 +8,7 @@ import re
 import subprocess
 import sys
 from dataclasses import dataclass, fields, replace
+from html import unescape
 from importlib.metadata import version
 from typing import Any
 
@@ -20,12 +21,14 @@ from loadflock.customers.compare.api import NOT_COMPARED, CompareSettings
 from loadflock.customers.rfm.api import RfmSettings
 from loadflock.customers.segment.settings import TableSettings
 from loadflock.households.api import SegmentSettings
+from loadflock.meters.days import MeterResult
 from loadflock.planning.areas.api import AreaSettings
 from loadflock.planning.design.settings import DesignSettings
 from loadflock.planning.events.api import EvaluateSettings
 from loadflock.planning.forecasts.api import ForecastSettings
 from loadflock.planning.targets.api import TargetSettings
 from loadflock.planning.tariffs.api import TariffSettings
+from loadflock.report.rendering import report_html
 from loadflock.table_options import TableOptions
 from tests.customers.building import three_groups
 
@@ -107,6 +110,8 @@ def results(days, tmp_path_factory):
     table = three_groups()[0].rename({"age": MARKUP})
     sales = pl.DataFrame({"customer": ["A", "B"], "date": "2025-01-05", "amount": [60, 15]})
     events = pl.DataFrame({"date": ["2025-01-15"], "hours": "18:00-21:00", "kind": MARKUP})
+    months = [f"2025-{month:02}" for month in range(1, 13)]
+    bills = pl.DataFrame({"id": "A", "month": months, "kWh": range(200, 320, 10)})
     segments, groups = loadflock.segment(days, k=4), loadflock.cluster_table(table, k=3)
     in_areas = replace(days, customers=days.meters.select("id", area=pl.lit(MARKUP)))
     every = [
@@ -120,6 +125,7 @@ def results(days, tmp_path_factory):
         loadflock.rank_targets(days, model=segments),
         loadflock.evaluate_events(days, events, model=segments),
         loadflock.forecast(days, model=segments),
+        loadflock.forecast(loadflock.read_meters(bills)),
         loadflock.assess_areas(in_areas, {MARKUP: 50}, model=segments),
         loadflock.import_meters(loadflock.demo_homes(8, 28).readings, tmp_path_factory.mktemp("s")),
         loadflock.rfm(sales),
@@ -146,6 +152,14 @@ def test_a_result_explains_itself(results, kind, tmp_path):
     assert "<img" not in view and "00350001" not in view
     assert isinstance(result.table, pl.DataFrame)
     assert [name for name in section(kind, "Attributes") if not hasattr(result, name)] == []
+
+
+@pytest.mark.parametrize("kind", [kind for kind in KINDS if issubclass(PUBLIC[kind], MeterResult)])
+def test_a_result_on_meters_says_first_how_they_were_read(results, kind):
+    [read_as] = [finding for finding in results[kind].findings if finding.startswith("Read as kWh")]
+    html = report_html(results[kind], "en")
+    assert read_as in unescape(html[: html.index("</aside>")])
+    assert html.index("</aside>") < html.index('<nav class="contents">')
 
 
 def test_an_inspection_explains_itself():

@@ -1,6 +1,7 @@
 import re
 
 import polars as pl
+import pytest
 from sklearn.metrics import adjusted_rand_score
 
 import loadflock
@@ -40,9 +41,14 @@ def test_an_unwritable_folder_stops_the_demo_before_any_work(run_cli, tmp_path):
     assert not (tmp_path / "data").exists()
 
 
-def test_the_demo_spares_a_store_that_holds_other_data(run_cli, tmp_path):
-    store = tmp_path / "data" / "store"
-    loadflock.import_meters(loadflock.demo_homes(3, 7).write_last_month(tmp_path), store)
+@pytest.mark.parametrize("mine", ["another file", "a file of the same name", "a note inside"])
+def test_the_demo_spares_a_store_that_holds_other_data(run_cli, tmp_path, mine):
+    store, homes = tmp_path / "data" / "store", loadflock.demo_homes(3, 7)
+    readings = homes.write(store.parent if mine == "a note inside" else tmp_path)[0]
+    source = homes.write_last_month(tmp_path) if mine == "another file" else readings
+    loadflock.import_meters(source, store)
+    if mine == "a note inside":
+        (store / "days" / "notes.txt").touch()
     run = run_cli("demo", "--out", tmp_path, "--homes", 40, "--days", 120)
     assert run.exit_code == 2 and "other files have been imported" in run.stderr
     assert loadflock.describe_store(store).homes == 3

@@ -74,11 +74,17 @@ def _invent(data: Path, homes: int, days: int, seed: int, lang: Language) -> Seq
 
 
 def _clear_store(store: Path) -> None:
-    """Remove an earlier demo's store, but none that anything else was imported into."""
+    """Remove an earlier demo's store, but none that holds anything of the user's."""
+    from loadflock.meters.store.folder import Folder
+    from loadflock.tables.writing.manifest import origin_of, read_manifest
+
     if not store.exists():
         return
     imported = [Path(name).name for each in loadflock.list_imports(store)["files"] for name in each]
-    if tuple(imported) != _IMPORTED[: len(imported)]:
+    # Users call their own files readings.csv too, but those do not lie here in our manifest.
+    origins = {origin_of(store.with_name(name), read_manifest(store.parent)) for name in imported}
+    is_ours = tuple(imported) == _IMPORTED[: len(imported)] and origins <= {"ours"}
+    if not is_ours or Folder(store).holds_other_files():
         raise InputError(Phrase("demo.store_in_use", path=store))
     shutil.rmtree(store)
 

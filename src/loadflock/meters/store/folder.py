@@ -99,6 +99,11 @@ class Folder:
                 paths = (f"{inner}/{name}" for name in names)
                 yield from (path for path in paths if re.fullmatch(DATA_FILE, path))
 
+    def holds_other_files(self) -> bool:
+        """Tell whether any file in the folder is no part of a store."""
+        ours = {self.path / name for name in (MANIFEST, LOCK, _NEXT_MANIFEST, *self.data_files())}
+        return any(path not in ours for path in self.path.rglob("*") if not path.is_dir())
+
     def check_sizes(self, entries: Iterable[Entry]) -> None:
         """Refuse a store of which a file is missing or cut short. No file is opened."""
         for entry in entries:
