@@ -1,7 +1,7 @@
 """Forecasts and transformer areas on public data, and the times of the planning jobs.
 
 Usage: python benchmarks/planning.py [PART...], where the parts are accuracy, windows, months,
-small_areas, silent_meters, chances, speed, many_areas and memory.
+small_areas, silent_meters, totals_only, chances, speed, many_areas and memory.
 """
 
 import sys
@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from datetime import date, timedelta
 from functools import cache, partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -160,6 +161,26 @@ def silent_meters() -> bool:
             errors.append(figures[1] / misses[1].abs().mean())
     print_table(["Silent", "For days at a time", "Bias", "Error", "Bias of the plain sum"], rows)
     return verdict("The worst error over the plain sum's", max(errors), at_most=1)
+
+
+def totals_only() -> bool:
+    """Peaks of areas of 40 homes when some keep only daily totals, or only monthly ones."""
+    homes, rows = complete_london_homes(), []
+    true_kw, folder = area_peaks(homes)["peak_kw"], WORK / "totals-only"
+    totals = homes.select("LCLid", "Date", kWh=pl.sum_horizontal(KWH.fill_nan(0)))
+    by_month = totals.group_by("LCLid", month=pl.col("Date").str.slice(0, 7)).agg(pl.sum("kWh"))
+    customers = london(homes, 40).customers
+    folder.mkdir(parents=True, exist_ok=True)
+    for (name, coarse), share in product({"Day": totals, "Month": by_month}.items(), (0.3, 0.9)):
+        lacks_curve = pl.col("LCLid").hash(seed=2) % 1000 < 1000 * share
+        homes.filter(~lacks_curve).write_parquet(folder / "curves.parquet")
+        coarse.filter(lacks_curve).write_parquet(folder / "totals.parquet")
+        days = loadflock.read_meters(folder, unit="kWh", customers=customers)
+        misses = loadflock.assess_areas(days, k=1).areas.sort("area")["peak_kw"] / true_kw - 1
+        rows.append([name, f"{share:.0%}", f"{misses.mean():.1%}", misses.abs().mean()])
+    header = ["Totals of a", "Homes with no curve", "Bias", "Error"]
+    print_table(header, ([*row[:3], f"{row[3]:.1%}"] for row in rows))
+    return verdict("The worst error", max(row[3] for row in rows), at_most=0.2)
 
 
 def daily_peaks_kw(days: "loadflock.DayTable", rows: pl.DataFrame) -> pl.DataFrame:
@@ -327,7 +348,7 @@ def memory() -> bool:
 
 if __name__ == "__main__":
     invented = speed, many_areas, memory
-    public = accuracy, windows, months, small_areas, silent_meters, chances
+    public = accuracy, windows, months, small_areas, silent_meters, totals_only, chances
     parts = {part.__name__: part for part in (*invented, *public)}
     chosen = sys.argv[1:] or list(parts)[: None if PUBLIC_DATA.is_dir() else len(invented)]
     met = [parts[name]() for name in chosen]

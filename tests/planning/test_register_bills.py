@@ -1,13 +1,21 @@
 """Bills from rate registers and monthly totals equal those from the curves that they sum up."""
 
 import tomllib
+from dataclasses import replace
 from datetime import date
 
 import numpy as np
 import polars as pl
 import pytest
 
-from loadflock import InputError, compare_tariffs, design_tariff, load_tariff, rank_targets
+from loadflock import (
+    InputError,
+    assess_areas,
+    compare_tariffs,
+    design_tariff,
+    load_tariff,
+    rank_targets,
+)
 from loadflock import read_meters as read
 from loadflock.planning.design.drafting import toml_text
 from loadflock.planning.tariffs.tariff import example_files
@@ -185,6 +193,19 @@ def test_a_design_is_never_billed_from_registers_of_its_windows_names(mostly_cur
     result = compare_tariffs(mostly_curves, TIERS, written, k=1)
     assert result.homes == design.homes == 3
     assert result.proposed.revenue == pytest.approx(design.designs["revenue"][0])
+
+
+def test_a_transformer_carries_its_homes_of_every_kind(mostly_daily):
+    areas = mostly_daily.meters.select("id", area=pl.lit("T"))
+    days = replace(mostly_daily.origin, customers=areas).table()
+    result = assess_areas(days, k=1)
+    day = (result.areas["peak_time"][0].date() - FIRST).days
+    month = slice(30) if day < 30 else slice(30, None)
+    daily_kwh = KWH[:4].sum(axis=(0, 2))
+    billed_kwh = KWH[4:, month].sum() * daily_kwh[day] / daily_kwh[month].sum()
+    assert result.peak_days["load_kw"].sum() == pytest.approx(daily_kwh[day] + billed_kwh, rel=1e-3)
+    assert result.areas["peak_time"][0].hour == KWH[0, day].argmax()
+    assert result.n_without_curve == 5
 
 
 def test_a_job_that_needs_curves_points_to_the_homes_that_have_them(mostly_daily):

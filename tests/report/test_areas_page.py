@@ -73,3 +73,9 @@ def test_the_command_reads_a_chinese_table_before_the_meters(run_cli, tmp_path):
     table.write_text("台区,额定容量(kVA)\nT01,10\nT02,800", encoding="utf-8")
     assert run_cli("areas", readings, *options, "--overload-hours", 2).exit_code == 0
     assert pl.read_csv(out / "areas.csv")["status"].to_list() == ["overloaded", "normal"]
+
+
+def test_homes_with_no_segment_are_named_in_the_make_up_of_a_peak():
+    days = day_table(KWH, customers=areas_of(45, 1), status=["new", "ok", "ok"] * 15)
+    shown = loadflock.assess_areas(days, k=2).for_management()
+    assert "Not segmented" in str(shown.report().page(shown))

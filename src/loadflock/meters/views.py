@@ -91,13 +91,17 @@ class View:
     last: date | None = None
     has_every_meter: bool = True  # of each shelf
     spreads_periods: bool = False
+    keeps_curves: bool = False  # even if most meters have only daily totals
 
     def table(self) -> MeterData:
         """Judge the meters, and make the day table. No shelf is read."""
         counts, notes = self.counts.drop("shelf"), Notes()
         counts = counts.drop(name for name in rate_columns(counts) if not counts[name].count())
+        is_heard = (pl.col("interval_minutes") < MINUTES_PER_DAY) | (not self.keeps_curves)
         minutes = (
-            MINUTES_PER_DAY if self.spreads_periods else meter_table.table_slot_minutes(counts)
+            MINUTES_PER_DAY
+            if self.spreads_periods
+            else meter_table.table_slot_minutes(counts.filter(is_heard))
         )
         meters = meter_table.judged(counts, minutes, self.cleaning, self.spreads_periods)
         meters = with_account_status(meter_table.with_handovers(meters, notes), self.customers)

@@ -44,6 +44,13 @@ def measured_days(days: DayTable) -> DayTable:
     return days
 
 
+def with_curves(days: DayTable) -> DayTable:
+    """Return a table with the slots of the homes that have curves, however few those are."""
+    if isinstance(view := days.origin, View) and days.slots_per_day == 1:
+        return replace(view, spreads_periods=False, keeps_curves=True).table()
+    return days
+
+
 def findings_with_bills(days: DayTable) -> tuple[Finding, ...]:
     """Return what reading found, for a job that does not leave out the homes with only bills."""
     return tuple(finding for finding in days.findings if finding.code != "monthly_homes")
@@ -53,7 +60,7 @@ def refuse_as_too_coarse(days: DayTable, need: Phrase) -> InputError:
     """Return an error that says what a job needs, and how to run it on any homes that have that."""
     if is_monthly(days).any() and is_coarse(days).all():
         need = phrase("needs_curves")
-    with_curves = days.meters.filter(~is_coarse(days))["interval_minutes"].count()
-    if days.slots_per_day > 1 or not with_curves:
+    count = days.meters.filter(~is_coarse(days))["interval_minutes"].count()
+    if days.slots_per_day > 1 or not count:
         return InputError(need)
-    return InputError(in_a_row([need, phrase("some_have_curves", count=with_curves)]))
+    return InputError(in_a_row([need, phrase("some_have_curves", count=count)]))

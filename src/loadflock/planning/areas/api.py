@@ -1,6 +1,7 @@
 """Transformer areas: their loading, what makes their peaks, and their headroom."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -35,7 +36,12 @@ from loadflock.planning.areas.results import AreaAssessment
 from loadflock.planning.fleet import Fleet, tally
 from loadflock.planning.forecasts.history import MAX_HORIZON
 from loadflock.planning.groups import OUTSIDE, Grouping, PlanningSettings
-from loadflock.planning.resolution import refuse_as_too_coarse
+from loadflock.planning.resolution import (
+    findings_with_bills,
+    is_coarse,
+    refuse_as_too_coarse,
+    with_curves,
+)
 from loadflock.segments.model import ModelSource
 from loadflock.tables.source import TableSource
 from loadflock.tables.table import quoted
@@ -154,14 +160,15 @@ def assess_areas(
     [('T01', 'overloaded'), ('T02', 'normal')]
     """
     options, source, model = AreaSettings.for_job(locals())
-    areas = _areas(days)
+    days = with_curves(days)
+    source, areas = replace(source, days=days), _areas(days)
     rated = _capacities(days, capacities, areas.labels, options)
     limit_kw = rated.by_area.select(pl.col("capacity_kva") * pl.col("power_factor")).to_numpy()[
         :, 0
     ]
     segments, how_grouped = groups.segments(source, model, options)
-    total = tally(days, [groups.everyone(days)])[0].fleet()
-    loads = AreaLoads.add_up(days, areas, total)
+    total, of_curves = _totals(days)
+    loads = AreaLoads.add_up(days, areas, total, of_curves.shape[0])
     table, peak_days, months = _measure(loads, areas, limit_kw, days, options)
     conditions = survey(days, source.weather, options)
     at_peak = make_up.measure_at_peak(days, areas, table["peak_time"], conditions)
@@ -190,11 +197,12 @@ def assess_areas(
         overloaded_from=options.thresholds[1],
         unmatched=rated.unmatched,
         n_unread=_count_unread(days),
+        n_without_curve=int((is_coarse(days) & (areas.position != OUTSIDE)).sum()),
         n_without_area=int((areas.position == OUTSIDE).sum()),
         first_date=days.dates[0].item(),
         last_date=days.dates[-1].item(),
         remarks=(how_grouped,),
-        quality=days.findings,
+        quality=findings_with_bills(days),
     )
 
 
@@ -207,6 +215,14 @@ def _areas(days: DayTable) -> Grouping:
     if (areas := groups.areas(days)) is None:
         raise InputError(Phrase("planning.no_area_column"))
     return areas
+
+
+def _totals(days: DayTable) -> tuple[Fleet, Fleet]:
+    """Return the load of all homes that have days, and of those that have curves."""
+    everyone, lacks_curve = groups.everyone(days), is_coarse(days)
+    with_curve = replace(everyone, position=np.where(lacks_curve, OUTSIDE, 0))
+    tallies = tally(days, [everyone, with_curve] if lacks_curve.any() else [everyone])
+    return tallies[0].fleet(), tallies[-1].fleet()
 
 
 def _capacities(days: DayTable, given: Any, areas: pl.Series, options: AreaSettings) -> Capacities:
@@ -283,6 +299,4 @@ def _count_unread(days: DayTable) -> int:
     listed = (
         each.sentence.values["count"] for each in days.findings if each.code == "customers_unread"
     )
-    return sum(listed) + int(
-        days.meters["status"].is_in([Status.NO_READINGS, Status.MONTHLY]).sum()
-    )
+    return sum(listed) + int((days.meters["status"] == Status.NO_READINGS).sum())

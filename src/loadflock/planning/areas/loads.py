@@ -5,7 +5,7 @@ meter is given its own curve of the weeks around, as a share of all homes' daily
 raised or lowered as far as its neighbours' day lay from their own usual share.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
 
@@ -64,20 +64,34 @@ class AreaLoads:
 
     curves: GroupSums  # (2, dates, slots): the metered kW, then the silent meters' usual kW
     tallies: GroupSums  # (dates, tallies), as `of` unpacks them
+    shape: Floats  # (dates, slots): each slot's share of the day, in all homes that have curves
 
     @classmethod
-    def add_up(cls, days: DayTable, areas: Grouping, total: Fleet) -> Self:
+    def add_up(cls, days: DayTable, areas: Grouping, total: Fleet, shape: Floats) -> Self:
         """Go once through the day table. `total` is the load of all its homes."""
         size = len(areas.groups), len(days.dates)
         loads = cls(
-            GroupSums(size[0], 2, size[1], days.slots_per_day), GroupSums(*size, _N_TALLIES)
+            GroupSums(size[0], 2, size[1], days.slots_per_day), GroupSums(*size, _N_TALLIES), shape
         )
         level = np.nan_to_num(total.kwh[0] * np.exp(total.growth[0, -1] - total.growth[0]))
         work = partial(_add_up_bucket, areas, _service(days), days.dates, level)
         for present, curves, tallies in days.map(work, Phrase("areas.adding_up")):
             loads.curves.add(present, curves)
             loads.tallies.add(present, tallies)
+        if (is_billed := days.meters["interval_minutes"].fill_null(0) > MINUTES_PER_DAY).any():
+            position = np.where(is_billed, areas.position, OUTSIDE)
+            loads._add_bills(days, replace(areas, position=position), level)
         return loads
+
+    def _add_bills(self, days: DayTable, areas: Grouping, level: Floats) -> None:
+        """Count the homes that have only bills as silent meters whose daily energy is known."""
+        work = partial(_share_out_bills, areas, days.dates, level)
+        for present, kwh in days.by_resolution["monthly"].map(work, Phrase("areas.adding_up")):
+            curves = np.zeros((len(present), 2, len(level), days.slots_per_day))
+            tallies = np.zeros((len(present), len(level), _N_TALLIES))
+            curves[:, 1], tallies[..., -1] = kwh[..., None] / 24, kwh
+            self.curves.add(present, curves)
+            self.tallies.add(present, tallies)
 
     def of(self, areas: Indices) -> AreaLoad:
         """Return the load of the areas at these positions."""
@@ -92,14 +106,33 @@ class AreaLoads:
         for_zeros = np.nan_to_num(ratio(is_void * zeroed, usual * (reporting >= _MANY_ZEROED)))
         kw += metered_kw * for_zeros[..., None]
         if daily_kwh.any():
-            kw = _with_shape_for_daily(kw, daily_kwh[..., None] / 24)
+            kw = _with_shape_for_daily(kw, daily_kwh[..., None] / 24, self.shape)
         return AreaLoad(kw, metered_kw, homes, size, (reporting > 0) & (2 * reporting >= homes))
 
 
-def _with_shape_for_daily(kw: Floats, flat_kw: Floats) -> Floats:
-    """Give the load of meters that are read only daily, which lies flat, the others' shape."""
-    others_kw = (kw - flat_kw).clip(0) + 1e-6
+def _with_shape_for_daily(kw: Floats, flat_kw: Floats, shape: Floats) -> Floats:
+    """Give the load of meters that keep no curve, which lies flat, the others' shape.
+
+    The more of an area's load that is, the more the `shape` of all areas counts beside its own.
+    """
+    others_kw = (kw - flat_kw).clip(0) + flat_kw * shape * shape.shape[1] + 1e-6
     return kw + flat_kw * (others_kw / others_kw.mean(axis=2, keepdims=True) - 1)
+
+
+def _share_out_bills(
+    areas: Grouping, dates: Dates, level: Floats, days: Days
+) -> tuple[Indices, Floats]:
+    """Return a bucket's areas and their kWh on each date, which follows `level` within a bill."""
+    assert days.period_start is not None
+    (present, area), day = areas.present_in(days), (days.date - dates[0]).astype(np.intp)
+    rows = days.usable & (day >= 0) & (day < len(dates)) & (area[days.meter] != OUTSIDE)
+    weight = np.where(rows, level[day.clip(0, len(dates) - 1)], 0)
+    is_new = (np.diff(days.meter) != 0) | (np.diff(days.period_start).astype(int) != 0)
+    bill = np.r_[0, is_new.cumsum()]
+    mean = ratio(np.bincount(bill, weight), np.bincount(bill, weight > 0))[bill]
+    kwh = days.daily_kwh * np.nan_to_num(ratio(weight, mean))
+    cells, n_cells = area[days.meter] * len(dates) + day, len(present) * len(dates)
+    return present, sum_by_group(kwh, cells, n_cells, rows).reshape(len(present), len(dates))
 
 
 def net_kw(days: Days, rows: Indices | slice = slice(None)) -> Floats:

@@ -85,6 +85,7 @@ class AreaAssessment(PlanningResult):
     overloaded_from: Threshold
     unmatched: tuple[str, ...]
     n_unread: int  # customers with no readings at all, whose load is missing
+    n_without_curve: int  # homes whose daily or monthly totals were given the others' shape
     n_without_area: int
     first_date: date
     last_date: date

@@ -11,6 +11,7 @@ from loadflock.planning.areas.headroom import BEYOND_RECORD_C, MAX_REACH_C
 from loadflock.planning.areas.loading import AreaStatus, Threshold
 from loadflock.planning.areas.new_loads import ACCEPTED_CHANCE
 from loadflock.planning.areas.results import AreaAssessment
+from loadflock.planning.groups import UNSEGMENTED
 from loadflock.report import charts, page
 from loadflock.report.charts import Chart, axis, bars, line
 from loadflock.report.page import Block, Blocks, Bullets, Card, KeyFigure, Page, Row, Table
@@ -157,6 +158,7 @@ def _gaps(result: AreaAssessment) -> Iterator[Phrase]:
     estimated = result.areas["estimated_kw"] > _NOTABLE_ESTIMATE * result.areas["peak_kw"]
     counts = {
         "found_estimated": estimated.sum(),
+        "found_without_curve": result.n_without_curve,
         "found_unread": result.n_unread,
         "found_without_area": result.n_without_area,
         "found_unrated": _count(result, AreaStatus.NO_CAPACITY) if _n_rated(result) else 0,
@@ -272,7 +274,8 @@ def _parts_of_peak(
         for table in (result.coded_segments, result.traits)
     )
     for row in segments.head(_NAMED if result.groups else 0).iter_rows(named=True):
-        yield phrase("part_segment", name=result.segment_names[row["segment_name"]], **row)
+        name = result.segment_names[row["segment_name"] or UNSEGMENTED]
+        yield phrase("part_segment", name=name, **row)
     for row in traits.iter_rows(named=True):
         facts = {"name": Phrase(f"traits.{row['trait']}"), "homes": row["homes"]}
         yield phrase(
