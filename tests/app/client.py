@@ -7,6 +7,10 @@ from html import unescape
 from http.client import HTTPConnection
 from urllib.parse import urlencode, urlsplit
 
+from filelock import FileLock
+
+from loadflock.meters.store.manifest import LOCK
+
 MARKUP = '=1<b id="injected">'  # a dwelling that must stay text everywhere
 
 
@@ -62,6 +66,10 @@ class Client:
         assert answer.status == 303, answer.text
         self.wait()
         return self.bench.runs.all()[0]
+
+    def holding_the_store(self):
+        """Take the store's lock, so that a run that changes it stays under way."""
+        return FileLock(self.bench.store / LOCK)
 
     def wait(self, until=lambda progress: not progress):
         deadline = time.monotonic() + 300

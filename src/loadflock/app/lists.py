@@ -23,7 +23,7 @@ _NAMES = ("id", "area", "segment_name", "group", "kind", "plan")
 # Digits that name something: with a leading zero, or too many for an amount.
 _CODE = r"^(0\d|\d{10,}$)"
 _AMOUNT = r"([-+]?\d[\d,]*\.?\d*|[-+]?\.\d+)%?"
-_COMPARISONS = {"": "eq", "=": "eq", ">": "gt", "<": "lt", ">=": "ge", "<=": "le"}
+_COMPARISONS = {">": "gt", "<": "lt", ">=": "ge", "<=": "le"}
 _COMPARISONS |= {"≥": "ge", "≤": "le", "<>": "ne", "!=": "ne"}
 
 
@@ -124,6 +124,9 @@ def _within(cells: pl.Series, wanted: str, heading: Text) -> pl.Series:
         return float(digits.replace(",", "")) / scale
 
     if found := re.fullmatch(rf"([<>=!≥≤]*){_AMOUNT}", text):
+        if found[1] in ("", "="):  # to as many decimals as were typed
+            half = 0.5 / 10 ** len(found[2].partition(".")[2]) / scale
+            return (cells - amount(found[2])).abs() < half
         if found[1] in _COMPARISONS:
             return getattr(cells.cast(pl.Float64), _COMPARISONS[found[1]])(amount(found[2]))
     elif found := re.fullmatch(rf"{_AMOUNT}(?:-|–|~|to|至|到){_AMOUNT}", text):

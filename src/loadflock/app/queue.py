@@ -69,6 +69,10 @@ class Queue:
             self._thread.submit(self._do, progress)
         return progress.run
 
+    def wait(self) -> None:
+        """Wait for all that is now in line."""
+        self._thread.submit(int).result()
+
     def cancel(self, number: int, state: State = "cancelled") -> None:
         """Take a run out of line, or stop it."""
         with self._lock:
