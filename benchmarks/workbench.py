@@ -64,7 +64,7 @@ def run_jobs(store: Path) -> None:
         tariffs = {"current": ["fujian-tiers"], "proposed": ["time-of-use"]}
         bench.queue.submit("tariff", given | tariffs, "en")
         bench.queue.submit("areas", given | {"capacities": [upload.place]}, "en")
-        bench.queue.wait()
+        bench.wait()
 
 
 def fetch(served: Serving, page: str) -> None:
@@ -103,7 +103,7 @@ def main(months: int) -> bool:
     run_jobs(store)
     start = time.perf_counter()
     with serving(store, "en") as served:
-        served.bench.queue.wait()
+        served.bench.wait()
         print(f"At rest {time.perf_counter() - start:.1f} s after the start.")
         time.sleep(5)  # while the worker loads its libraries
         rows = []

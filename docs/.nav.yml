@@ -7,6 +7,7 @@ nav:
       - 中文教程: start/tutorial.zh.md
       - start/*
   - Guides:
+      - guides/workbench.md
       - guides/data-quality.md
       - guides/segments.md
       - guides/store.md

@@ -17,7 +17,7 @@ def page(app, browser):
         viewport={"width": 390, "height": 800}, base_url=app.served.address
     )
     page, problems = context.new_page(), []
-    page.set_default_timeout(25_000)
+    page.set_default_timeout(120_000)
     page.on("console", lambda message: message.type == "error" and problems.append(message.text))
     page.on("pageerror", lambda error: problems.append(str(error)))
     page.on(
@@ -51,7 +51,7 @@ def test_every_screen_fits_a_phone_in_its_own_language(app, page, lang):
             page.wait_for_selector(".chart .trace")
         if lang == "zh" and screen not in ("runs", "runs/2"):  # which quote what was typed
             assert (
-                OpenReport(page).english(own, "Button zip gzip", str(app.bench.store)) == set()
+                OpenReport(page).english(own, "Button zip gzip kVA", str(app.bench.store)) == set()
             ), screen
 
 

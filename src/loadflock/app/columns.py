@@ -3,7 +3,10 @@
 import re
 from collections.abc import Iterable, Mapping
 from functools import cache
+from math import floor, log10
 from typing import Any
+
+import polars as pl
 
 from loadflock.language import Phrase, Text, Verbatim, has_phrase, phrases_of
 from loadflock.language.headings import Headings
@@ -20,15 +23,12 @@ _SHEETS = {"plans": "section_plans", "effects": "effects", "accuracy": "accuracy
 _OWN = ("used_kwh", "days")  # of the store's table of homes
 _AT_PEAK = {"peak_kw": phrase("at_peak_kw"), "share": phrase("at_peak_share")}
 _SHARE = re.compile(r"(^|_)(share|loading|chance|coverage|error)($|_)|^(likely|membership)_")
+_MONEY = re.compile(r"bill_\w+|change|change_per_month\w*|monthly_bill|\w+_saves_per_month")
+_MOMENT = re.compile(r"[\d-]{10} \d\d:\d\d:00")
 _UNITS = {"kw": "kW", "kwh": "kWh", "kva": "kVA", "c": "°C", "percent": "%"}
 _PLAINER = {"size": "homes", "coming_chance": "chance of overload soon", "segment_name": "segment"}
 _PLAINER |= {"segment": "segment no.", "system_peak_share": "share of the peak"}
 _CODES = {"status": ("status", "areas"), "trait": ("traits",)}
-
-
-def is_share(column: str) -> bool:
-    """Tell whether a column is shown, and filtered, in percent."""
-    return bool(_SHARE.search(column))
 
 
 class Columns:
@@ -46,6 +46,11 @@ class Columns:
         likely = {f"likely_{own}": homes.of(f"likely_{own}") for own in TRAITS}
         self._labels |= {name: Verbatim(_in_words(name), own) for name, own in likely.items()}
         self.chinese = Headings(topic, sheet, self._labels)
+        self._is_ours = cache(lambda column: self.chinese.of(column) is not None)
+
+    def is_share(self, column: str) -> bool:
+        """Tell whether a column is shown, and filtered, in percent."""
+        return self._is_ours(column) and bool(_SHARE.search(column))
 
     def heading(self, column: str) -> Text:
         if column in self._labels:
@@ -53,9 +58,24 @@ class Columns:
         chinese = self.chinese.of(column)
         return Verbatim(_in_words(column), chinese) if chinese else column
 
-    def shown(self, column: str, value: object) -> Text:
+    def spec(self, cells: pl.Series) -> str:
+        """Return one format for a column of numbers: three digits for its larger ones."""
+        if not self._is_ours(cells.name):
+            return ".10g"  # it may be a year
+        if self.is_share(cells.name):
+            return "z.0%" if (cells < 0).any() else ".0%"
+        if _MONEY.fullmatch(cells.name):
+            return "z,.2f"
+        if cells.dtype.is_integer() or (cells == cells.round()).all():
+            return ",.0f"
+        large = cells.filter((cells != 0) & cells.is_finite()).abs().quantile(0.9) or 1
+        return f"z,.{min(max(2 - floor(log10(large)), 0), 5)}f"
+
+    def shown(self, column: str, value: object, spec: str = "") -> Text:
         if isinstance(value, int | float):
-            return number(value, ".0%" if is_share(column) else "")
+            return number(value, spec or self.spec(pl.Series(column, [value])))
+        if isinstance(value, str) and _MOMENT.fullmatch(value):
+            return value.removesuffix(":00")
         if value in ("true", "false"):
             return phrase(f"choice_{value}")
         keys = (f"{topic}.{value}" for topic in _CODES.get(column, ()))

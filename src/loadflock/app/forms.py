@@ -41,7 +41,9 @@ _STORE = ("into", "store")
 # These would let a page reach beyond the store, or belong to a terminal.
 _NEVER = ("config", "scheduler", "work_folder", "show_example", "single_file")
 # These help to read a job's own files, such as its events.
-_FOR_OTHER_FILES = ("timezone", "date_order", "decimal", "encoding")
+_FOR_OTHER_FILES: dict[str, tuple[str, ...]] = {
+    "evaluate": ("timezone", "date_order", "decimal", "encoding")
+} | dict.fromkeys(("design", "target", "areas"), ("encoding",))
 _PATH = re.compile(r"\b(FILE|DIR|CSV|TABLE|TRANSACTIONS|MODEL|TARIFF|T)\b")
 
 Kind = Literal["text", "choice", "path"]
@@ -173,7 +175,7 @@ def form_of(command: str) -> Form:
     hidden = {store, "out", "lang", *_NEVER}
     if is_on_store:  # which has been read already
         hidden |= {name for name, each in every.items() if each.option.is_for_reading}
-        hidden -= set(_FOR_OTHER_FILES)
+        hidden -= set(_FOR_OTHER_FILES.get(command, ()))
         hidden |= {"customers", "weather"}
     order = dict.fromkeys([*FIRST_OPTIONS[command], *every])
     shown = {name: every[name] for name in order if name not in hidden}

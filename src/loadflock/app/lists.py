@@ -10,9 +10,9 @@ from pathlib import Path
 import polars as pl
 import polars.selectors as cs
 
-from loadflock.app.columns import Columns, is_share
+from loadflock.app.columns import Columns
 from loadflock.errors import InputError
-from loadflock.language import Text, phrases_of
+from loadflock.language import phrases_of
 from loadflock.tables.writing.output import unguarded
 
 phrase = phrases_of("app")
@@ -31,10 +31,13 @@ def read_list(path: Path) -> pl.DataFrame:
     """Read one of our own CSV files. Ids stay text, whatever they look like."""
     texts = pl.read_csv(path.read_bytes(), infer_schema=False)
     texts.columns = pl.select(unguarded(pl.lit(pl.Series(texts.columns)))).to_series().to_list()
-    return pl.DataFrame([_typed(column) for column in texts])
+    return pl.DataFrame([_as_written(typed(column)) for column in texts])
 
 
-def _typed(texts: pl.Series) -> pl.Series:
+def typed(texts: pl.Series) -> pl.Series:
+    """Return a column of text as numbers, if it holds only amounts."""
+    if texts.dtype != pl.String:
+        return texts
     some = texts.drop_nulls().head(1000)
     if texts.name not in _NAMES and not some.str.contains(_CODE).any():
         for dtype in (pl.Int64, pl.Float64):
@@ -42,7 +45,11 @@ def _typed(texts: pl.Series) -> pl.Series:
                 numbers = texts.cast(dtype, strict=False)
                 if numbers.null_count() == texts.null_count():
                     return numbers
-    if texts.str.starts_with("'").any():
+    return texts
+
+
+def _as_written(texts: pl.Series) -> pl.Series:
+    if texts.dtype == pl.String and texts.str.starts_with("'").any():
         return pl.select(unguarded(pl.lit(texts)).alias(texts.name)).to_series()
     return texts
 
@@ -88,6 +95,12 @@ class Listing:
             if len(values) <= _MOST_CHOICES
         }
 
+    @cached_property
+    def specs(self) -> dict[str, str]:
+        """The format of each column of numbers."""
+        some = self.frame.gather_every(len(self.frame) // 1000 + 1)
+        return {own.name: self.columns.spec(own) for own in some if own.dtype.is_numeric()}
+
     def find(self, query: Query) -> pl.Series:
         """Return the numbers of the rows that match, in order."""
         is_found = pl.repeat(True, len(self.frame), eager=True)
@@ -107,7 +120,7 @@ class Listing:
         if wanted == BLANK:
             return cells.is_null()
         if cells.dtype.is_numeric():
-            return _within(cells, wanted, self.columns.heading(cells.name))
+            return _within(cells, wanted, self.columns)
         if cells.name in self.choices:
             return cells == wanted
         if wanted.startswith("="):
@@ -115,10 +128,10 @@ class Listing:
         return cells.cast(pl.String).str.to_lowercase().str.contains(wanted.lower(), literal=True)
 
 
-def _within(cells: pl.Series, wanted: str, heading: Text) -> pl.Series:
+def _within(cells: pl.Series, wanted: str, columns: Columns) -> pl.Series:
     """Test numbers against "> 5", "2-8" or "3". Shares are typed as they are shown, in percent."""
     text = re.sub(r"\s", "", unicodedata.normalize("NFKC", wanted))
-    scale = 100 if is_share(cells.name) else 1
+    scale = 100 if columns.is_share(cells.name) else 1
 
     def amount(digits: str) -> float:
         return float(digits.replace(",", "")) / scale
@@ -132,4 +145,4 @@ def _within(cells: pl.Series, wanted: str, heading: Text) -> pl.Series:
     elif found := re.fullmatch(rf"{_AMOUNT}(?:-|–|~|to|至|到){_AMOUNT}", text):
         low, high = sorted(map(amount, found.groups()))
         return cells.cast(pl.Float64).is_between(low, high)
-    raise InputError(phrase("bad_filter", text=wanted[:40], column=heading))
+    raise InputError(phrase("bad_filter", text=wanted[:40], column=columns.heading(cells.name)))

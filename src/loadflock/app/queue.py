@@ -38,20 +38,17 @@ class Progress:
 class Queue:
     """Does one run at a time, since each uses every core and the next may need its results."""
 
-    def __init__(self, store: Path, runs: Runs, revision: Callable[[], str]) -> None:
-        self._store, self._runs, self._revision = store, runs, revision
-        self._idle: Callable[[], None] = lambda: None
+    def __init__(
+        self, store: Path, runs: Runs, revision: Callable[[], str], idle: Callable[[], None]
+    ) -> None:
+        """`idle` is called whenever the last run in line has ended."""
+        self._store, self._runs, self._revision, self._idle = store, runs, revision, idle
         self._active: dict[int, Progress] = {}
         self._lock, self._thread = Lock(), ThreadPoolExecutor(1)
         self._worker = self._new_worker()
         for run in runs.all():
             if run.is_active:
                 runs.save(run.model_copy(update={"state": "interrupted"}))
-
-    def when_idle(self, action: Callable[[], None]) -> None:
-        """Do something now, and whenever the last run in line has ended."""
-        self._idle = action
-        self._thread.submit(action)
 
     @property
     def active(self) -> list[Progress]:

@@ -54,10 +54,17 @@ class Outcome(BaseModel):
     error: Remark | None = None
     traceback: str = ""  # of an error that was not foreseen
     findings: list[Said] = []
+    main_finding: Said | None = None
     warnings: list[Remark] = []
     quality: list[Remark] = []
     readings: list[Reading] = []
     import_number: int | None = None
+
+    @property
+    def headline(self) -> Said | None:
+        return (
+            self.error.text if self.error else self.main_finding or next(iter(self.findings), None)
+        )
 
 
 class Run(BaseModel):

@@ -1,5 +1,6 @@
 """Starting and stopping the workbench."""
 
+import logging
 import os
 import webbrowser
 from collections.abc import Iterator
@@ -85,6 +86,7 @@ def _opened(stack: ExitStack, store: Path | None, lang: Language, is_demo: bool)
 
 @contextmanager
 def _listening(guard: Guard, port: int) -> Iterator[tuple[int, Thread]]:
+    logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # a request that waits is no news
     sockets: dict[int, Any] = {}
     # Requests are small enough to stay in memory, so none is written outside the store.
     limits = {"max_request_body_size": PIECE_BYTES + 1, "inbuf_overflow": 2 * PIECE_BYTES}

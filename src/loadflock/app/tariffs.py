@@ -13,6 +13,7 @@ from loadflock.settings import read_toml
 Texts = dict[str, list[str]]  # of the form's inputs, by name
 _AMOUNTS = ("price", "monthly_charge", "daily_charge", "export_credit")
 _OTHER_KEYS = ("currency", "name", "name_zh", "format", "example", "windows", "tiers")
+_TIER_KEYS = {"period", "start_month", "limits_kwh", "prices", "surcharges"}
 _WINDOW_PARTS = ("name", "hours", "days", "price")
 
 
@@ -46,7 +47,8 @@ def fits_form(path: Path) -> bool:
         return (
             keys.keys() <= {*_AMOUNTS, *_OTHER_KEYS}
             and all(own.keys() <= {*_WINDOW_PARTS, "name_zh"} for own in keys.get("windows", ()))
-            and keys.get("tiers", {}).keys() <= {"period", "limits_kwh", "prices", "surcharges"}
+            and keys.get("tiers", {}).keys() <= _TIER_KEYS
+            and keys.get("tiers", {}).get("start_month", 1) == 1
         )
     except (InputError, OSError, AttributeError, TypeError):
         return False

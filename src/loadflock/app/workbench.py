@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable
-from contextlib import suppress
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
@@ -11,20 +11,24 @@ from threading import RLock
 from typing import Any, TypeVar
 
 import polars as pl
+import polars.selectors as cs
 
 import loadflock
 from loadflock.app.columns import columns_of
-from loadflock.app.lists import Listing, read_list
+from loadflock.app.lists import Listing, read_list, typed
 from loadflock.app.queue import Queue
 from loadflock.app.runs import Run, Runs
 from loadflock.app.uploads import Upload, Uploads
 from loadflock.errors import InputError
 from loadflock.home.results import HomeDescription
+from loadflock.households.advice import home_advice
 from loadflock.language import Language, Phrase
+from loadflock.meters.customers import with_customer_columns
 from loadflock.meters.store.folder import Folder, changing
 from loadflock.meters.store.manifest import MANIFEST
 from loadflock.meters.store.opening import Store, StoreSummary
 from loadflock.planning.tariffs.tariff import example_files
+from loadflock.report.rendering import report_html
 from loadflock.segments.model import SegmentModel
 
 ASSIGNMENTS = "assignments.csv"
@@ -69,27 +73,43 @@ class Workbench:
 
     def __init__(self, store: Path, lang: Language, *, is_demo: bool = False) -> None:
         self.store, self.lang, self.is_demo = store, lang, is_demo
-        self._lock = RLock()
+        self._locks: dict[str, Any] = {}
         self._kept: dict[str, tuple[Any, Any]] = {}
         self.runs, self.uploads = Runs(store), Uploads(store)
-        self.queue = Queue(store, self.runs, lambda: self.contents.revision)
-        self.queue.when_idle(self._load_ahead)
+        self._loader, self._has_described = ThreadPoolExecutor(1), False
+        self.queue = Queue(store, self.runs, lambda: self.contents.revision, self._start_loading)
+        self._start_loading()
+
+    def wait(self) -> None:
+        """Wait for the runs in line, and for what is then loaded ahead."""
+        self.queue.wait()
+        self._loader.submit(int).result()
 
     def close(self) -> None:
         self.queue.close()
+        self._loader.shutdown(cancel_futures=True)
 
     def _keeping(self, name: str, paths: list[Path], load: Callable[[], T]) -> T:
         stats = (path.stat() for path in paths)
         stamp = paths, [(own.st_mtime_ns, own.st_size, own.st_ino) for own in stats]
-        with self._lock:
+        with self._locks.setdefault(name, RLock()):
             if self._kept.get(name, (None,))[0] != stamp:
                 self._kept[name] = stamp, load()
             return self._kept[name][1]
 
-    def _load_ahead(self) -> None:
-        with suppress(InputError, OSError):  # the page that needs it will say what is wrong
-            if self.contents.has_readings:
-                self.customers(self.lang).prepare()
+    def _start_loading(self) -> None:
+        """Do ahead what pages would wait for. If that fails, the page will say why."""
+        self._loader.submit(self._load)
+
+    def _load(self) -> None:
+        if not self.contents.has_readings:
+            return
+        (customers := self.customers(self.lang)).prepare()
+        if areas := self.runs.latest("areas"):
+            self.listing(areas, "area_homes.csv")
+        if self.placing and not self._has_described:
+            self._has_described = True  # the first customer's page loads the libraries
+            report_html(self.describe(customers.frame["id"][0]), self.lang)
 
     @property
     def contents(self) -> Contents:
@@ -131,7 +151,7 @@ class Workbench:
         return self.runs.latest("segment", "assign")
 
     def model_place(self, run: Run) -> str:
-        """Return where the model lies that a run of `segment` made, or one of `assign` used."""
+        """Return where the model lies that a run of `segment` made, or that another used."""
         return f"{run.place}/model.json" if run.command == "segment" else run.values["model"][0]
 
     def model_of(self, run: Run) -> SegmentModel:
@@ -161,26 +181,22 @@ class Workbench:
 
     def _customers(self, run: Run | None, lang: Language) -> Listing:
         store = self.contents.days
-        described = store.homes.drop(store.meters.columns[1:])
-        facts = store.meters.select("id", "status", "days", "used_kwh")
-        homes = described.join(facts, on="id", suffix=" (readings)", maintain_order="left")
-        if run is None:
-            return Listing(homes, columns_of("segment"))
-        placed, segments = self.listing(run, ASSIGNMENTS).frame, self.model_of(run).segments
-        names = {each.number: each.name.text.render(lang) for each in segments}
-        # A home's own advice also speaks of its traits, so it stays unless it is out of date.
-        advice = {
-            each.number: each.advice.text.render(lang)
-            for each in segments
-            if each.is_reworded or lang != run.lang
-        }
-        number = pl.col("segment").cast(pl.Int64)
-        placed = placed.drop(set(homes.columns) - {"id"}, strict=False).with_columns(
-            segment_name=number.replace_strict(names, default=None),
-            advice=number.replace_strict(advice, default=pl.col("advice").cast(pl.String)),
-        )
-        both = homes.join(placed, on="id", how="left", maintain_order="left")
+        homes = store.meters.select("id", "status", "days", "used_kwh")
+        if run:
+            placed = self._placed(run, lang).drop(homes.columns[1:], strict=False)
+            homes = homes.join(placed, on="id", how="left", maintain_order="left")
+        every = with_customer_columns(homes, store.customers)
+        described = [typed(own) for own in every if own.name not in homes]
+        first = homes.select(cs.by_name("id", "segment_name", require_all=False))
         return Listing(
-            both.select("id", "segment_name", pl.exclude("id", "segment_name")),
-            columns_of("segment"),
+            pl.DataFrame([*first, *described, *homes.drop(first.columns)]), columns_of("segment")
+        )
+
+    def _placed(self, run: Run, lang: Language) -> pl.DataFrame:
+        """Return a run's assignments in today's words, without the customer table's columns."""
+        placed, model = self.listing(run, ASSIGNMENTS).frame, self.model_of(run)
+        names = {each.number: each.name.text.render(lang) for each in model.segments}
+        return placed[:, : placed.get_column_index("advice")].with_columns(
+            pl.col("segment").replace_strict(names, default=None).alias("segment_name"),
+            home_advice(placed, model, lang),
         )

@@ -36,6 +36,7 @@ from loadflock.language import LANGUAGES, Language, Phrase, Text, naming_options
 from loadflock.language.results import Result
 from loadflock.meters.reading.plan import InputSummary
 from loadflock.meters.store.results import MeterImport
+from loadflock.report.listing import Listing
 from loadflock.report.rendering import report_html, with_part
 from loadflock.tables.table import Place
 from loadflock.tables.writing.output import write_outputs
@@ -89,9 +90,7 @@ class Witness:
             with naming_options(label):
                 # Warnings and mistakes of typing were written with their flags already.
                 words[lang] = _FLAG.sub(lambda found: label(found[1], None), said(text)[lang])
-        words["en"] = re.sub(
-            r"\b(P|p)ass(?= “)", lambda m: "Set" if m[1] == "P" else "set", words["en"]
-        )
+        words["en"] = words["en"].replace("Pass “", "Set “").replace(" pass “", " set “")
         place = next(_places_in([text, *examples]), None)
         where: dict[str, Any] = {"file": place.origin.name, "line": place.number} if place else {}
         return Remark(text=words, examples=list(map(said, examples)), options=options, **where)
@@ -104,9 +103,10 @@ class Witness:
         """Keep a result's findings and its page, and for an import how the files were read."""
         if result.report().page:
             with progress.stage(phrase("page.writing")):
-                write_outputs(
-                    folder, {page_name(own): self._page(result, own) for own in LANGUAGES}
-                )
+                pages = {lang: self._page(result, lang) for lang in LANGUAGES}
+                write_outputs(folder, {page_name(lang): html for lang, html in pages.items()})
+            if listing := Listing.parse(pages["en"].encode()):
+                self.outcome.main_finding = said(listing.finding)
         findings = result.report().own_findings(result)
         self.outcome.findings = [self.remark(finding).text for finding in findings]
         if isinstance(result, MeterImport):

@@ -3,9 +3,11 @@
 import atexit
 import gc
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from functools import cache
 from importlib import import_module
 from keyword import iskeyword
+from typing import Any
 
 import typer
 
@@ -68,7 +70,12 @@ def function_of(command: str) -> Callable[..., None]:
 
 def options_of(command: str) -> list[Field]:
     """Return a command's arguments and options, with their labels and help in both languages."""
-    return fields_of(typer.main.get_group(build_app()).commands[command])
+    return fields_of(_parsers()[command])
+
+
+@cache
+def _parsers() -> Mapping[str, Any]:
+    return typer.main.get_group(build_app()).commands
 
 
 def _print_version(wanted: bool) -> None:

@@ -1,6 +1,7 @@
 """The list of transformer areas, and one area's page."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import polars as pl
@@ -10,7 +11,8 @@ from loadflock.app.columns import columns_of
 from loadflock.app.lists import Listing
 from loadflock.app.pages.shared import bench, list_response
 from loadflock.app.runs import Run
-from loadflock.language import Phrase, phrases_of
+from loadflock.errors import InputError
+from loadflock.language import Phrase, Text, phrases_of
 from loadflock.report import charts
 from loadflock.report.page import Block, Blocks, Row
 from loadflock.report.pages.areas import peak_day_chart
@@ -83,10 +85,18 @@ def _assessed(run: Run, area: dict[str, Any]) -> Iterator[Block]:
     named = [Phrase(f"traits.{trait}") for trait in traits["trait"]]
     yield Row(
         [
-            _parts("peak_by_segment", ("planning.segment", segments["segment_name"]), segments),
+            _parts("peak_by_segment", ("planning.segment", _names(run, segments)), segments),
             _parts("peak_by_trait", ("areas.trait", named), traits),
         ]
     )
+
+
+def _names(run: Run, segments: pl.DataFrame) -> list[Text]:
+    """Name segments as their model now does or, if the run fitted its own, as the run did."""
+    names = {}
+    with suppress(KeyError, InputError):
+        names = {each.number: each.name.text for each in bench.model_of(run).segments}
+    return [names.get(own, name) for own, name in segments["segment", "segment_name"].rows()]
 
 
 def _months(area: dict[str, Any], months: pl.DataFrame) -> Block:

@@ -147,9 +147,10 @@ def cancel(number: int) -> Any:
 
 @pages.post("/runs/<int:number>/delete")
 def delete(number: int) -> Any:
-    run, placing = run_numbered(number), bench.placing
-    is_needed = placing and placing != run and bench.model_place(placing).startswith(run.place)
-    if run.is_active or is_needed:
+    run = run_numbered(number)
+    users = [*bench.runs.done("assign"), *(each.run for each in bench.queue.active)]
+    models = (place for each in users for place in each.values.get("model", ()))
+    if run.is_active or any(place.startswith(f"{run.place}/") for place in models):
         raise InputError(phrase("run_in_use"))
     bench.runs.delete(run)
     return redirect(url_for(".show_all"), 303)

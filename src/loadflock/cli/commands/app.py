@@ -12,7 +12,7 @@ def app(
     store: Annotated[Path | None, Argument(metavar="STORE")] = None,
     demo: Annotated[bool, Option("--demo")] = False,
     browser: Annotated[bool, Option()] = True,
-    port: Annotated[int | None, Option(metavar="N", min=1)] = None,
+    port: Annotated[int | None, Option(metavar="N", min=1, max=65535)] = None,
     lang: Lang = "en",
 ) -> None:
     """Run `loadflock app`."""

@@ -55,7 +55,7 @@ def _forget_examples(record: Path) -> None:
     if record.is_file():
         run = json.loads(record.read_bytes())
         if run["state"] not in ("waiting", "running"):
-            kept = ("findings", "import_number")
+            kept = ("findings", "main_finding", "import_number")
             run["outcome"] = {key: own for key, own in run["outcome"].items() if key in kept}
             run["values"] = {k: own for k, own in run["values"].items() if k not in _TAKING_IDS}
             (new := record.with_name(f".{RECORD}")).write_text(json.dumps(run), "ascii")
