@@ -84,7 +84,10 @@ class Field:
         """The rest of its help, unless that speaks of paths, which nobody types here."""
         if has_phrase(key := f"app.hint_{self.name}"):
             return Phrase(key)
-        return Verbatim(*map(self.option.hint, LANGUAGES))
+        hints = [self.option.hint(lang) for lang in LANGUAGES]
+        for code in self.choices:  # which a list shows in words
+            hints = [hint.replace(f"（{code}）", "") for hint in hints]
+        return Verbatim(*hints)
 
     @property
     def default(self) -> Text:
