@@ -20,7 +20,7 @@ from loadflock.households.features import Source
 from loadflock.meters.days import Days
 from loadflock.planning.tariffs.api import TariffSettings
 from loadflock.planning.tariffs.currents import Currents
-from loadflock.planning.tariffs.market import Market, lay
+from loadflock.planning.tariffs.market import Market
 
 LONDON = PUBLIC_DATA / "london"
 EVENTS, WEATHER = LONDON / "price_events_2013.csv", LONDON / "temperature_2013.csv"
@@ -155,9 +155,8 @@ def shifted_out_kwh(events: pl.DataFrame, model: Any, response: Any, response_ki
     options = TariffSettings(seed=0, device="cpu", response_kind=response_kind)
     market = Market.of(Source.of(days, None), model.model, options, Currents.load(usual), response)
     dated = loadflock.load_tariff(usual | {"dated_prices": events["start", "end", "price"]})
-    rates = lay(dated, days, None)
-    ledger = market.bill([rates], market.elasticities.at_ends()[:1])
-    is_high = rates.prices.by_date > usual["price"] + 0.01
+    billing = market.bill([dated], market.elasticities.at_ends()[:1])
+    ledger, is_high = billing.ledger, billing.on_curves[1].prices.by_date > usual["price"] + 0.01
     return (ledger.load_kwh - ledger.shifted_load_kwh[0])[is_high].sum()
 
 
@@ -198,6 +197,11 @@ def promises() -> bool:
     ]
     print_table(["Halves", "Job", "Runs", "Lowest", "Median", "Highest", "Within a third"], rows)
     whole = evaluate(listed)
+    changes = whole.by_event.filter(HIGH).sort("start")["change_kw_per_home"].to_numpy()
+    print(
+        "W a home in earlier and later events:",
+        [round(1000 * half.mean()) for half in np.array_split(changes, 2)],
+    )
     rows = []
     for name, options in {
         "Default": {"target_kw": 3},

@@ -66,8 +66,13 @@ class Usage:
         return self.days.meter.astype(np.intp) * len(months.days) + months.of_date[self.day]
 
     def cost(self, prices: DayPatterns) -> Floats:
-        """Return what each row comes to."""
-        return prices.dot(self.kwh, self.day)
+        """Return what each row comes to. A day with one price is billed from its total."""
+        is_flat = np.ptp(prices.patterns, axis=1) == 0
+        pattern = prices.of_date[self.day]
+        flat_cost = self.daily_kwh * prices.patterns[pattern, 0]
+        if is_flat.all():
+            return flat_cost
+        return np.where(is_flat[pattern], flat_cost, prices.dot(self.kwh, self.day))
 
     def by_month(self, values: Floats) -> Floats:
         """Add up a value of each row, as (meters, months)."""

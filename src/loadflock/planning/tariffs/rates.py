@@ -93,7 +93,7 @@ class Rates:
     @classmethod
     def of(cls, tariff: Tariff, dates: Dates, slots: int, country: str | None = None) -> Self:
         kinds = day_kinds(tariff, dates, country)
-        prices = minute_prices(tariff, dates, country)
+        prices = minute_prices(tariff, dates, kinds)
         credits = DayPatterns(tariff.minute_prices(export=True), kinds)
         minutes = np.vstack([prices.patterns, credits.patterns])
         charged = [charge.applies(tariff.seasons) for charge in tariff.demand]
@@ -129,9 +129,9 @@ def _by_slot(by_minute: DayPatterns, slots: int) -> Floats:
     return patterns.reshape(len(patterns), slots, -1).mean(axis=2)[by_minute.of_date]
 
 
-def minute_prices(tariff: Tariff, dates: Dates, country: str | None) -> DayPatterns:
+def minute_prices(tariff: Tariff, dates: Dates, kinds: Indices) -> DayPatterns:
     """Return a kWh's price in each minute. A dated price stands for the first tier's."""
-    usual = DayPatterns(tariff.minute_prices(), day_kinds(tariff, dates, country))
+    usual = DayPatterns(tariff.minute_prices(), kinds)
     if not tariff.dated_prices:
         return usual
     prices = lay_dated_prices(tariff.dated_prices, dates)

@@ -85,7 +85,8 @@ class RegisterHours:
 
     def price_range(self, tariff: Tariff) -> tuple[Floats, Floats]:
         """Return a tariff's lowest and highest price in each register, as (dates, registers)."""
-        by_date = minute_prices(tariff, self.dates, self.country).by_date[:, None]
+        kinds = day_kinds(tariff, self.dates, self.country)
+        by_date = minute_prices(tariff, self.dates, kinds).by_date[:, None]
         prices = np.broadcast_to(by_date, self.minutes.shape)
         lowest = prices.min(axis=2, where=self.minutes, initial=np.inf)
         return lowest, prices.max(axis=2, where=self.minutes, initial=-np.inf)
@@ -187,12 +188,6 @@ class RegisterUsage(Usage):
         if (export := self.days.export_kwh) is None:
             return None
         return np.nansum(export, axis=1, keepdims=True) * (self.covered > 0)[:, None]
-
-    def cost(self, prices: DayPatterns) -> Floats:
-        """A day with one price is billed from its total."""
-        own = prices.by_date
-        is_flat = (np.ptp(own, axis=1) == 0)[self.day]
-        return np.where(is_flat, self.total_kwh * own[self.day, 0], super().cost(prices))
 
 
 def _registers_fit(days: Days, kwh: Floats, runs: Mask, rows: Mask) -> Mask:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from loadflock.language import Language, Phrase, phrases_of
+from loadflock.language import Language, Phrase, in_a_row, phrases_of
 from loadflock.language.numbers import number, percent
 from loadflock.planning.design.drafting import toml_text
 from loadflock.planning.design.results import MAX_DESIGNS, TariffDesign, file_name
@@ -62,7 +62,6 @@ def _page(result: TariffDesign) -> Page:
     comparison = result.comparison and result.comparison.for_management()
     sections = make.sections(check=_check(result.check))
     if comparison:
-        plans = range(1, len(comparison.plans))
         sections = make.sections(
             proposals=[
                 _proposals(result, comparison),
@@ -72,7 +71,7 @@ def _page(result: TariffDesign) -> Page:
             peak=tariff.shifting_blocks(comparison),
             check=_check(result.check),
             who=[tariff.winner_table(comparison, plan) for plan in comparison.plans[1:]],
-            areas=[tariff.area_table(comparison, plan) for plan in plans],
+            areas=[tariff.area_table(comparison, 1, "designs_by_area.csv")],
         )
     method = [
         phrase(
@@ -137,7 +136,7 @@ def _findings(result: TariffDesign) -> Iterator[Phrase]:
         facts = {"cut": row["peak_cut_share"], "share": row["hard_hit_share"]}
         yield phrase("found_other", name=name, why=phrase(f"why_{row['reason']}"), **facts)
     if result.check is not None:
-        yield _on_check(*result.check.to_dicts())
+        yield _on_check(result, *result.check.to_dicts())
 
 
 def _on_nothing(result: TariffDesign) -> Phrase:
@@ -186,15 +185,20 @@ def _on_best(result: TariffDesign, comparison: TariffComparison, row: _Row) -> P
     )
 
 
-def _on_check(earlier: _Row, later: _Row) -> Phrase:
+def _on_check(result: TariffDesign, earlier: _Row, later: _Row) -> Phrase:
     holds = later["peak_cut_share"] >= (1 - _HOLDS_WITHIN) * earlier["peak_cut_share"] - 1e-4
+    verdict = [phrase("holds" if holds else "does_not_hold")]
+    shares = {"losers": later["hard_hit_share"], "protected": later["protected_hard_hit_share"]}
+    for name, share in shares.items():
+        if share and share > (most := getattr(result.limits, name)):
+            verdict.append(phrase(f"later_{name}", share=share, most=most))
     return phrase(
         "found_check",
         date=later["first_date"],
         before=-earlier["peak_cut_share"],
         after=-later["peak_cut_share"],
         revenue=later["revenue_change_share"],
-        verdict=phrase("holds" if holds else "does_not_hold"),
+        verdict=in_a_row(verdict),
     )
 
 

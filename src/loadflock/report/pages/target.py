@@ -45,6 +45,7 @@ _CURVES = {
     "random": (GREY, "dot", 2),
     "hindsight": (INK, "dash", 1),
 }
+_SURE = 0.9
 
 
 def _files(result: Targets, lang: Language) -> dict[str, Any]:
@@ -176,7 +177,8 @@ def _cut_off(result: Targets, target_kw: float) -> Phrase:
         reached = result.outcomes["reaches_target"].sum()
         return phrase("found_areas", n=reached, areas=len(result.outcomes), **facts)
     if result.reaches_target:
-        advice = "" if result.wanted_chance else phrase("to_be_surer")
+        could_be_surer = not result.wanted_chance and result.calls["chance"][-1] >= _SURE
+        advice = phrase("to_be_surer", chance=_SURE) if could_be_surer else ""
         return phrase("found_reached", chance=result.chance, advice=advice, **facts)
     everyone = result.calls.tail(1).to_dicts() or [{"promised_kw": 0, "chance": 0}]
     most = {"most": everyone[0]["promised_kw"], "chance": everyone[0]["chance"]}

@@ -121,8 +121,10 @@ def _group_columns(rows: pl.DataFrame) -> list[Any]:
     ]
 
 
-def area_table(result: TariffComparison, plan: int) -> Table | None:
-    """Tabulate them by transformer area, if there are areas."""
+def area_table(
+    result: TariffComparison, plan: int, file: str = "bills_by_area.csv"
+) -> Table | None:
+    """Tabulate a proposal's winners and losers by transformer area, if there are areas."""
     if result.coded_by_area is None:
         return None
     rows = result.coded_by_area.filter(plan=plan)
@@ -131,7 +133,7 @@ def area_table(result: TariffComparison, plan: int) -> Table | None:
     )
     columns = [("planning.area", shown["area"]), *_group_columns(shown)]
     facts |= {"plan": result.plans[plan].name, "currency": money_of(result).unit}
-    return make.table("areas", columns, **facts) if len(shown) else None
+    return make.table("areas", columns, file=file, **facts) if len(shown) else None
 
 
 def _by_current(result: TariffComparison, plan: int) -> Table | None:
