@@ -20,7 +20,7 @@ _USUAL_HEATING_BASE_C, _USUAL_COOLING_BASE_C = 16.0, 20.0
 _HEAT_OF_YESTERDAY = 0.15  # walls hold it
 # Lights and a boiler's pump also follow the cold, by a few tenths of a kWh a degree.
 _HEATING_KWH_PER_DEGREE = 0.7
-_COOLING_KWH = 2.0  # on the hottest days: a small unit for a few hours
+_COOLING_KWH = 2.5  # on the hottest days: a small unit for a few hours
 _CLEAR_T, _CLEAR_NIGHT_T = 2, 4.5
 _LARGE_KWH = 20  # a day
 _DAYS_FOR_SHAPE = 14
@@ -108,9 +108,9 @@ def find_cooling(rest: Remainder) -> Estimate:
     late = late.or_else(night, is_by_night)
     added_kwh = np.fmax(lines.slope * degrees[lines.base], late.slope * degrees[late.base])
     score = all_of(
-        ramp(added_kwh, 0.5, _COOLING_KWH, 4),
+        ramp(added_kwh, 0.5, _COOLING_KWH, 4.5),
         ramp(ratio(added_kwh, added_kwh + lines.mild_kwh), 0.05, 0.15, 0.35),
-        ramp(np.fmax(late.t, lines.t - 1.2), 1, 3.6, 7),
+        ramp(np.fmax(late.t, lines.t - 1.2), 1, 3.3, 7),
     )
     is_settled = _is_settled(score, added_kwh, lines.error * degrees[lines.base], 2 * _COOLING_KWH)
     is_told = _has_days(power, picked, is_hot) & is_settled

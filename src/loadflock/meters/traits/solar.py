@@ -99,11 +99,11 @@ def _own_use_kw(power: Power, rows: Indices, others: Sequence[Estimate]) -> Floa
     is_seen = is_daylight & ~in_sun
     seen_kw = level_kw((ordinary_kw * is_seen).sum(axis=1), is_seen.sum(axis=1))
     usual_kw = _MIDDAY_USE * dark_kw ** (1 / 3) * np.fmax(seen_kw, dark_kw / 2) ** (2 / 3)
-    # The less often the sun covers the whole load, the more of its output goes unseen into a part.
-    covered = ratio(np.bincount(meter, sun_slots), np.bincount(meter) * is_daylight.sum())
-    usual_kw *= (
-        np.sqrt(_USUAL_COVER / covered.clip(0.15, 0.6)) * (_USUAL_KW / (usual_kw + 0.01)) ** 0.15
-    )
+    if power.conditions.spans_seasons:
+        # The less often the sun covers the whole load, the more it takes off the other hours.
+        covered = ratio(np.bincount(meter, sun_slots), np.bincount(meter) * is_daylight.sum())
+        usual_kw *= np.sqrt(_USUAL_COVER / covered.clip(0.15, 0.6))
+        usual_kw *= (_USUAL_KW / (usual_kw + 0.01)) ** 0.15  # such estimates scatter too widely
     # A day that is busy in the hours that are seen, as a hot one is, was busy in the others too.
     day_kw = (ordinary_kw * ~in_sun).sum(axis=1) / (power.slots - sun_slots)
     busyness = ratio(day_kw, level_kw(day_kw, 1)[meter])
