@@ -67,6 +67,11 @@ def test_a_valley_register_tells_cars_from_heaters_and_clears_no_home_of_a_car(b
     assert (stored.fill_null(False) != truth["night_storage"]).sum() <= 1
     assert car.drop_nulls().all() and car.sum() >= 0.6 * truth["car"].sum()
     assert truth["car"].filter(car).all() and homes["likely_solar"].count() == 0
+    shares, sizes = (
+        by_registers.trait_totals[0].segment_share,
+        [s.size for s in by_registers.segments],
+    )
+    assert np.nansum(shares * sizes) == pytest.approx(car.sum())
     assert by_registers.trait_list.filter(trait="car")["evidence"].str.contains("valley").all()
 
 

@@ -20,7 +20,7 @@ class TraitTotals:
     told: int  # that have a score
     kwh: float
     peak_kw: float  # at the system peak
-    segment_share: BySegment  # of the members that have a score
+    segment_share: BySegment  # of all members, since some data can show a trait but not its lack
     segment_peak_kw: BySegment
     segment_homes: Indices  # (segments and then all other homes,) that have it
 
@@ -42,7 +42,8 @@ def trait_totals(
         columns = figures.cast(pl.Float64).fill_null(0)
         homes, told, kwh, peak_kw = (np.bincount(label, each, k + 1) for each in columns)
         overall = int(homes.sum()), int(told.sum()), float(kwh.sum()), float(peak_kw.sum())
-        by_segment = ratio(homes, told)[:k], np.where(told > 0, peak_kw, np.nan)[:k]
+        shares = ratio(homes, np.bincount(label, minlength=k + 1) * (told > 0))
+        by_segment = shares[:k], np.where(told > 0, peak_kw, np.nan)[:k]
         totals.append(TraitTotals(trait, *overall, *by_segment, homes.astype(np.intp)))
     return tuple(totals)
 
@@ -63,7 +64,7 @@ def area_table(
         is_told = pl.col(f"likely_{trait}").count() > 0
         by_trait += [
             pl.when(is_told).then(has_trait(trait).sum()).alias(f"{trait}_homes"),
-            has_trait(trait).mean().alias(f"{trait}_share"),
+            pl.when(is_told).then(has_trait(trait).sum() / pl.len()).alias(f"{trait}_share"),
             pl.when(is_told).then(pl.sum(f"{trait}_peak_kw").round(3)).alias(f"{trait}_peak_kw"),
         ]
     return (

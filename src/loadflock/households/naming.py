@@ -178,7 +178,7 @@ def _qualifiers(
         "evening": 0.15,
         "morning": 0.2,
         "rest_day_ratio": 0.15,
-        **dict.fromkeys(("summer_ratio", "winter_ratio") if np.isnan(own.volatility) else (), 0.15),
+        **dict.fromkeys(("summer_ratio", "winter_ratio") if np.isnan(own.volatility) else (), 0.1),
     }.items():
         values = np.log(np.array([getattr(each, habit) for each in (own, *namesakes)]) + 1e-3)
         # "More at night" would mislead where the night is still the quietest time, and so on.

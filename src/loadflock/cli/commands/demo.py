@@ -101,10 +101,10 @@ def _jobs(out: Path, data: Path, trial: Sequence[Path]) -> Results:
     one = segments.assignments.sort("likely_car", "id", descending=True, nulls_last=True)["id"][0]
     yield "home", loadflock.describe_home(days, one, run=segments, tariff=["fujian-tiers", "night"])
     yield from _planning(days, data, trial, {"model": segments, "weather": weather})
+    k = len(segments.segments)
     for job, name in {"registers": "rate_registers.csv", "bills": "monthly_bills.csv"}.items():
         coarser = loadflock.read_meters(data / name, **known)
-        yield job, loadflock.segment(coarser, weather=weather, country=COUNTRY)
-    k = len(segments.segments)
+        yield job, loadflock.segment(coarser, weather=weather, country=COUNTRY, k=k)
     yield "compare", loadflock.compare_methods(out / "assignments.csv", k, runs=3)
     yield from _next_month(days, data, segments)
 

@@ -93,7 +93,8 @@ def _on_shares(result: HouseholdSegmentation, load: Load) -> Iterator[Phrase]:
 
     def about(index: int, key: str) -> Phrase:
         segment, kw = result.segments[index], load.peak.load_kw[index, load.peak.slot]
-        size = number(kw, "kW") if load.curves else number(24 * kw, "kWh")
+        size: Text = number(kw, "kW") if load.curves else number(24 * kw, "kWh")
+        size = of_homes("a_day", kwh=size) if load.resolution == "monthly" else size
         shares = {"energy": load.energy_share[index], "peak": load.peak_share[index]}
         words = {"name": segment.name, "advice": segment.advice, "of": of, "size": size}
         return of_homes(key, count=segment.size, homes=homes[index], **shares, **words)

@@ -35,7 +35,8 @@ def _from_zero(name: str) -> Axis:
 def typical_days(result: HouseholdSegmentation) -> Block:
     """Draw each segment's mean day for the first screen, where the table above is the legend."""
     if not result.load.curves:
-        return Row([_by_rate(result), daily_energy(result)])
+        by_rate, through_time = _by_rate(result), daily_energy(result)
+        return Row([by_rate, through_time]) if by_rate else through_time
     mean_kw = result.load.curves[0].mean_kw
     hours = charts.slot_hours(mean_kw.shape[1])
     shapes = ratio(mean_kw, mean_kw.mean(axis=1, keepdims=True))

@@ -83,7 +83,7 @@ def _table(result: HouseholdSegmentation) -> Table:
     columns = [
         ("trait", map(_name, told)),
         ("segment_report.homes", [few if np.isnan(n) else int(n) for n in homes], ""),
-        ("segment_report.share_of_homes", homes / n_told, "bar"),
+        ("segment_report.share_of_homes", homes / len(result.traits), "bar"),
         ("unknown", len(result.traits) - n_told.astype(int), ""),
         ("kwh", ratio(kwh, homes), ""),
     ]
@@ -103,7 +103,8 @@ def _matrix(
 
 def _by_segment(result: HouseholdSegmentation) -> Chart:
     shown = _shown(result)
-    shares = np.column_stack([np.r_[each.segment_share, each.homes / each.told] for each in shown])
+    n_homes = len(result.traits)
+    shares = np.column_stack([np.r_[each.segment_share, each.homes / n_homes] for each in shown])
     homes = np.column_stack([np.r_[each.segment_homes[:-1], each.homes] for each in shown])
     names: list[Text] = [*map(label, result.segments), Phrase("segment_report.everyone")]
     # A small segment's row stays blank, even where none of its homes has the trait.
