@@ -190,15 +190,12 @@ def _cases() -> Iterator[tuple[str, Any, Any, Any, Any]]:
         mixture,
     )
     yield "Gath-Geva: wine, 178 x 13", scale(wine), kinds, lf.GathGeva(3, random_state=0), plain(3)
-    close, pairs = (
-        rng.normal(size=(2000, 2)) + np.arange(2000)[:, None] % 2 * [2, 0],
-        np.arange(2000) % 2,
-    )
+    pairs = (np.arange(2000) % 5 == 0).astype(int)
     yield (
-        "possibilistic, b = 5: overlapping groups",
-        close,
+        "possibilistic: a small group overlaps a large one",
+        rng.normal(size=(2000, 2)) + pairs[:, None] * [3, 0],
         pairs,
-        lf.PossibilisticFuzzyCMeans(2, 2, b=5, random_state=0),
+        lf.PossibilisticFuzzyCMeans(2, 2, random_state=0),
         plain(2),
     )
     wild = X + rng.standard_cauchy(X.shape) / 2
