@@ -14,6 +14,7 @@ import loadflock
 from loadflock.app import forms, tariffs
 from loadflock.app.columns import columns_of
 from loadflock.app.lists import BLANK, Listing, Query, read_list
+from loadflock.app.rows import excerpts
 from loadflock.app.runs import Run
 from loadflock.cli import COMMANDS
 from loadflock.errors import InputError
@@ -83,6 +84,15 @@ def test_a_list_is_read_back_as_it_was_written(tmp_path):
     }
     [path] = write_outputs(tmp_path, {"list.csv": pl.DataFrame(columns)})
     assert read_list(path).to_dict(as_series=False) == columns
+
+
+@pytest.mark.parametrize("heading", ["id,date,kWh", "<feed>"])
+def test_the_rows_around_a_line_are_shown_under_their_numbers(tmp_path, heading):
+    lines = [heading, *(f"台区{number},2025-01-01,1" for number in range(2, 100))]
+    (path := tmp_path / "readings.csv").write_text("\n".join(lines), "gbk")
+    [shown] = excerpts(path, line=50)
+    assert 50 in shown.rows
+    assert all(",".join(cells) == lines[number - 1] for number, cells in shown.rows.items())
 
 
 def test_every_command_has_a_form_or_a_page():

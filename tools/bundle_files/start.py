@@ -15,6 +15,7 @@ Loadflock was not installed. Move this folder to a short path that you can write
 
 
 def install() -> None:
+    sys.stderr.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     print(INSTALLING, file=sys.stderr, flush=True)
     pip = next(WHEELS.glob("pip-*.whl"))
     wheels = [wheel.name for wheel in WHEELS.glob("*.whl") if wheel != pip]

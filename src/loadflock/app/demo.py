@@ -11,16 +11,16 @@ from loadflock.tables.writing.work_folder import work_folder
 _HOMES, _DAYS = 400, 396  # a year, and the next January
 
 
-def fill(bench: Workbench, homes: int = _HOMES, days: int = _DAYS) -> None:
+def fill(bench: Workbench) -> None:
     """Upload invented files, and put in line the runs that a first month would have."""
-    files, lang = _upload(bench, homes, days), bench.lang
+    files, lang = _upload(bench), bench.lang
     bench.queue.submit("import", {n: files[n] for n in ("files", "customers", "weather")}, lang)
     current = ["fujian-tiers"]
     fit = bench.queue.submit("segment", {"country": [COUNTRY], "tariff": current}, lang)
     jobs: dict[str, Values] = {
         "areas": {"capacities": files["capacities"]},
         "tariff": {"current": current, "proposed": ["time-of-use", "night"]},
-        "target": {"target_kw": [str(homes // 20)]},
+        "target": {"target_kw": [str(_HOMES // 20)]},
         "forecast": {},
         "evaluate": {"events": files["events"], "control": ["group=control"]},
     }
@@ -28,8 +28,8 @@ def fill(bench: Workbench, homes: int = _HOMES, days: int = _DAYS) -> None:
         bench.queue.submit(command, values | {"model": [bench.model_place(fit)]}, lang)
 
 
-def _upload(bench: Workbench, homes: int, days: int) -> Values:
-    invented = loadflock.demo_homes(homes, days, lang=bench.lang)
+def _upload(bench: Workbench) -> Values:
+    invented = loadflock.demo_homes(_HOMES, _DAYS, lang=bench.lang)
     trial = invented.trial(lang=bench.lang)
     untried = invented.readings.join(trial.readings, "date", how="anti")
     readings = pl.concat([untried, trial.readings]).sort("meter_id", "date", maintain_order=True)

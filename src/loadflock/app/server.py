@@ -120,9 +120,13 @@ def serve(store: Path | None, lang: Language, *, is_demo: bool, port: int, brows
         print(said.render(lang), flush=True)
         if browser:  # a browser that runs in the terminal would not return
             Thread(target=webbrowser.open, args=[served.ticket], daemon=True).start()
-        with suppress(KeyboardInterrupt):
-            while served.thread.is_alive():
-                served.thread.join(0.5)  # on Windows, Ctrl-C does not end a wait
+        _wait_for_ctrl_c(served)
+
+
+def _wait_for_ctrl_c(served: Serving) -> None:
+    with suppress(KeyboardInterrupt):
+        while served.thread.is_alive():
+            served.thread.join(0.5)  # on Windows, Ctrl-C does not end a wait
 
 
 @contextmanager

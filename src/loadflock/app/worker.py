@@ -44,6 +44,7 @@ from loadflock.tables.writing.output import write_outputs
 phrase = phrases_of("app")
 _SECONDS_BETWEEN_NEWS = 0.1
 _FILES_NAMED = 5
+_UPLOAD = re.compile(r"workbench[/\\]uploads[/\\]\d+-[a-z_]+[/\\]")  # before a file's own name
 _FLAG = re.compile(r"(?<![\w-])--([a-z][a-z-]*)", re.ASCII)
 
 
@@ -90,6 +91,7 @@ class Witness:
             with naming_options(label):
                 # Warnings and mistakes of typing were written with their flags already.
                 words[lang] = _FLAG.sub(lambda found: label(found[1], None), said(text)[lang])
+                words[lang] = _UPLOAD.sub("", words[lang])
         words["en"] = words["en"].replace("Pass “", "Set “").replace(" pass “", " set “")
         place = next(_places_in([text, *examples]), None)
         where: dict[str, Any] = {"file": place.origin.name, "line": place.number} if place else {}

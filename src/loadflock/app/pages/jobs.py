@@ -1,6 +1,6 @@
 """The form of each job."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +10,7 @@ from loadflock.app import offers
 from loadflock.app.forms import FIRST_OPTIONS, METER_JOBS, Field, Form, form_of
 from loadflock.app.offers import Offer
 from loadflock.app.pages.shared import bench, run_numbered
-from loadflock.app.runs import Values
+from loadflock.app.runs import Remark, Values
 from loadflock.language import Text, phrases_of
 
 pages = Blueprint("jobs", __name__)
@@ -41,6 +41,19 @@ class Filled:
         """Return a field's values as its list shows them."""
         labels = {offer.value: offer.label for offer in self.offers(field)}
         return [labels.get(own, field.word_for(own)) for own in self.values[field.name]]
+
+    def remedies(self, error: Remark) -> Iterator[tuple[Field, str]]:
+        """Yield the settings that might settle an error, but none that it gives as an example."""
+        for name, suggested in error.options.items():
+            field = self.form.fields.get(name)
+            if not field or not suggested or field.kind == "path" or field.option.metavar == "DATE":
+                continue
+            for value in dict.fromkeys([*suggested, *field.choices]):
+                is_known = field.option.metavar != "COLUMN" or {*value.split(",")} <= {
+                    *self.columns
+                }
+                if is_known and [value] != self.values.get(name):
+                    yield field, value
 
     def takes(self, field: Field) -> str | None:
         return offers.purpose_of(field)

@@ -37,6 +37,7 @@ def key_figures(summary: StoreSummary) -> Iterator[KeyFigure]:
         yield make.figure("key_homes", number(summary.homes))
         yield make.figure("key_months", number(len(summary.months)), **span)
         yield make.figure("key_energy", number(summary.import_kwh, "kWh"))
+    if summary.areas:
         yield make.figure("key_areas", number(summary.areas))
 
 

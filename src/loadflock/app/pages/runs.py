@@ -16,7 +16,7 @@ from loadflock.app.pages.shared import (
     report_response,
     run_numbered,
 )
-from loadflock.app.rows import Excerpt, excerpts
+from loadflock.app.rows import Excerpt, excerpts, opens_quickly
 from loadflock.app.runs import RECORD, Remark, Run, page_name
 from loadflock.errors import InputError
 from loadflock.language import Phrase, Text, has_phrase, phrases_of
@@ -57,7 +57,9 @@ def show(number: int) -> str:
     is_read = run.state == "failed" or (run.state, run.command) == ("done", "import")
     remarks = dict(enumerate(run.outcome.quality))
     doubt = run.outcome.error or remarks.get(request.args.get("remark", -1, type=int))
-    shown = _rows_in_doubt(run, doubt) if is_read else []
+    file = _file_in_doubt(run, doubt) if is_read else None
+    is_put_off = file and not opens_quickly(file) and "remark" not in request.args
+    shown = _rows(run, file, doubt) if file and not is_put_off else []
     named = run.outcome.error.options if run.outcome.error else {}
     columns = [name for each in shown for name in each.columns]
     standing = bench.contents.imports.filter(is_undone=False)["number"]
@@ -67,6 +69,7 @@ def show(number: int) -> str:
         filled=Filled(form, run.values, dict.fromkeys(named, ""), columns),
         command=as_typed(form.arguments(run, bench.store)),
         excerpts=shown,
+        rows_put_off=is_put_off,
         line=doubt and doubt.line,
         results=_results(run) if run.state == "done" else {},
         has_report=run.state == "done" and _page(run).is_file(),
@@ -74,17 +77,21 @@ def show(number: int) -> str:
     )
 
 
-def _rows_in_doubt(run: Run, doubt: Remark | None) -> list[Excerpt]:
-    """Return rows of the file that a remark names, or else of the first that was imported."""
-    given = run.values
-    places = [place for name in _SHOWN_FILES for place in given.get(name, ())]
+def _file_in_doubt(run: Run, doubt: Remark | None) -> Path | None:
+    """Return the uploaded file that a remark names, or else the first that was imported."""
+    uploads = {own.place: own for own in bench.uploads.all()}
+    given = (place for name in _SHOWN_FILES for place in run.values.get(name, ()))
+    files = [own.folder / name for own in map(uploads.get, given) if own for name in own.names]
     text = doubt.file or doubt.text["en"] if doubt else ""
-    named = [place for place in places if place in text or Path(place).name in text]
-    encoding, sheet = (next(iter(given.get(name, ())), None) for name in ("encoding", "sheet"))
-    line = (doubt and doubt.line) or 0
-    for place in named or (places if run.command == "import" else ()):
-        with suppress(InputError, OSError):
-            return excerpts(bench.path(place), text, line, encoding, sheet)
+    named = sorted((own for own in files if own.name in text), key=lambda own: -len(own.name))
+    return next(iter(named or (files if run.command == "import" else ())), None)
+
+
+def _rows(run: Run, file: Path, doubt: Remark | None) -> list[Excerpt]:
+    encoding, sheet = (next(iter(run.values.get(own, ())), None) for own in ("encoding", "sheet"))
+    name, line = (doubt.file or doubt.text["en"], doubt.line or 0) if doubt else ("", 0)
+    with suppress(InputError, OSError):  # the run's own error says why
+        return excerpts(bench.path(str(file)), name, line, encoding, sheet)
     return []
 
 
