@@ -365,39 +365,25 @@ def with_weather() -> bool:
 
 
 def speed() -> bool:
+    """Time the traits' pass alone, and `segment` with it, from a file and from a store."""
     rows = []
     for n_homes in (2_000, 10_000):
         folder = WORK / f"homes_{n_homes}"
-        readings, temperatures, _ = loadflock.demo_homes(n_homes, seed=7).write(folder)
-        command = [
-            *LOADFLOCK,
-            "segment",
-            readings,
-            "--weather",
-            temperatures,
-            "--out",
-            folder / "out",
-        ]
-        seconds, megabytes = min(run_process(command) for _ in range(2))
-        days, given = loadflock.read_meters(readings), loadflock.read_weather(temperatures)
-        alone = best_seconds(partial(measure_traits, days, conditions=survey(days, given)))
-        function = best_seconds(partial(loadflock.segment, days, weather=given))
-        rows.append(
-            [
-                n_homes,
-                alone,
-                seconds,
-                alone / (seconds - alone),
-                function,
-                alone / (function - alone),
-                megabytes,
-            ]
+        store, readings, temperatures = (
+            folder / n for n in ("store", "readings.csv", "weather.csv")
         )
-    print_table(
-        ["Homes", "Traits (s)", "Command (s)", "Added", "Function (s)", "Added", "Command (MB)"],
-        rows,
-    )
-    return verdict("time that traits add to the command", max(row[3] for row in rows), at_most=0.2)
+        if not store.exists():
+            loadflock.demo_homes(n_homes, seed=7).write(folder)
+            loadflock.import_meters(readings, store, weather=temperatures)
+        days = loadflock.open_store(store)
+        conditions = survey(days, days.weather)
+        alone = best_seconds(partial(measure_traits, days, conditions=conditions), 2)
+        for name, source in {"CSV": readings, "Store": store}.items():
+            options = "--weather", temperatures, "--out", folder / "out"
+            seconds, megabytes = run_process([*LOADFLOCK, "segment", source, *options])
+            rows.append([n_homes, name, seconds, alone, alone / (seconds - alone), megabytes])
+    print_table(["Homes", "From", "Command (s)", "Traits (s)", "Added", "Memory (MB)"], rows)
+    return all([verdict(f"time that traits add: {r[0]}, {r[1]}", r[4], at_most=0.2) for r in rows])  # noqa: C419
 
 
 if __name__ == "__main__":

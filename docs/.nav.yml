@@ -10,6 +10,8 @@ nav:
       - guides/workbench.md
       - guides/data-quality.md
       - guides/segments.md
+      - guides/traits.md
+      - guides/registers-and-bills.md
       - guides/store.md
       - guides/monthly.md
       - guides/one-customer.md
