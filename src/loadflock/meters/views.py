@@ -105,7 +105,7 @@ class View:
         )
         meters = meter_table.judged(counts, minutes, self.cleaning, self.spreads_periods)
         meters = with_account_status(meter_table.with_handovers(meters, notes), self.customers)
-        note_quality(meters, notes, self.name)
+        note_quality(meters, self.customers, notes, self.name)
         notes.add("monthly_homes", len(meters.filter(status=Status.MONTHLY.value)))
         shown = self._shown()
         dated = shown if len(shown) else counts

@@ -154,7 +154,10 @@ def _above_any_data(cells: list[list[str]], kinds: list[list[str | None]], at: i
 
 def _body_kinds(kinds: list[list[str | None]]) -> dict[int, str]:
     """The usual kind of cell in each column that the later rows fill."""
-    later = kinds[len(kinds) // 2 :]
+    # A very long preamble may outnumber the rows below it.
+    first = next((n for n, row in enumerate(kinds) if {"date", "number"} <= set(row)), 0)
+    is_far_down = first > HEAD_ROWS and kinds[first - 1].count("text") > 1
+    later = kinds[max(len(kinds) // 2, first * is_far_down) :]
     tallies: dict[int, Counter[str]] = {}
     for row in later:
         for column, kind in enumerate(row):

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
+import xlsxwriter
 
 from loadflock import InputError, inspect_meters, read_meters
 from loadflock.meters.findings import require_local_clock
@@ -142,6 +143,83 @@ def test_hours_down_and_days_across(save):
 def test_a_main_meter_is_pointed_out():
     frame = pl.DataFrame({"id": list("123456"), "date": "2024-07-13", "kWh": [4, 5, 6, 7, 8, 31]})
     assert "meter_is_total" in codes(inspect_meters(frame))
+    areas = pl.concat(
+        frame.with_columns(id=area + pl.col("id"), 台区=pl.lit(area)) for area in "ABC"
+    )
+    [found] = (own for own in inspect_meters(areas).findings if own.code == "meter_is_total")
+    assert found.evidence == ('"A6"', '"B6"', '"C6"')
+
+
+def beside_a_home(header, own, other, times=3):
+    """Each of the home's readings as `own`, and beside it a larger one as `other`."""
+    cells = (HOME.fields(0, day, slot) for day in range(HOME.days) for slot in range(24))
+    rows = (
+        f"{row},{c['start']},{c['kwh'] * n:.3f}"
+        for c in cells
+        for row, n in ((own, 1), (other, times))
+    )
+    return "\n".join([header, *rows])
+
+
+@pytest.mark.parametrize(
+    ("header", "own", "other", "times"),
+    [
+        ("户号,用户类型,时间,电量", "1001,居民", "9001,台区总表", 3),
+        ("户号,用户名称,时间,电量", "1001,张三", "9001,鼓楼1号公变考核", 3),
+        ("meter,meter type,time,kWh", "M1,Domestic", "M9,Feeder meter", 3),
+        ("区域,户号,时间,电量", "东区,1001", "东区,东区小计", 1),
+        ("户号,能源类型,时间,用量(kWh)", "1001,电", "1001,热", 3),
+        ("户号,表号,主副表标志,时间,电量", "1001,A1,主表", "1001,A2,副表", 1.003),
+        ("meter,fuel,time,kWh", "M1,elec", "M1,gas", 3),
+        ("Device ID,time,kWh", "mains", "fridge", 0.2),
+    ],
+)
+def test_rows_that_measure_the_same_energy_or_another_fuel_are_left_out(
+    header, own, other, times, save
+):
+    found = inspect_meters(
+        save(
+            beside_a_home(header, own, other, times), "gas_kwh.csv" if "fuel" in header else "a.csv"
+        )
+    )
+    assert (found.meters, found.import_kwh) == (1, pytest.approx(KWH))
+
+
+@pytest.mark.parametrize(
+    ("header", "cells", "meters"),
+    [
+        ("抄见电量,线损电量,计费电量", lambda kwh, n: (kwh, n % 7 / 10, kwh + n % 7 / 10), 1),
+        ("raw kWh,validated kWh", lambda kwh, n: (kwh * (n != 5), kwh), 1),
+        ("kWh,kWh per person", lambda kwh, n: (kwh, kwh / 3), 1),
+        ("台区总表,1001,1002", lambda kwh, n: (kwh * 1.07, kwh * 0.4, kwh * 0.6), 2),
+    ],
+)
+def test_only_what_the_homes_meters_measured_is_read(header, cells, meters, save):
+    readings = (HOME.fields(0, *divmod(n, 24)) for n in range(HOME.days * 24))
+    rows = (
+        ",".join([str(own["start"]), *(f"{cell:.4f}" for cell in cells(own["kwh"], n))])
+        for n, own in enumerate(readings)
+    )
+    found = inspect_meters(save("\n".join([f"时间,{header}", *rows])), unit="kWh")
+    assert (found.meters, found.import_kwh) == (meters, pytest.approx(KWH))
+
+
+def test_a_tab_of_totals_is_no_meter_even_under_other_headings(tmp_path):
+    with xlsxwriter.Workbook(path := tmp_path / "homes.xlsx") as book:
+        for tab, heading, kwh in (("汇总", "总电量", 12), ("1001", "电量", 5), ("1002", "电量", 7)):
+            days = {"日期": [f"2024-07-{day}" for day in range(13, 20)], heading: kwh}
+            pl.DataFrame(days).write_excel(book, tab)
+    assert inspect_meters(path).import_kwh == 7 * 12
+
+
+def test_transformers_meters_alone_are_read(save):
+    text = beside_a_home("户号,用户类型,时间,电量", "9001,台区总表", "9002,台区总表")
+    assert inspect_meters(save(text)).import_kwh == pytest.approx(4 * KWH)
+
+
+def test_a_preamble_may_be_longer_than_the_table(save):
+    notes = "".join(f"note {line}\n" for line in range(400))
+    assert inspect_meters(save(notes + beside_a_home("id,time,kWh", "A", "B"))).meters == 2
 
 
 def test_a_year_of_blocks(save):

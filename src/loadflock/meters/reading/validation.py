@@ -89,7 +89,9 @@ def check_conflicts(
         raise InputError(_say("mostly_conflicts" if is_most else "conflicts", **facts))
 
 
-def note_quality(meters: pl.DataFrame, notes: Notes, source: Phrase | str) -> None:
+def note_quality(
+    meters: pl.DataFrame, customers: pl.DataFrame | None, notes: Notes, source: Phrase | str
+) -> None:
     for code in ("filled_days", "estimated_days", "abnormal_days"):
         worst = meters.filter(pl.col(code) > 0).sort(code, descending=True, maintain_order=True)
         rows = worst.select("id", code).head().rows()
@@ -99,13 +101,21 @@ def note_quality(meters: pl.DataFrame, notes: Notes, source: Phrase | str) -> No
     intervals = sorted(with_days["interval_minutes"].value_counts().rows())
     examples = (_say("meters_at", minutes=minutes, count=count) for minutes, count in intervals)
     notes.add("mixed_intervals", len(intervals) if len(intervals) > 1 else 0, examples)
-    kwh = meters["measured_kwh"].to_numpy()
-    # A transformer's own meter exceeds the sum of its homes by the losses in the lines.
-    if len(kwh) > 4 and 0.99 * (kwh.sum() - kwh.max()) < kwh.max() < 1.15 * (kwh.sum() - kwh.max()):
-        notes.add("meter_is_total", 1, [quoted(meters["id"][int(kwh.argmax())])])
+    mains = _main_meters(meters, customers)
+    notes.add("meter_is_total", len(mains), map(quoted, mains))
     typical = median_daily_kwh(meters)
     if typical and not _HOME_DAILY_KWH[0] <= typical <= _HOME_DAILY_KWH[1]:
         notes.add("unlike_homes", 1, [_say("kwh_a_day", kwh=typical, name=source)])
+
+
+def _main_meters(meters: pl.DataFrame, customers: pl.DataFrame | None) -> pl.Series:
+    """A transformer's own meter exceeds the sum of its homes by the losses in the lines."""
+    kwh, rows = pl.col("measured_kwh"), meters.select("id", "measured_kwh")
+    is_main = (pl.len() > 4) & (kwh / (kwh.sum() - kwh)).is_between(0.99, 1.15)
+    if customers is not None and "area" in customers:
+        rows = rows.join(customers.select("id", "area"), "id", "left", maintain_order="left")
+        is_main |= is_main.over("area")
+    return rows.filter(is_main)["id"]
 
 
 def median_daily_kwh(meters: pl.DataFrame) -> float | None:

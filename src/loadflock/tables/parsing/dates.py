@@ -15,7 +15,7 @@ DateOrder = Literal["dmy", "mdy", "ymd"]
 
 # How a date looks, for telling it from other cells at a glance. `parse_stamps` reads it.
 DATE_SHAPE = (
-    r"(?:\d{4}[-/._年]\d\d?[-/._月]\d\d?|\d\d?(?:-\d\d?-|/\d\d?/|\.\d\d?\.)\d\d(?:\d\d)?"
+    r"(?:(?:\d{4}|1[0-4]\d)[-/._年]\d\d?[-/._月]\d\d?|\d\d?(?:-\d\d?-|/\d\d?/|\.\d\d?\.)\d\d(?:\d\d)?"
     r"|\d{1,4}[-/. ]+[A-Za-z]{3,9}[-/. ]+\d{1,4}|\d\d[A-Za-z]{3}\d{4}|[A-Za-z]{3,9} \d\d?, \d{4})"
 )
 PACKED_DATE_SHAPE = r"(?:19|20)\d\d(?:0[1-9]|1[0-2])[0-3]\d"
@@ -160,7 +160,10 @@ def _plainly(cells: pl.Series, order: DateOrder | None) -> Stamps | None:
     for tried in orders:
         spelling = (mark or other_mark).join(f"%{part}" for part in tried.replace("y", "Y")) + clock
         typed = cells.str.to_datetime(spelling, strict=False, cache=False, time_unit="us")
-        if typed.null_count() == cells.null_count() and (typed.dt.year() >= 1000).all():
+        if (
+            typed.null_count() == cells.null_count()
+            and typed.dt.year().is_between(1000, 2522).all()
+        ):
             frame = _from_typed(typed if clock else typed.dt.date())
             fits.append(Stamps(frame, None if year_first else tried))
     return fits[0] if len(fits) == 1 else None
@@ -206,7 +209,7 @@ def _parts(text: pl.Series) -> pl.DataFrame:
         a=pl.when(name_first).then(number("b")).otherwise(number("a")),
         b=pl.when(name_first).then(number("a")).otherwise(number("b")),
         c=pl.when(pl.col("c").str.len_bytes() != 3).then(number("c")),
-        year_first=pl.col("a").str.contains(r"^\d{4}$"),
+        year_first=pl.col("a").str.contains(r"^(?:\d{4}|1[0-4]\d)$"),
         unordered=(pl.col("a").str.contains(r"^\d\d?$") & ~name_second).fill_null(False),
         short_year=pl.col("c").str.len_bytes() < 3,
     )
@@ -217,6 +220,14 @@ def _date(order: DateOrder | None) -> pl.Expr:
     year_first = pl.col("year_first") | (pl.col("unordered") & (order == "ymd"))
     month_first = pl.col("unordered") & (order == "mdy")
     year = pl.when(year_first).then(a).otherwise(c)
+    # Taiwan counts from 1912, and Thailand from 543 BC.
+    year += (
+        pl.when(year.is_between(100, 149))
+        .then(1911)
+        .when(year.is_between(2523, 2642))
+        .then(-543)
+        .otherwise(0)
+    )
     year = pl.when(year >= 100).then(year).when(year >= 70).then(year + 1900).otherwise(year + 2000)
     month = pl.when(month_first).then(a).otherwise(b)
     day = pl.when(year_first).then(c).when(month_first).then(b).otherwise(a)

@@ -41,11 +41,12 @@ class Caption(NamedTuple):
     text: str = ""  # the title or name that gave their flow or quantity
     block: str = ""  # its number, where blocks under one header cover the same meter and times
 
-    def added_to(self, column: Meaning, is_alone: bool) -> Meaning:
+    def added_to(self, column: Meaning, is_alone: bool, names_electricity: bool) -> Meaning:
         """What a column means under this caption. `is_alone`: it is the table's only stream."""
         own = replace(self.meaning, quantity=None) if column.quantity == "energy" else self.meaning
         # The kWh above a column of power are its total, not its unit.
         own = replace(own, unit=None) if column.quantity == "power" and not own.is_power else own
+        own = replace(own, is_other=False) if names_electricity else own
         keeps_flow = column.flow == "import" and not is_alone
         return column.under(replace(own, flow=None) if keeps_flow else own)
 
@@ -240,8 +241,10 @@ def meter_ids(
         if stated := stated_id(sheet) or latest.get(sheet.name):
             ids[sheet] = latest[sheet.name] = stated
     named = _by_name([sheet for sheet in sheets if sheet not in ids], periods)
-    if len(named) > 1 and _follow_on(groups := list(named.values()), periods):
-        notes.add("files_joined", len(named), (own[0].name for own in groups))
+    groups = [own for name, own in named.items() if not TOTAL_WORDS.name(name)]
+    if len(groups) > 1 and _follow_on(groups, periods):
+        notes.add("files_joined", len(groups), (own[0].name for own in groups))
+        ids |= {sheet: name for name, own in named.items() for sheet in own}
         return ids | {sheet: stem(groups[0][0].file) for own in groups for sheet in own}
     if all(map(TOTAL_WORDS.name, named)):  # with nothing beside it, `total.csv` is the meter
         named = {f"meter ({name})": own for name, own in named.items()}
@@ -254,6 +257,7 @@ def _by_name(sheets: Sequence[Sheet], periods: Periods) -> dict[str, list[Sheet]
     """`Import` and `Export` are two sides of one meter, and so are tabs of different forms."""
     tabs = {(sheet.file, sheet.tab, sheet.columns) for sheet in sheets if sheet.tab}
     forms, in_file = Counter(tab[::2] for tab in tabs), Counter(tab[0] for tab in tabs)
+    with_many = {file for (file, _), count in forms.items() if count > 1}
     meanings = {sheet: _said(own_name(sheet)) for sheet in sheets}
     has_sides = len({said.direction for said in meanings.values() if said.flow}) > 1
     resolutions = {words("resolution").found_in(own_name(sheet)) for sheet in sheets[:1000]} - {""}
@@ -268,7 +272,7 @@ def _by_name(sheets: Sequence[Sheet], periods: Periods) -> dict[str, list[Sheet]
         elif said.flow and has_sides:
             name = words(said.flow).removed_from(name)
         elif forms[sheet.file, sheet.columns] == 1 < in_file[sheet.file]:
-            name = holder
+            name = name if TOTAL_WORDS.name(name) and sheet.file in with_many else holder
         namesakes[name or "meter"][holder].append(sheet)
     named: dict[str, list[Sheet]] = defaultdict(list)
     for name, holders in namesakes.items():

@@ -76,6 +76,7 @@ class Layout:
     merged: tuple[str, ...] = ()  # written once and left empty below, as merged cells are
     aside: tuple[Role, ...] = ()  # numbers beside a run of columns, such as its total
     attributes: tuple[str, ...] = ()  # these describe the home, as its transformer area does
+    kinds: tuple[str, ...] = ()  # these may mark a main or check meter
     year: str | None = None  # completes headings such as `Jan`
 
     @property
@@ -155,7 +156,19 @@ def _with_attributes(layout: Layout, sample: Table, free: list[str]) -> Layout:
     sample = replace(sample, frame=sample.frame.with_columns(homes)) if layout.within else sample
     found = label_columns(sample, layout.id, [name for name in free if name not in measures])
     merged = (name for name in filter(is_area, found) if is_merged(sample, name))
+    kinds = tuple(words("meter_kind").ranked(_at_edges(sample.columns)))
+    layout = replace(layout, kinds=() if bulk_rows(sample, kinds).all() else kinds)
     return replace(layout, attributes=found, merged=(*layout.merged, *merged))
+
+
+def bulk_rows(table: Table, kinds: Sequence[str]) -> np.ndarray:
+    """Which rows the columns of `kinds` give to a main or check meter, which repeats others."""
+    names, found = "|".join(words("bulk_meter").names), np.zeros(len(table), np.bool_)
+    for codes, cells in map(table.distinct, kinds):
+        found |= (
+            cells.str.contains(f"(?i)(?:^|[^非])(?:{names})$").fill_null(False).to_numpy()[codes]
+        )
+    return found
 
 
 def _at_edges(columns: Sequence[str]) -> list[str]:
@@ -254,7 +267,14 @@ def _name_quantities(ids: list[str]) -> bool:
     """Whether ids are those of one home's sensors, as `sensor.grid_import` and `gas_meter` are."""
     kinds = {(said.direction, said.is_other) for said in map(meaning_of, ids)}
     named = (name for name in ids if len(name) > 6 or words("fuel").name(name))
-    return len(kinds) > 1 and sum(meaning_of(name).is_known for name in named) == len(ids)
+    is_known = sum(meaning_of(name).is_known for name in named) == len(ids)
+    return (len(kinds) > 1 and is_known) or _have_mains(ids)
+
+
+def _have_mains(names: list[str]) -> bool:
+    """Whether names are of one home's circuits, with the whole among them."""
+    is_numbered = all(re.search(r"\d", name) or words("mains").name(name) for name in names)
+    return not is_numbered and any(map(words("mains").name, names))
 
 
 def _is_named_unit(column: str) -> bool:
@@ -360,7 +380,9 @@ def _completes_id(sample: Table, column: str, id_column: str | None) -> bool:
 def _look_like_ids(names: Sequence[str]) -> bool:
     """Whether names are many, numbered, or alike but for a letter, as `Flat A` and `Flat B` are."""
     stems = {re.sub(r"(?i)(^|[\W_])[a-z]$", "", name) for name in names}
-    return len(names) >= _MANY_NAMES or len(stems) == 1 or all(re.search(r"\d", n) for n in names)
+    numbers = {re.sub(r"\D", "", name) for name in names}
+    is_numbered = all(numbers) and (len(numbers) > 1 or len(names) == 1)
+    return len(names) >= _MANY_NAMES or len(stems) == 1 or is_numbered
 
 
 def _is_measure(sample: Table, column: str) -> bool:
@@ -394,7 +416,7 @@ def _is_label(sample: Table, column: str, options: ReadOptions, measures: bool =
         return measures and sample.is_numeric(column)
     labels = _labels(sample, column)
     has_fuel = words("weak_label").name(column) and any(map(words("fuel").occur_in, labels))
-    if has_fuel or {*labels} & {*(options.labels or ())}:
+    if has_fuel or _have_mains(labels) or {*labels} & {*(options.labels or ())}:
         return True
     meanings = [meaning_of(label) for label in labels]
     is_plain = any(said.flow in ("import", "export") or said.unit for said in meanings)
@@ -514,7 +536,8 @@ def _name_meters(meanings: dict[str, Meaning]) -> bool:
 def _sums_up(column: str, said: Meaning) -> bool:
     """Whether a column among meters is named as their total or their mean."""
     is_bare = not words("comparison").removed_from(said.rest)
-    return TOTAL_WORDS.name(column) or (is_bare and bool(said.is_total or said.rest))
+    is_main = words("main_meter").name(column) or words("bulk_meter").occur_in(column)
+    return TOTAL_WORDS.name(column) or is_main or (is_bare and bool(said.is_total or said.rest))
 
 
 def _meter_columns(meanings: dict[str, Meaning], sample: Table) -> tuple[list[Values], list[Role]]:

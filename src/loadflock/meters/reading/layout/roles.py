@@ -215,6 +215,10 @@ def _match_sums(streams: Streams) -> None:
                 _settle(gross, "other", "gross", drawn[:1])
         elif not parts or (whole.is_nameless and any(part.is_nameless for part in parts)):
             continue  # as a register's closing reading is its opening reading and the use
+        elif 0 < len(unmetered := list(filter(_is_allocated, parts))) < len(parts):
+            _settle(whole, "total", "sum", parts)
+            for part in unmetered:
+                _settle(part, "other", "name")
         elif len(sides) < 2 and whole.climbs > parts[0].climbs:
             _settle(whole, "register", "sum", parts)
             for part in parts:
@@ -229,6 +233,10 @@ def _match_sums(streams: Streams) -> None:
                 _as_part(part, "in_sum", [whole])
         elif not own.flow:
             _settle(whole, "total", "sum", parts)
+
+
+def _is_allocated(stream: Stream) -> bool:
+    return words("allocated").occur_in(stream.name)
 
 
 def _as_rates_beside_others(parts: Streams) -> None:
@@ -292,13 +300,14 @@ def _is_rate_of(stream: Stream, wholes: Streams) -> bool:
 def _drawbacks(stream: Stream) -> tuple[object, ...]:
     """Of streams that hold the same energy, the one with the least of these is read."""
     said, is_bare = stream.meaning, not (stream.meaning.is_known or stream.meaning.is_value)
+    is_mains = any(map(words("mains").name, stream.labels))
     return (
-        (not stream.is_given, stream.is_idle, not said.is_known, is_bare),
+        (not stream.is_given, stream.is_idle, not is_mains, not said.is_known, is_bare),
         (said.flow in ("net", "generation"), round(np.log2(stream.hours)), said.is_power),
         (not (said.unit or said.implied_unit), stream.is_dial),
         (bool(said.rest) and not (said.is_total or said.flow), bool(said.part), not said.rate),
         (not said.is_from_grid, not said.is_total, bool(said.rest), said.flow is None),
-        words("dial").occur_in(stream.column),
+        (words("unchecked").occur_in(stream.column), words("dial").occur_in(stream.column)),
     )
 
 

@@ -15,7 +15,7 @@ from loadflock.meters.reading import records
 from loadflock.meters.reading.labels import labels_in
 from loadflock.meters.reading.layout import vocabulary
 from loadflock.meters.reading.layout.captions import Caption
-from loadflock.meters.reading.layout.columns import Layout, Values, multipliers_in
+from loadflock.meters.reading.layout.columns import Layout, Values, bulk_rows, multipliers_in
 from loadflock.meters.reading.layout.time_columns import Times, month_starts, times_of, years_in
 from loadflock.meters.reading.layout.vocabulary import UNCLEAR, Meaning, meaning_of, words
 from loadflock.meters.reading.options import ReadOptions
@@ -27,7 +27,8 @@ from loadflock.tables.parsing.numbers import Decimal, guess_decimal, parse_numbe
 from loadflock.tables.table import Piece, Table, quoted
 from loadflock.tables.vocabulary import TOTAL_WORDS
 
-_TOTAL_ROW = "(?i)^(?:" + "|".join(TOTAL_WORDS.names) + r")(?:\P{Latin}|$)"
+_TOTAL_OF = r"(?i)(?:[合小总]计|汇总|\b(?:sub)?total)[:： ]*$"  # as in `东区小计`
+_TOTAL_ROW = "(?i)^(?:" + "|".join(TOTAL_WORDS.names) + r")(?:\P{Latin}|$)|" + _TOTAL_OF
 _MOST_FLAGS = 1000
 _FEW_FAULTS = 8
 # Among numbers these mean "no value", but a meter may be called so.
@@ -81,7 +82,10 @@ class TablePlan:
         if key.unit:
             unit = meaning_of(key.unit).unit
             meaning = replace(meaning, unit=unit, is_other=meaning.is_other or not unit)
-        return key.caption.added_to(meaning, len(self.layout.values) == 1 and not key.labels)
+        is_alone = len(self.layout.values) == 1 and not key.labels
+        return key.caption.added_to(
+            meaning, is_alone, any(map(words("electricity").name, key.labels))
+        )
 
     def meaning(self, key: StreamKey, name: str) -> Meaning | None:
         """How to read a stream. One that the sample lacked goes by its like, or by its name."""
@@ -209,12 +213,17 @@ class TablePart:
             times.local[:] += np.array(midnights)[sheets]
         times = times._replace(marks=times.marks | _quality_marks(table, layout))
         rows = Rows(table, times, *self._keys(table, times, sheets))
-        is_key = rows.keys["multiplier"].is_not_null() & ~_names_total(rows.keys["id"])
+        is_key = rows.keys["multiplier"].is_not_null() & ~_names_total(rows.keys["id"], layout)
         is_key = is_key.fill_null(False)
         usable = is_dated if is_key.all() else is_dated & is_key.to_numpy()[rows.codes]
         usable[list(table.overlong)] = False
         if not usable.all():
             _report(rows, ~usable, layout, notes)
+        if layout.kinds and (is_bulk := usable & bulk_rows(table, layout.kinds)).any():
+            notes.add(
+                "bulk_rows", is_bulk.sum(), map(table.place, np.flatnonzero(is_bulk).tolist())
+            )
+            usable = usable & ~is_bulk
         return rows.take(usable)
 
     def _keys(self, table: Table, times: Times, sheets: Codes) -> tuple[Codes, pl.DataFrame]:
@@ -407,8 +416,9 @@ def _has_numbers(table: Table, among: Mask, columns: Sequence[str]) -> Mask:
     return found
 
 
-def _names_total(ids: pl.Series) -> pl.Series:
-    return ids.str.to_lowercase().str.strip_chars(":： ").is_in(TOTAL_WORDS.names)
+def _names_total(ids: pl.Series, layout: Layout) -> pl.Series:
+    is_bare = ids.str.to_lowercase().str.strip_chars(":： ").is_in(TOTAL_WORDS.names)
+    return is_bare | ids.str.contains(_TOTAL_OF) if layout.id else is_bare
 
 
 def _is_total(rows: Table) -> Mask:
@@ -441,7 +451,7 @@ def _report(rows: Rows, unusable: Mask, layout: Layout, notes: Notes) -> None:
     left, last = _has_numbers(rows.table, unusable, layout.numeric)[unusable], layout.numeric[-1]
     table, times, codes, keys = rows.take(unusable)
     left &= (times.local >= 0) | (table.text(last).fill_null("") != last).to_numpy()
-    is_total = _is_total(table) | _names_total(keys["id"].fill_null("")).to_numpy()[codes]
+    is_total = _is_total(table) | _names_total(keys["id"].fill_null(""), layout).to_numpy()[codes]
     for code, applies, columns in [
         ("total_rows", is_total, ()),
         ("ragged_rows", np.isin(np.arange(len(table)), table.overlong), ()),

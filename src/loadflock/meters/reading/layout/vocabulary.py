@@ -203,6 +203,7 @@ def meaning_of(text: str) -> Meaning:
     said = text.replace("电能表", " ").replace("功率因数", " ")
     is_power = words("means_power").occur_in(said) or words("alone_means_power").name(said)
     is_other = words("other").occur_in(counted) or words("calendar").name(text)
+    is_other |= words("bare_fuel").name(text)
     is_energy = words("means_kwh").occur_in(said.replace("有功", " "))
     return Meaning(
         flow=next(flows, None),  # type: ignore[arg-type]
@@ -214,7 +215,7 @@ def meaning_of(text: str) -> Meaning:
         rest="" if is_part else words("filler").removed_from(rest),
         is_total=words("total").occur_in(text) and not is_part,
         is_register=words("register").occur_in(text),
-        is_energy=words("energy").occur_in(text),
+        is_energy=words("energy").occur_in(text) or words("electricity").name(text),
         is_value=words("value").occur_in(text),
         is_other=is_other or bool(_OTHER_SYMBOL.search(text.lower())),
         is_from_grid=words("from_grid").occur_in(text),
