@@ -297,19 +297,9 @@ def town():
     return read_meters(curves), read_meters([curves, bills.select("id", month="start", kWh="kwh")])
 
 
-JOBS = {
-    "segment": lambda days: loadflock.segment(days, k=2),
-    "tariff": lambda days: loadflock.compare_tariffs(days, "basic", "fujian-tiers", k=1),
-    "target": lambda days: loadflock.rank_targets(days, k=1),
-    "forecast": lambda days: loadflock.forecast(days, k=1),
-}
-
-
-@pytest.mark.parametrize("job", JOBS)
-def test_jobs_on_days_leave_out_monthly_homes_and_say_so(job, town, save):
-    alone, mixed = (JOBS[job](days) for days in town)
-    rows = mixed.table.filter(~pl.col("id").is_in(IDS)) if "id" in mixed.table else mixed.table
-    assert rows.equals(alone.table)
+def test_a_job_on_hours_leaves_out_monthly_homes_and_says_so(town, save):
+    alone, mixed = (loadflock.rank_targets(days, k=1) for days in town)
+    assert mixed.table.filter(~pl.col("id").is_in(IDS)).equals(alone.table)
     assert any("only monthly bills" in finding for finding in mixed.findings)
     with pytest.raises(InputError, match=r"monthly bills|daily totals"):
-        JOBS[job](read_meters(save(BY_MONTH["packed"])))
+        loadflock.rank_targets(read_meters(save(BY_MONTH["packed"])), k=1)

@@ -171,7 +171,6 @@ def beside_a_home(header, own, other, times=3):
         ("户号,能源类型,时间,用量(kWh)", "1001,电", "1001,热", 3),
         ("户号,表号,主副表标志,时间,电量", "1001,A1,主表", "1001,A2,副表", 1.003),
         ("meter,fuel,time,kWh", "M1,elec", "M1,gas", 3),
-        ("Device ID,time,kWh", "mains", "fridge", 0.2),
     ],
 )
 def test_rows_that_measure_the_same_energy_or_another_fuel_are_left_out(
@@ -210,6 +209,13 @@ def test_a_tab_of_totals_is_no_meter_even_under_other_headings(tmp_path):
             days = {"日期": [f"2024-07-{day}" for day in range(13, 20)], heading: kwh}
             pl.DataFrame(days).write_excel(book, tab)
     assert inspect_meters(path).import_kwh == 7 * 12
+
+
+def test_a_homes_circuits_are_not_added_to_its_mains(save):
+    path = save(beside_a_home("Device ID,time,kWh", "mains", "fridge", 0.2))
+    with pytest.raises(InputError, match="--labels mains=import or"):
+        inspect_meters(path)
+    assert inspect_meters(path, labels="mains=import").import_kwh == pytest.approx(KWH)
 
 
 def test_transformers_meters_alone_are_read(save):

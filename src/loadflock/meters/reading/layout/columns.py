@@ -381,7 +381,8 @@ def _look_like_ids(names: Sequence[str]) -> bool:
     """Whether names are many, numbered, or alike but for a letter, as `Flat A` and `Flat B` are."""
     stems = {re.sub(r"(?i)(^|[\W_])[a-z]$", "", name) for name in names}
     numbers = {re.sub(r"\D", "", name) for name in names}
-    is_numbered = all(numbers) and (len(numbers) > 1 or len(names) == 1)
+    # Headings that all hold one long number are of that one meter.
+    is_numbered = all(numbers) and not (len(numbers) == 1 < len(names) and len(min(numbers)) > 4)
     return len(names) >= _MANY_NAMES or len(stems) == 1 or is_numbered
 
 
