@@ -216,9 +216,7 @@ def _match_sums(streams: Streams) -> None:
         elif not parts or (whole.is_nameless and any(part.is_nameless for part in parts)):
             continue  # as a register's closing reading is its opening reading and the use
         elif 0 < len(unmetered := list(filter(_is_allocated, parts))) < len(parts):
-            _settle(whole, "total", "sum", parts)
-            for part in unmetered:
-                _settle(part, "other", "name")
+            _as_billed(whole, parts, unmetered)
         elif len(sides) < 2 and whole.climbs > parts[0].climbs:
             _settle(whole, "register", "sum", parts)
             for part in parts:
@@ -233,6 +231,13 @@ def _match_sums(streams: Streams) -> None:
                 _as_part(part, "in_sum", [whole])
         elif not own.flow:
             _settle(whole, "total", "sum", parts)
+
+
+def _as_billed(whole: Stream, parts: Streams, unmetered: Streams) -> None:
+    """A bill may add losses and shares to what the home's own meter measured."""
+    _settle(whole, "total", "sum", parts)
+    for part in unmetered:
+        _settle(part, "other", "name")
 
 
 def _is_allocated(stream: Stream) -> bool:
