@@ -133,6 +133,8 @@ def test_below_a_report_any_folder_is_linked_and_twins_are_told_apart(tmp_path):
     loadflock.save(Job("tariff"), tmp_path / "方案 #2%")
     assert linked(tmp_path) == {tmp_path / "tariff", tmp_path / "方案 #2%"}
     assert ">Tariffs<" in shown(tmp_path) and ">Tariffs (方案 #2%)<" in shown(tmp_path)
+    loadflock.save(Job("segment"), tmp_path / "bills")
+    assert re.search(r">Segments<.*>Tariffs<.*>Segments \(bills\)<", shown(tmp_path), re.DOTALL)
 
 
 def test_a_subfolder_with_reports_below_it_heads_its_own(tmp_path):

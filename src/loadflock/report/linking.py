@@ -80,11 +80,15 @@ def _reports_below(folder: Path) -> Iterator[tuple[Path, Listing]]:
 def _members_below(folder: Path) -> Family:
     """Return the reports of a folder's subfolders in order, but for any that heads its own."""
     members = [each for each in _reports_below(folder) if not any(_reports_below(each[0]))]
-    return dict(sorted(members, key=lambda each: (_rank(each[1].command), each[0].name)))
+    head = listing_in(folder)
 
+    def rank(member: tuple[Path, Listing]) -> tuple[int, str]:
+        command = member[1].command
+        # Another report of the head's own kind adds least to it.
+        is_ranked = command in _ORDER and not (head and head.command == command)
+        return _ORDER.index(command if is_ranked else ""), member[0].name
 
-def _rank(command: str) -> int:
-    return _ORDER.index(command if command in _ORDER else "")
+    return dict(sorted(members, key=rank))
 
 
 def _link(family: Family) -> None:
@@ -148,7 +152,8 @@ def _rows(here: Path, family: Family) -> dict[Path, dict[str, str]]:
     rows = {}
     for path, listing in listed.items():
         name: Text = listing.name
-        if counts[say(name, own.lang)] > 1 and path.name != listing.command:
+        is_head = any(other.parent == path for other in family)
+        if counts[say(name, own.lang)] > 1 and path.name != listing.command and not is_head:
             name = phrase("in_folder", name=name, folder=path.name)
         texts = vars(listing) | {"name": name}
         href = "" if path == here or own.single_file else _href(here, path / REPORT_FILE)
