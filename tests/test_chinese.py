@@ -7,7 +7,7 @@ from tests.test_language import PHRASES, SOURCE
 
 # Each term, and what must not stand in for it. docs/reference/glossary.md says what they mean.
 TERMS = {
-    "用户群": "客户群|群体|簇",
+    "用户群": "客户群|群体|簇|[各本该逐个]群|[另哪]一群",
     "用户群数": "用户群个数|分群数",
     "户号": "用户编号",
     "用户档案": "用户档案表|客户档案|用户信息表?(?=中)",

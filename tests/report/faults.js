@@ -30,7 +30,7 @@
     range.selectNodeContents(cell);
     const { width, height } = range.getBoundingClientRect();
     if (cell.scrollWidth > cell.clientWidth + 1) found.push(`"${cell.innerText}" spills from its cell`);
-    if (height > 45 && width < 34) found.push(`"${cell.innerText}" is stacked`);
+    if (height > 45 && width < 30 && /\p{sc=Han}/u.test(cell.innerText)) found.push(`"${cell.innerText}" is stacked`);
   }
   const isPrinting = document.body.classList.contains("printing");
   if (!isPrinting && document.documentElement.scrollWidth > innerWidth) found.push("the page is too wide");

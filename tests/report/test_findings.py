@@ -7,6 +7,7 @@ import pytest
 import loadflock
 from loadflock.language import Verbatim
 from loadflock.planning import groups
+from loadflock.report.rendering import report_html
 from loadflock.tables.writing.xlsx import write_workbook
 from tests.customers.building import three_groups
 from tests.planning import building as planning
@@ -63,6 +64,9 @@ def test_the_peak_day_adds_up_to_the_system_peak_with_homes_that_have_no_segment
     assert layers[-1].name == "Not segmented"
     stacked = np.sum([layer.y for layer in layers], axis=0)
     assert stacked.max() == pytest.approx(result.load.peak.kw, rel=1e-3)
+    assert "of the segmented homes' part of the system peak" in result.findings[1]
+    peak = np.unravel_index(kwh.sum(axis=0).argmax(), kwh.shape[1:])
+    assert f"a further {kwh[34:, *peak].sum():.3g} kW" in report_html(result, "en")
 
 
 def test_classify_warns_of_a_guess_and_of_rows_that_give_each_other_away(tmp_path):

@@ -35,7 +35,8 @@ def test_the_chinese_page_draws_and_holds_no_english_and_no_ids(
 ):
     with naming_flags():
         save(results[job], tmp_path, lang="zh")
-    assert open_report(tmp_path / "report.html").english() == set()
+    report = open_report(tmp_path / "report.html", width=390)
+    assert report.english() == set() and report.faults == []
     assert "H00000" not in (tmp_path / "report.html").read_text(encoding="utf-8")
     for path in tmp_path.glob("*.csv"):
         assert "Night" not in path.read_text("utf-8")

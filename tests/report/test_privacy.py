@@ -132,12 +132,12 @@ def test_no_cell_bar_or_point_of_a_breakdown_rests_on_few_homes(street):
     def cells(name, heading):
         column = figures[name].layout.xaxis.ticktext.index(heading)
         [matrix], rows = figures[name].data, figures[name].layout.yaxis.ticktext
-        assert all(z == 0 for z in np.array(matrix.z)[np.array(matrix.text) == "&lt;5"])
+        assert all(z == 0 for z in np.array(matrix.z)[np.array(matrix.text) == "few"])
         return {row: each[column] for row, each in zip(rows, matrix.text, strict=True)}
 
-    assert cells("area_traits", "Solar") == {"North": "23%", "South": "&lt;5"}  # and no Lane
-    assert [*cells("by_segment", "Solar").values()] == ["21%", "&lt;5", "15%"]
-    assert [*cells("make_up_kind", "flat").values()] == ["100%", "&lt;5", "59%"]
+    assert cells("area_traits", "Solar") == {"North": "23%", "South": "few"}  # and no Lane
+    assert [*cells("by_segment", "Solar").values()] == ["21%", "few", "15%"]
+    assert [*cells("make_up_kind", "flat").values()] == ["100%", "few", "59%"]
     south = figures["area_segments"].layout.yaxis.ticktext.index("South")
     assert [bar.x[south] for bar in figures["area_segments"].data] == [None, 0.9, 0.1]
     assert figures["area_segments"].data[-1].name == "Other homes"

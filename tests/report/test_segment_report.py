@@ -100,7 +100,8 @@ def test_the_page_draws_offline_in_one_language_and_names_nobody(
     fitted, ids, lang, tmp_path, open_report
 ):
     loadflock.save(fitted, tmp_path, lang)
-    report = open_report(tmp_path / "report.html")
+    report = open_report(tmp_path / "report.html", width=390 if lang == "zh" else 1280)
+    assert report.faults == []
     assert report.page.locator(".js-plotly-plot").count() == len(loadflock.figures(fitted))
     assert all(segment.name.render(lang) in report.text for segment in fitted.segments)
     if lang == "zh":

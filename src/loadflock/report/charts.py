@@ -101,6 +101,11 @@ def category_axis(title: Text = "", **more: Any) -> Axis:
     return axis(title, type="category", showgrid=False, **more)
 
 
+def month_axis() -> Axis:
+    """Make an axis of months such as "2025-01", with few enough ticks to stand upright."""
+    return category_axis(nticks=5, tickangle=0)
+
+
 def date_axis(title: Text = "", **more: Any) -> Axis:
     """Make an axis of dates, or of dates with times. Its ticks follow the width and the zoom."""
     return axis(title, type="date", **more)

@@ -54,7 +54,8 @@ def _n_lines(text: str) -> int:
 
 def _longest_px(texts: Iterable[Any]) -> float:
     lines = (line for text in texts for line in unescape(str(text)).split("<br>"))
-    return _LETTER_PX * max(map(letters_in, lines), default=0)
+    letters = (letters_in(line) + 0.45 * sum(map(str.isupper, line)) for line in lines)
+    return _LETTER_PX * max(letters, default=0)
 
 
 def _least_px(data: list[dict[str, Any]], layout: dict[str, Any]) -> int:

@@ -152,7 +152,9 @@ def _notes(home: HomeDescription) -> Iterator[Phrase]:
 
 def _page(home: HomeDescription) -> Page:
     known = [
-        phrase("attribute", name=n, value=v) for n, v in home.attributes.items() if v is not None
+        phrase("attribute", name=phrase("planning.area") if n == "area" else n, value=v)
+        for n, v in home.attributes.items()
+        if v is not None
     ]
     span = phrase("span", first=home.first_date, last=home.last_date)
     advice = [home.advice_in(lang) for lang in LANGUAGES]
@@ -214,7 +216,7 @@ def _monthly(home: HomeDescription) -> Chart:
     if months["segment_kwh"].count():
         peers = months["month"], months["segment_kwh"], phrase("its_segment"), _colour(home)
         traces.append(line(*peers, mode="lines+markers"))
-    return make.chart("monthly", traces, charts.category_axis(), axis("kWh"), height=270)
+    return make.chart("monthly", traces, charts.month_axis(), axis("kWh"), height=270)
 
 
 def _daily(home: HomeDescription) -> Block:

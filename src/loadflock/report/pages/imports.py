@@ -102,6 +102,7 @@ def _page(result: MeterImport) -> Page:
             store=[Row([block for block in held if block])],
             reading=[_inputs(result), Bullets(read) if read else None],
         ),
+        command="import",
     )
 
 
@@ -131,7 +132,7 @@ def _coverage(result: MeterImport) -> Iterator[Block]:
             ),
             charts.bars(rows["month"], rows["added"], phrase("this_import"), colour(1)),
         ]
-        axes = charts.category_axis(), charts.axis(phrase(f"axis_{kind}"), ",d")
+        axes = charts.month_axis(), charts.axis(phrase(f"axis_{kind}"), ",d")
         yield make.chart(f"coverage_{kind}", traces, *axes, charts.STACKED)
 
 

@@ -1,7 +1,7 @@
 """The report of a segmentation of homes, newly fitted or scored."""
 
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -32,10 +32,9 @@ from loadflock.segments.privacy import is_reportable
 
 of_homes = phrases_of("homes")
 _NOTABLE_EXCESS = 1.15
+_NEARLY_ALL = 0.99
 _MIN_DEGREES_APART = 8
 _LISTS = ("traits", "segment_areas", "movers", "history")
-# What stands for the system peak, by how finely the homes are read.
-_PEAKS = {"intervals": "peak", "daily": "highest_day", "monthly": "highest_month"}
 _COLUMNS = (
     "previous_segment",
     "period_segment",
@@ -82,10 +81,22 @@ def _findings(result: HouseholdSegmentation) -> Iterator[Phrase]:
         yield phrase("segments.far", count=result.mixing.far_count, noun=result.noun)
 
 
+def _has_others(result: HouseholdSegmentation) -> bool:
+    """Tell whether homes without a segment draw so much that a share and its kW would disagree."""
+    peak, shown = result.load.peak, np.nansum(result.load.peak_share)
+    return bool(np.nansum(peak.load_kw[:, peak.slot]) < _NEARLY_ALL * shown * peak.kw)
+
+
+def _whole_peak(result: HouseholdSegmentation) -> Phrase:
+    """Name what a segment's share of the peak is a share of."""
+    peak = of_homes(f"of_{cards.PEAKS[result.load.resolution]}")
+    return of_homes("of_segmented", of=peak) if _has_others(result) else peak
+
+
 def _on_shares(result: HouseholdSegmentation, load: Load) -> Iterator[Phrase]:
     """Name the segment to start with, or say that there is none. Then one that uses much."""
     homes = np.array([segment.share for segment in result.segments])
-    of = of_homes(f"of_{_PEAKS[load.resolution]}")
+    of = _whole_peak(result)
 
     def heaviest(shares: Floats, among: Mask) -> int | None:
         excess = np.where(among & (shares >= _NOTABLE_EXCESS * homes), shares - homes, 0)
@@ -107,7 +118,7 @@ def _on_shares(result: HouseholdSegmentation, load: Load) -> Iterator[Phrase]:
     if first is not None:
         yield about(first, "start_with")
     elif cards.shown(result):
-        yield of_homes("no_priority", of=of)
+        yield of_homes("no_priority", of=of_homes(f"of_{cards.PEAKS[load.resolution]}"))
     if by_energy is not None and by_energy != first:
         yield about(by_energy, "energy")
     if homes.argmax() not in (first, by_energy):
@@ -214,7 +225,10 @@ def _load_figures(load: Load) -> list[KeyFigure]:
     energy = make.figure("energy_used", number(load.total_kwh, "kWh"))
     kw, date = load.peak.kw, load.peak_date
     if load.slots_per_day == 1:
-        return [energy, KeyFigure(number(kw * 24, "kWh"), phrase(_PEAKS[load.resolution]), date)]
+        return [
+            energy,
+            KeyFigure(number(kw * 24, "kWh"), phrase(cards.PEAKS[load.resolution]), date),
+        ]
     moment = f"{date} {clock_text(load.peak_hour)}"
     return [energy, KeyFigure(number(kw, "kW"), phrase("system_peak"), moment)]
 
@@ -234,7 +248,7 @@ def _shares(result: HouseholdSegmentation) -> Table:
         ("kwh_a_day", daily_kwh, ""),
         ("share_of_homes", [each.share for each in segments], "bar"),
         ("share_of_energy", load.energy_share, ".0%"),
-        (f"share_of_{_PEAKS[load.resolution]}", load.peak_share, "bar"),
+        (f"share_of_{cards.PEAKS[load.resolution]}", load.peak_share, "bar"),
     ]
     if load.curves:
         columns.append(("trait_report.peak_kw", load.peak.load_kw[:, load.peak.slot], ""))
@@ -242,14 +256,22 @@ def _shares(result: HouseholdSegmentation) -> Table:
         columns.append(
             ("monthly_bill", [_money(revenue, each) for each in revenue.per_home_month], "")
         )
-    return make.table("shares", columns, colours=[*map(colour, segments)])
+    table = make.table("shares", columns, colours=[*map(colour, segments)])
+    return replace(table, caption=_on_others(result)) if _has_others(result) else table
+
+
+def _on_others(result: HouseholdSegmentation) -> Phrase:
+    peak = result.load.peak
+    if peak.others_kw is None or not result.load.curves:
+        return phrase("of_segmented")
+    return phrase("others_drew", kw=peak.others_kw[peak.slot], whole=peak.kw)
 
 
 def _card(result: HouseholdSegmentation, index: int) -> Block:
     segment = result.segments[index]
     energy, peak = percent(result.load.energy_share[index]), percent(result.load.peak_share[index])
     shares = {"homes": percent(segment.share), "energy": energy, "peak": peak}
-    of = of_homes(f"of_{_PEAKS[result.load.resolution]}")
+    of = _whole_peak(result)
     subtitle = phrase("household_card", count=segment.size, of=of, **shares)
     return cards.card(result, index, subtitle, _card_blocks)
 

@@ -15,6 +15,8 @@ from loadflock.segments.privacy import MIN_GROUP_SIZE, is_reportable
 from loadflock.segments.results import FeatureProfile, Segment, Segmentation
 
 make, phrase = Blocks("segment_report"), phrases_of("segment_report")
+# What stands for the system peak, by how finely the homes are read.
+PEAKS = {"intervals": "peak", "daily": "highest_day", "monthly": "highest_month"}
 
 
 def label(segment: Segment) -> Phrase:

@@ -29,13 +29,17 @@ _ASSOCIATIONS = ((0.3, "strong_link"), (0.1, "some_link"), (-np.inf, "no_link"))
 def share_matrix(shares: Floats, counts: Any = MIN_GROUP_SIZE) -> Trace:
     """Draw a matrix of shares. One that stands for few members, by `counts`, only says so."""
     few = np.broadcast_to(is_small(counts), shares.shape)
-    cells = np.where(few, f"<{MIN_GROUP_SIZE}", [[percent(each) for each in row] for row in shares])
-    return charts.matrix(np.where(few, 0, shares), cells)
+    cells = [
+        [phrase("few") if is_few else percent(share) for share, is_few in zip(*row, strict=True)]
+        for row in zip(shares, few, strict=True)
+    ]
+    shade = np.where(few, 0, shares)
+    return charts.matrix(shade, cells, zmax=np.nanmax(shade, initial=0.1))
 
 
 def on_few(counts: Any) -> Text:
     """Explain the mark of a cell with few members, if there is one."""
-    return phrase("few_in_cell", least=MIN_GROUP_SIZE) if is_small(counts).any() else ""
+    return phrase("few_in_cell", most=MIN_GROUP_SIZE - 1) if is_small(counts).any() else ""
 
 
 def feature_blocks(result: Segmentation) -> list[Block]:
@@ -237,7 +241,6 @@ def _make_up(result: Segmentation, make_up: MakeUp) -> Chart:
     attribute = Verbatim(make_up.attribute, Headings("all").of(make_up.attribute))
     facts = {"attribute": attribute, "link": phrase(link), "association": strength}
     facts["few"], trace = on_few(counts), share_matrix(row_shares(counts), counts)
-    trace["zmax"] = np.nanmax(trace["z"], initial=0.1)
     axes = charts.column_axis(make_up.categories), row_axis(names)
     key = f"make_up_{make_up.attribute}"
     return make.chart("make_up", [trace], *axes, key=key, height=50 + 30 * len(names), **facts)

@@ -24,6 +24,7 @@ make, phrase = Blocks("trait_report"), phrases_of("trait_report")
 _MAX_AREAS = 20
 _HEADING_LETTERS = 8  # so that six headings fit on a phone
 _NOTABLE_SHARE_OF_PEAK = 0.02
+_LEAST_TOLD = 0.2  # bills may show an absence in a few homes, and can never rule one out
 
 
 def _name(totals: TraitTotals) -> Phrase:
@@ -33,6 +34,15 @@ def _name(totals: TraitTotals) -> Phrase:
 def _shown(result: HouseholdSegmentation) -> list[TraitTotals]:
     """Return the traits that enough homes have for figures to be given."""
     return [each for each in result.trait_totals if is_reportable(each.homes)]
+
+
+def _comparable(result: HouseholdSegmentation) -> list[TraitTotals]:
+    """Return those that enough homes were judged on for a share to mean something."""
+    return [each for each in _shown(result) if _is_widely_told(result, each.told)]
+
+
+def _is_widely_told(result: HouseholdSegmentation, told: Any) -> Any:
+    return told >= _LEAST_TOLD * len(result.traits)
 
 
 def on_traits(result: HouseholdSegmentation) -> Iterator[Phrase]:
@@ -50,7 +60,7 @@ def on_traits(result: HouseholdSegmentation) -> Iterator[Phrase]:
 
 def in_segment(result: HouseholdSegmentation, index: int) -> Phrase | None:
     """List the traits that a twentieth or more of a segment's homes have, for its card."""
-    held = [each for each in _shown(result) if is_reportable(each.segment_homes[index])]
+    held = [each for each in _comparable(result) if is_reportable(each.segment_homes[index])]
     shares = [(each.segment_share[index], _name(each)) for each in held]
     common = sorted((each for each in shares if each[0] >= 0.05), key=lambda each: -each[0])
     parts = [phrase("share", trait=name, share=share) for share, name in common]
@@ -67,7 +77,7 @@ def trait_blocks(result: HouseholdSegmentation) -> list[Block]:
         _table(result) if len(untold) < len(result.trait_totals) else None,
         phrase("untold", traits=untold) if untold else None,
         None if result.has_weather else phrase("no_weather", hemisphere=phrase(hemisphere)),
-        _by_segment(result) if is_drawn else None,
+        _by_segment(result) if is_drawn and _comparable(result) else None,
         _at_peak(result) if is_drawn and result.load.curves else None,
     ]
 
@@ -80,10 +90,11 @@ def _table(result: HouseholdSegmentation) -> Table:
     homes, kwh, peak_kw, n_told = np.array([(e.homes, e.kwh, e.peak_kw, e.told) for e in told]).T
     is_few = is_small(homes)
     homes, kwh, peak_kw = np.where(is_few, np.nan, [homes, kwh, peak_kw])
+    of_all = np.where(_is_widely_told(result, n_told), homes / len(result.traits), np.nan)
     columns = [
         ("trait", map(_name, told)),
         ("segment_report.homes", [few if np.isnan(n) else int(n) for n in homes], ""),
-        ("segment_report.share_of_homes", homes / len(result.traits), "bar"),
+        ("segment_report.share_of_homes", of_all, "bar"),
         ("unknown", len(result.traits) - n_told.astype(int), ""),
         ("kwh", ratio(kwh, homes), ""),
     ]
@@ -102,7 +113,7 @@ def _matrix(
 
 
 def _by_segment(result: HouseholdSegmentation) -> Chart:
-    shown = _shown(result)
+    shown = _comparable(result)
     n_homes = len(result.traits)
     shares = np.column_stack([np.r_[each.segment_share, each.homes / n_homes] for each in shown])
     homes = np.column_stack([np.r_[each.segment_homes[:-1], each.homes] for each in shown])
@@ -143,7 +154,7 @@ def area_blocks(result: HouseholdSegmentation) -> list[Block]:
     if areas.is_empty():
         return []
     blocks: list[Block] = [_area_table(result, areas, len(result.areas)), _mix(result, areas)]
-    if shown := _shown(result):
+    if shown := _comparable(result):
         shares, homes = (
             areas.select(f"{each.trait}_{figure}" for each in shown).to_numpy().astype(float)
             for figure in ("share", "homes")
@@ -158,10 +169,10 @@ def _area_table(result: HouseholdSegmentation, areas: pl.DataFrame, total: int) 
         ("segment_report.homes", areas["homes"], ""),
         ("segment_report.kwh_a_day", areas["mean_daily_kwh"], ""),
     ]
+    peak_kw, peak = areas["system_peak_kw"].to_numpy(), cards.PEAKS[result.load.resolution]
     if result.load.curves:
-        peak_kw = areas["system_peak_kw"].to_numpy()
-        shares = ratio(peak_kw, result.load.peak.kw)
-        columns += [("peak_kw", peak_kw, ""), ("segment_report.share_of_peak", shares, "bar")]
+        columns.append(("peak_kw", peak_kw, ""))
+    columns.append((f"segment_report.share_of_{peak}", ratio(peak_kw, result.load.peak.kw), "bar"))
     return make.table("areas", columns, shown=len(areas), total=total, least=MIN_GROUP_SIZE)
 
 
