@@ -1,17 +1,17 @@
-"""How every kernel is compiled, cached and announced."""
+"""How every kernel is compiled and announced."""
 
 import hashlib
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-import numba
 from numba.core import event, types
 from numba.extending import intrinsic
 
 from loadflock import progress
 from loadflock.cluster.kernels.vector import Code
+from loadflock.compiling import compiled
 from loadflock.language import Phrase
 
 # Numba's cache watches one file, but a kernel is made from several. This goes into its name.
@@ -34,11 +34,7 @@ def kernel(emit: Callable[..., None]) -> Any:
         _emit_body(key, arguments)  # type: ignore[call-arg]
 
     run.__qualname__ = key
-    options: dict[str, Any] = {"nogil": True, "no_cfunc_wrapper": True}
-    compiled = numba.njit(run, **options)
-    with suppress(RuntimeError):  # no folder is writable, so each process compiles for itself
-        compiled.enable_caching()
-    return compiled
+    return compiled(run, no_cfunc_wrapper=True)
 
 
 @intrinsic(prefer_literal=True)

@@ -1,24 +1,17 @@
 """The two loops that touch every reading. All else works on days or on blocks."""
 
-from collections.abc import Callable
-from contextlib import suppress
-from typing import Any
+from functools import partial
 
-import numba
 import numpy as np
 
 from loadflock.arrays import Floats, Indices
+from loadflock.compiling import compiled
 
 # The least step that an appliance must make, and the least energy that it must then draw.
 MIN_STEP_KW, MIN_BLOCK_KWH = 1.0, 1.2
 MAX_BLOCK_HOURS = 16
 
-
-def _compiled(function: Callable[..., Any]) -> Any:
-    compiled = numba.njit(function, nogil=True, error_model="numpy")
-    with suppress(RuntimeError):  # no folder is writable, so each process compiles for itself
-        compiled.enable_caching()
-    return compiled
+_compiled = partial(compiled, error_model="numpy")
 
 
 @_compiled
