@@ -27,3 +27,13 @@ def test_small_texts_in_any_usual_encoding(encoding, tmp_path):
     text = 'name = "福建阶梯+峰谷"\ncurrency = "CNY"\n'
     (path := tmp_path / "tariff.toml").write_bytes(text.encode(encoding))
     assert read_small_text(path) == text
+
+
+@pytest.mark.parametrize(
+    ("word", "encoding"),
+    [("台区", "gbk"), ("峰", "gbk"), ("王䶮", "gb18030"), ("Größe", "cp1252"), ("Süd", "cp1252")],
+)
+def test_one_word_beyond_ascii_among_many_numbers(word, encoding, tmp_path):
+    text = "\n".join(["area,date,kWh", *(f"{word}{n},2025-01-01,1" for n in range(100))])
+    (path := tmp_path / "table.csv").write_bytes(text.encode(encoding))
+    assert read_small_text(path) == text
