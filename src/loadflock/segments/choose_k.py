@@ -143,7 +143,8 @@ def choose(table: pl.DataFrame, total_sse: float, previous_k: int | None) -> tup
     stable = _near_best(scan.filter(pl.col("k") > 2), "stability", STABILITY_TIE)
     silhouettes = stable["silhouette"].to_numpy()
     if silhouettes.max() >= max(FAIR_SILHOUETTE, np.median(silhouettes) + 2 * NEAR_TIE):
-        return _near_best(stable, "silhouette", NEAR_TIE)["k"][0], "silhouette"
+        tied = _near_best(stable, "silhouette", NEAR_TIE)
+        return tied.sort(pl.col("stability") < SOUND_STABILITY, "k")["k"][0], "silhouette"
     return _near_best(stable, "bend", NEAR_TIE)["k"][0], "continuum"
 
 
