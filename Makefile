@@ -58,7 +58,7 @@ bench: .venv/installed
 
 bench-all: bench .venv/installed-dev
 	$(BIN)/python -m pip install -q -e ".[bench]"
-	status=0; for name in ablation variants methods customers homes planning response report scale reading workbench commands; do \
+	status=0; for name in ablation variants methods customers homes planning response report scale reading store workbench commands; do \
 		$(BIN)/python benchmarks/$$name.py || status=1; done; exit $$status
 
 # Needs an NVIDIA card. An environment that already holds a CuPy keeps it.

@@ -9,6 +9,7 @@ is the process's peak during the call, libraries and earlier results included. T
 import multiprocessing
 import re
 import shlex
+import shutil
 import sys
 import time
 from collections.abc import Callable
@@ -37,15 +38,22 @@ COMMANDS = {
     "inspect": "readings.csv",
     "segment": "readings.csv --weather weather.csv --customers customers.csv",
     "assign": METERS,
+    "import": "readings.csv --into store --customers customers.csv --weather weather.csv",
+    "home": "store 00350003 --run segment --tariff fujian-tiers",
+    "areas": "store --model segment --capacities capacities.csv",
     "tariff": f"{METERS} --current fujian-tiers --proposed time-of-use",
+    "design": f"{METERS} --current fujian-tiers",
     "target": METERS,
+    "evaluate": f"{METERS} --events events.csv --weather weather.csv",
     "forecast": f"{METERS} --weather weather.csv",
     "cluster": "table.csv",
     "rfm": "sales.csv",
     "classify": "table.csv --label-column kind",
     "compare": "table.csv --k 5 --runs 3",
 }
-ESTIMATORS = [name for name in loadflock.__all__ if name.endswith(("CMeans", "Kessel"))]
+ESTIMATORS = sorted(
+    name for name in loadflock.__all__ if name.endswith(("CMeans", "CMedoids", "Kessel", "Geva"))
+)
 Measured = dict[str, tuple[float, float]]  # seconds and MB
 
 
@@ -54,7 +62,10 @@ def write_inputs(size: Size) -> None:
     import polars as pl
     from sets import blobs
 
-    loadflock.demo_homes(size.homes, 365, seed=41).write(size.folder)
+    homes = loadflock.demo_homes(size.homes, 365, seed=41)
+    homes.write(size.folder)
+    homes.write_capacities(size.folder)
+    homes.trial().events.write_csv(size.folder / "events.csv")
     rng, X = np.random.default_rng(41), blobs(size.rows, 10, 5, spread=1.5, seed=41)
     table = pl.DataFrame(X.round(4)).with_row_index("id")
     kinds = np.array(list("abc"))[X[:, :3].argmax(axis=1)]
@@ -74,6 +85,7 @@ def time_commands(size: Size) -> Measured:
         return run_process([*LOADFLOCK, name, *shlex.split(COMMANDS[name]), *out])
 
     with chdir(size.folder):
+        shutil.rmtree("store", ignore_errors=True)
         return {name: timed(name) for name in COMMANDS}
 
 
@@ -97,7 +109,9 @@ def call_functions(size: Size) -> Measured:
     with chdir(size.folder):
         timed(loadflock.demo_homes, size.homes)
         timed(loadflock.inspect_meters, "readings.csv")
-        days = timed(loadflock.read_meters, "readings.csv")
+        days = timed(loadflock.read_meters, "readings.csv", customers="customers.csv")
+        shutil.rmtree("store", ignore_errors=True)
+        timed(loadflock.import_meters, "readings.csv", "store")
         weather = timed(loadflock.read_weather, "weather.csv")
         result = timed(loadflock.segment, days, weather=weather)
         timed(loadflock.save, result, "saved")
@@ -106,7 +120,11 @@ def call_functions(size: Size) -> Measured:
         timed(loadflock.assign, days, model)
         tariff = timed(loadflock.load_tariff, "time-of-use")
         timed(loadflock.compare_tariffs, days, "fujian-tiers", tariff, model=model)
+        timed(loadflock.design_tariff, days, "fujian-tiers", model=model)
         timed(loadflock.rank_targets, days, model=model)
+        timed(loadflock.evaluate_events, days, "events.csv", weather=weather, model=model)
+        timed(loadflock.assess_areas, days, "capacities.csv", weather=weather, model=model)
+        timed(loadflock.describe_home, "store", "00350003", run=result)
         timed(loadflock.forecast, days, weather, model=model)
         timed(
             loadflock.assign_table, "table.csv", timed(loadflock.cluster_table, "table.csv").model
@@ -116,8 +134,9 @@ def call_functions(size: Size) -> Measured:
         timed(loadflock.compare_methods, "table.csv", 5, runs=3)
     X = blobs(size.rows, 10, 5, spread=1.5, seed=41)
     for name in ESTIMATORS:
-        fitted = timed(getattr(loadflock, name)(5, random_state=0).fit, X, name=f"{name}.fit")
-    timed(fitted.predict_proba, X, name=f"{name}.predict_proba")
+        timed(getattr(loadflock, name)(5, random_state=0).fit, X, name=f"{name}.fit")
+    fitted = loadflock.PSOFuzzyCMeans(5, random_state=0).fit(X)
+    timed(fitted.predict_proba, X, name="PSOFuzzyCMeans.predict_proba")
     timed(loadflock.measure, X, fitted.cluster_centers_, fitted.m_)
     return measured
 

@@ -133,7 +133,7 @@ def table(shapes: list[Shape], limits: tuple[float, float]) -> None:
     ]
     print_table([*header, *(f"m = {m:g}" for m in FUZZIFIERS)], rows)
     for m, column in zip(FUZZIFIERS, ratios.T, strict=True):
-        verdict(f"geometric mean speed-up, m = {m:g}", np.exp(np.log(column).mean()), at_least=25)
+        verdict(f"geometric mean speed-up, m = {m:g}", np.exp(np.log(column).mean()), at_least=40)
     verdict("least speed-up", ratios.min(), at_least=8)
 
 
