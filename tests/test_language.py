@@ -25,6 +25,7 @@ from loadflock.planning.forecasts.api import REGRESSORS
 from loadflock.planning.forecasts.results import Verdict
 from loadflock.planning.targets.results import REASONS
 from loadflock.planning.tariffs.billing import PARTS
+from loadflock.planning.tariffs.bills import PERCENTILES
 from loadflock.planning.tariffs.tariff import DayChoice
 from loadflock.report.page import Blocks
 from loadflock.segments.results import KReason
@@ -142,6 +143,7 @@ def built_at_run_time():
     yield from (f"areas.{status}" for status in AreaStatus if status != "no_readings")
     yield from (f"tariff.days_{days}" for days in get_args(DayChoice) if days != "all")
     yield from (f"tariff.part_{part}" for part in PARTS)
+    yield from (f"tariff.p{p}{unit}" for p in PERCENTILES for unit in ("", "_percent"))
     for trait in TRAITS:
         yield from (f"traits.{trait}", f"traits.load_{trait}", f"traits.action_{trait}")
     for cause in CAUSES:

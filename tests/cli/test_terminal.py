@@ -51,7 +51,7 @@ def test_every_meter_command_says_how_it_read_the_files(run_cli, readings, tmp_p
     plans = ["--current", "basic", "--proposed", "night"] if command == "tariff" else []
     result = run_cli(command, readings, *plans, "--k", 2, "--out", tmp_path, "--lang", "zh")
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
-    first_screen = page[page.index("<main>") : page.index("<nav>")]
+    first_screen = page[page.index("<main>") : page.index('<nav class="contents">')]
     findings = loadflock.read_meters(readings).findings
     assert {each.material for each in findings} == {True, False}
     for finding in findings:

@@ -91,7 +91,7 @@ class HomeDescription(MeterResult):
     Examples
     --------
     >>> import loadflock
-    >>> days = loadflock.read_meters(loadflock.demo_homes(40, 28).readings)
+    >>> days = loadflock.read_meters(loadflock.demo_homes(40, 28, faults=False).readings)
     >>> home = loadflock.describe_home(days, "00350001", tariff="basic")
     >>> home.months.select("month", "days").rows(), "bill_1" in home.months
     ([('2025-01', 28)], True)

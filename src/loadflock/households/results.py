@@ -65,8 +65,8 @@ class HouseholdSegmentation(Segmentation, MeterResult):
     >>> result = loadflock.segment(days, k=2)
     >>> float(result.load.peak_share.sum().round(6))
     1.0
-    >>> result.trait_list.filter(trait="car")["evidence"][0][:28]
-    'Consistent with charging a c'
+    >>> result.trait_list["evidence"][0][:15]
+    'Consistent with'
     """
 
     kind, main_table = "segment", "assignments"

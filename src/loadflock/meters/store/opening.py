@@ -116,7 +116,7 @@ class Store(MeterData):
     Examples
     --------
     >>> import loadflock
-    >>> done = loadflock.import_meters(loadflock.demo_homes(40, 28).readings, "store")
+    >>> done = loadflock.import_meters(loadflock.demo_homes(40, 28, faults=False).readings, "store")
     >>> store = loadflock.open_store("store")
     >>> store.days_of(store.meters["id"][:1]).import_kwh.shape
     (28, 48)
