@@ -77,6 +77,8 @@ def run_cli():
 def cluster(tmp_path_factory):
     """Two worker processes on loopback. One that is killed is replaced."""
     distributed = pytest.importorskip("distributed")
+    # Some time after a death, Dask gives up a worker that is then absent, as after a second kill.
+    pytest.importorskip("dask").config.set({"distributed.deploy.lost-worker-timeout": "1h"})
     with distributed.LocalCluster(
         host="127.0.0.1",
         n_workers=2,

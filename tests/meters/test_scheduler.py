@@ -148,7 +148,8 @@ def test_workers_must_share_the_folder_and_the_version(client, monkeypatch, tmp_
         Workers(client, None)
 
 
-def test_a_lost_connection_is_explained(client):
+def test_a_lost_connection_is_explained(cluster):
+    client = pytest.importorskip("distributed").Client(cluster, set_as_default=False)
     workers = Workers(client, None)
     results = workers.map(abs, range(1000))
     next(results)
