@@ -4,6 +4,7 @@ import json
 import os
 import re
 import stat
+import sys
 from urllib.parse import urlsplit
 
 import psutil
@@ -16,6 +17,7 @@ from loadflock.app.server import serving
 from loadflock.errors import InputError
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="macOS and Wine do not list sockets for us")
 def test_it_listens_on_loopback_alone(app):
     process = psutil.Process()
     sockets = getattr(process, "net_connections", None) or process.connections
