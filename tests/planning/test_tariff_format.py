@@ -137,6 +137,11 @@ def test_a_file_without_a_name_takes_its_own(tmp_path):
     assert str(load_tariff(tmp_path / "new.toml").label()) == "new"
 
 
+@pytest.mark.parametrize("name", ["福建阶梯电价", "Fujian Tiers"])
+def test_an_example_answers_to_the_name_that_reports_give_it(name):
+    assert load_tariff(name) == load_tariff("fujian-tiers")
+
+
 def test_an_unknown_name_lists_the_examples():
     with pytest.raises(InputError, match=r"neither a file nor .*fujian-tiers"):
         load_tariff("fujian")

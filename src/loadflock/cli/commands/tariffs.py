@@ -16,12 +16,12 @@ from loadflock.language import Phrase
 def _print_example(name: str | None) -> None:
     if name is None:
         return
-    from loadflock.planning.tariffs.tariff import example_files
+    from loadflock.planning.tariffs.tariff import example_file, example_files
 
-    if name not in (examples := example_files()):
-        why = Phrase("settings.must_literal", expected=list(examples))
+    if (path := example_file(name)) is None:
+        why = Phrase("settings.must_literal", expected=list(example_files()))
         raise InputError(Phrase("terminal.invalid", name="--show-example", why=why))
-    typer.echo(examples[name].read_bytes(), nl=False)
+    typer.echo(path.read_bytes(), nl=False)
     raise typer.Exit
 
 

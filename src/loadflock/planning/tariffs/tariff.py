@@ -357,6 +357,18 @@ def example_files() -> dict[str, Path]:
     return {path.stem: path for path in sorted(_EXAMPLES.glob("*.toml"))}
 
 
+def example_file(name: str) -> Path | None:
+    """Find a shipped tariff by its short name, or by what reports call it in either language."""
+    wanted, examples = name.strip().lower(), example_files()
+    if wanted in examples:
+        return examples[wanted]
+    for path in examples.values():
+        values = read_toml(path)
+        if wanted in (values["name"].lower(), values["name_zh"]):
+            return path
+    return None
+
+
 def load_tariff(source: TariffSource) -> Tariff:
     """Read and check a tariff.
 
@@ -381,10 +393,9 @@ def load_tariff(source: TariffSource) -> Tariff:
         return source
     if isinstance(source, Mapping):
         return Tariff.parse(dict(source), phrase("a_tariff"))
-    examples = example_files()
-    path = Path(source) if Path(source).is_file() else examples.get(str(source).strip().lower())
+    path = Path(source) if Path(source).is_file() else example_file(str(source))
     if path is None:
-        raise InputError(phrase("not_found", name=source, examples=list(examples)))
+        raise InputError(phrase("not_found", name=source, examples=list(example_files())))
     values = read_toml(path)
     if "dated_prices" in values:
         values["dated_prices"] = read_beside(path, values["dated_prices"])
