@@ -52,6 +52,7 @@ def test_a_planted_cut_and_its_rebound_are_found_exactly_in_steady_homes():
     assert (row["homes"], row["change_share"]) == (12, pytest.approx(-0.1))
     assert row["change_kw_per_home"] == pytest.approx(-0.1 * DAY[17:20].mean() * sizes.mean(), 1e-5)
     assert row["elasticity"] == pytest.approx(-np.log(0.9) / np.log(4), 1e-4)
+    assert any(f"{row['shifting_elasticity']:.3f}" in finding for finding in result.findings)
     assert result.rebound["phase", "change_share"].rows() == [("before", 0), ("after", 0.06)]
     assert result.by_event["change_share", "homes"].rows()[:2] == [(-0.1, 12), (-0.1, 11)]
     assert result.placebo["change_share"].item() == 0

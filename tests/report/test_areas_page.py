@@ -38,7 +38,7 @@ def test_small_areas_are_counted_but_not_named_and_names_stay_text(tmp_path, ope
     )
     assert ATTACK in report.text and report.page.locator("main img").count() == 0
     assert "Flat 14" not in page and "Mews" not in page and len(result.overloaded) == 3
-    assert "Of 3 areas, 3 ran overloaded" in report.text
+    assert "Of 3 areas of known capacity, 3 ran overloaded" in report.text
 
 
 def test_a_small_segment_of_an_area_cannot_be_had_by_subtraction():

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from loadflock.language import Language, Phrase, Text, phrases_of
+from loadflock.language import Language, Phrase, Text, in_a_row, phrases_of
 from loadflock.language.numbers import number
 from loadflock.planning.events.baselines import LIKE_DAYS, N_LIKE_DAYS
 from loadflock.planning.events.results import WITH_CONTROL, Evaluation
@@ -165,7 +165,13 @@ def _on_response(result: Evaluation, row: _Row) -> Iterator[Phrase]:
         yield phrase("found_rebound", hours=result.rebound_hours, verdict=verdict, **changes)
     if row["elasticity"] is not None:
         ends = {"low": row["low_elasticity"], "high": row["high_elasticity"]}
-        yield phrase("found_elasticity", ratio=row["price_ratio"], value=row["elasticity"], **ends)
+        said = [
+            phrase("found_elasticity", ratio=row["price_ratio"], value=row["elasticity"], **ends)
+        ]
+        # `tariff` and `design` quote this one as the measured elasticity.
+        if (shifting := row["shifting_elasticity"]) is not None:
+            said.append(phrase("found_shifting", value=shifting))
+        yield in_a_row(said)
     segments = result.coded_by_segment.filter(kind=row["kind"]).drop_nulls(
         ["segment", "change_share"]
     )

@@ -97,10 +97,12 @@ def _on_segment(placement: Placement) -> Iterator[Phrase]:
         yield phrase("settled_in", **facts)
     else:
         yield phrase("placed_in", share=shares[own.number], other=shares[rival.number], **facts)
+    # A run may cover other dates than the page's own figures do.
+    because = "because_in_run" if placement.basis == "run" else "because"
     for reason in [each for each in placement.reasons if each.pull >= _TELLING_PULL][:2]:
         value, typical, other = _values(reason)
         yield phrase(
-            "because", feature=reason.feature.label, value=value, typical=typical, other=other
+            because, feature=reason.feature.label, value=value, typical=typical, other=other
         )
     if placement.is_far:
         yield phrase("far")
