@@ -2,6 +2,8 @@ import json
 from datetime import date
 
 import numpy as np
+import polars as pl
+import polars.selectors as cs
 import pytest
 
 import loadflock
@@ -86,8 +88,9 @@ def test_a_file_that_is_no_model_is_refused(saved, content):
 
 
 def test_a_model_refuses_data_of_another_kind(result, planted):
-    with pytest.raises(InputError, match=r"peak_share.*within the day"):
+    with pytest.raises(InputError, match=r"peak_share.*within the day") as refused:
         loadflock.assign(day_table(planted[0].sum(axis=2, keepdims=True)), result.model)
+    assert "峰段电量占比（peak_share）" in refused.value.message.render("zh")
 
 
 def test_migration_counts_movers_joiners_and_leavers(result, planted):
@@ -177,6 +180,25 @@ def test_only_a_second_odd_month_calls_for_a_refit(seasonal):
     august = month("2024-08-01", 213, 1, july)
     assert staying(year, august) == 1
     assert not month("2024-09-01", 244, 2, august).drift.refit
+
+
+def test_a_month_before_the_earlier_run_is_warned_of(seasonal, recwarn):
+    run = year = loadflock.segment(day_table(seasonal[0]), k=4)
+    for start in ("2025-01-01", "2025-02-01", "2025-01-01"):
+        assert not recwarn
+        days = day_table(seasonal[0][:, :28], start)
+        run = loadflock.assign(days, year, previous_assignments=run)
+    assert "before the earlier run's began on 2025-02-01" in str(recwarn.pop().message)
+
+
+def test_bills_tell_of_hot_months_and_not_of_days():
+    homes = loadflock.demo_homes(60, 365)
+    kwh = pl.sum_horizontal(cs.contains(":")).sum()
+    bills = homes.readings.group_by("meter_id", month=pl.col("date").dt.strftime("%Y-%m")).agg(
+        kWh=kwh
+    )
+    found = loadflock.segment(loadflock.read_meters(bills), weather=homes.weather, k=2).findings
+    assert any("hottest months" in finding for finding in found)
 
 
 def test_a_home_that_came_in_winter_is_not_taken_for_a_larger_one(seasonal):

@@ -100,7 +100,7 @@ def test_daily_totals_need_no_options():
 @pytest.mark.parametrize(
     ("features", "slots", "message"),
     [
-        ("basic", 1, "peak_share, valley_share.*within the day"),
+        ("basic", 1, "peak_share.*valley_share.*within the day"),
         ("shape", 1, "shape.*within the day"),
         ("mean_daily_kwh,heating_slope", 24, "heating_slope.*weather file"),
         ("mean_daily_kwh,summer_ratio", 24, "summer_ratio.*two weeks of summer"),

@@ -18,7 +18,7 @@ import numpy as np
 import polars as pl
 from pydantic import Field, model_validator
 
-from loadflock.errors import InputError
+from loadflock.errors import InputError, warn
 from loadflock.language import Phrase, phrases_of
 from loadflock.meters.features.catalogue import CATALOGUE
 from loadflock.segments.changes import (
@@ -281,6 +281,8 @@ class Recall:
             is_repeat = not header.periods and _holds_the_same(homes, table)
             new_days = 0 if is_repeat else period.new_days(header.periods)
             remarks = () if new_days else (phrase("counted"),)
+            if not new_days and header.periods and period.last < header.periods[-1].first:
+                warn(phrase("out_of_order", last=period.last, first=header.periods[-1].first))
         kept = homes.select(homes[n] for n in ("id", *header.history_columns, *header.state_schema))
         return cls(period, new_days, header, kept, earlier.segments, remarks)
 

@@ -140,10 +140,11 @@ class Support:
     def explain(self, gaps: dict[str, str], key: str, *, by_label: bool = True) -> list[Phrase]:
         """Make the phrase `key` for each need, naming the features that have it."""
         degrees = {"hot": self.settings.hot_above_c, "cold": self.settings.cold_below_c}
+        word = label if by_label else _named
         return [
             phrase(
                 key,
-                features=[label(n) if by_label else n for n, gap in gaps.items() if gap == need],
+                features=[word(name) for name, gap in gaps.items() if gap == need],
                 need=phrase(f"needs_{need}", **degrees),
             )
             for need in dict.fromkeys(gaps.values())
@@ -159,6 +160,11 @@ class Support:
 def label(name: str) -> Phrase:
     """Return a feature's name as a reader sees it."""
     return phrase(f"{name}")
+
+
+def _named(name: str) -> Phrase:
+    """Return the name that is typed for a feature, with its label."""
+    return phrase("named", name=name, label=label(name))
 
 
 def meaning(name: str, settings: FeatureSettings) -> Phrase:

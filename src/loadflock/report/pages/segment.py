@@ -169,8 +169,9 @@ def _on_weather(result: HouseholdSegmentation, load: Load) -> Iterator[Phrase]:
     apart = abs(degrees[end] - degrees[mild])
     if apart >= _MIN_DEGREES_APART and total[end] >= _NOTABLE_EXCESS * total[mild] > 0:
         extra = (kwh[:, end] - kwh[:, mild]).clip(0)
+        spans = "months" if load.resolution == "monthly" else "days"
         yield of_homes(
-            "hottest_days" if end else "coldest_days",
+            f"hottest_{spans}" if end else f"coldest_{spans}",
             degrees=round(degrees[end]),
             mild=round(degrees[mild]),
             rise=total[end] / total[mild] - 1,
