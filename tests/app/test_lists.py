@@ -18,7 +18,7 @@ from loadflock.app.rows import excerpts
 from loadflock.app.runs import Run
 from loadflock.cli import COMMANDS
 from loadflock.errors import InputError
-from loadflock.language import has_phrase
+from loadflock.language import has_phrase, say
 from loadflock.planning.tariffs.tariff import example_files
 from loadflock.tables.writing.output import write_outputs
 
@@ -93,6 +93,18 @@ def test_the_rows_around_a_line_are_shown_under_their_numbers(tmp_path, heading)
     [shown] = excerpts(path, line=50)
     assert 50 in shown.rows
     assert all(",".join(cells) == lines[number - 1] for number, cells in shown.rows.items())
+
+
+@pytest.mark.parametrize(
+    ("command", "file", "column", "code", "word"),
+    [
+        ("design", "designs.csv", "reason", "lowest_peak", "峰值最低"),
+        ("evaluate", "rebound.csv", "phase", "before", "事件前"),
+        ("evaluate", "rebound.csv", "the_users_own", "before", "before"),
+    ],
+)
+def test_codes_are_shown_in_the_words_of_the_workbook(command, file, column, code, word):
+    assert say(columns_of(command, file).shown(column, code), "zh") == word
 
 
 def test_every_command_has_a_form_or_a_page():

@@ -5,6 +5,7 @@ import pytest
 from sklearn.metrics import adjusted_rand_score
 
 import loadflock
+from loadflock.language import has_phrase
 
 
 def test_demo_finds_the_planted_groups_and_says_what_to_open(run_cli, tmp_path):
@@ -22,6 +23,10 @@ def test_demo_finds_the_planted_groups_and_says_what_to_open(run_cli, tmp_path):
     placed = homes.filter(status="ok")
     assert adjusted_rand_score(placed["group"], placed["segment"]) > 0.9
     assert english_in(run.stderr) == []
+    lists = {
+        path.stem for path in tmp_path.rglob("*.csv") if path.parent.name not in ("data", "home")
+    }
+    assert [name for name in lists if not has_phrase(f"app.list_{name}")] == ["memory"]
     for path in tmp_path.rglob("results.xlsx"):
         for name, sheet in pl.read_excel(path, sheet_id=0, infer_schema_length=0).items():
             cells = (cell for column in sheet for cell in column.drop_nulls().unique())

@@ -79,7 +79,11 @@ class Columns:
         if value in ("true", "false"):
             return phrase(f"choice_{value}")
         keys = (f"{topic}.{value}" for topic in _CODES.get(column, ()))
-        return next(map(Phrase, filter(has_phrase, keys)), "" if value is None else str(value))
+        if key := next(filter(has_phrase, keys), None):
+            return Phrase(key)
+        text = "" if value is None else str(value)
+        word = text and self.chinese.word(column, text)
+        return text if word == text else Verbatim(text, word)
 
     def key_figures(self, row: Mapping[str, Any], names: Iterable[str]) -> KeyFigures:
         """Show those of a row's cells that are known."""

@@ -9,6 +9,7 @@ from loadflock.meters.demo import COUNTRY
 from loadflock.tables.writing.work_folder import work_folder
 
 _HOMES, _DAYS = 400, 396  # a year, and the next January
+_TRIAL_WORDS = {"zh": {"group": "分组", "treated": "参与组", "control": "对照组"}}
 
 
 def fill(bench: Workbench) -> None:
@@ -17,12 +18,13 @@ def fill(bench: Workbench) -> None:
     bench.queue.submit("import", {n: files[n] for n in ("files", "customers", "weather")}, lang)
     current = ["fujian-tiers"]
     fit = bench.queue.submit("segment", {"country": [COUNTRY], "tariff": current}, lang)
+    control = "=".join(_TRIAL_WORDS.get(lang, {}).get(word, word) for word in ("group", "control"))
     jobs: dict[str, Values] = {
         "areas": {"capacities": files["capacities"]},
         "tariff": {"current": current, "proposed": ["time-of-use", "night"]},
-        "target": {"target_kw": [str(_HOMES // 20)]},
+        "target": {"target_kw": [str(_HOMES // 80 or 1)]},
         "forecast": {},
-        "evaluate": {"events": files["events"], "control": ["group=control"]},
+        "evaluate": {"events": files["events"], "control": [control]},
     }
     for command, values in jobs.items():
         bench.queue.submit(command, values | {"model": [bench.model_place(fit)]}, lang)
@@ -31,6 +33,8 @@ def fill(bench: Workbench) -> None:
 def _upload(bench: Workbench) -> Values:
     invented = loadflock.demo_homes(_HOMES, _DAYS, lang=bench.lang)
     trial = invented.trial(lang=bench.lang)
+    words = _TRIAL_WORDS.get(bench.lang, {})
+    customers = trial.customers.with_columns(pl.col("group").replace(words))
     untried = invented.readings.join(trial.readings, "date", how="anti")
     readings = pl.concat([untried, trial.readings]).sort("meter_id", "date", maintain_order=True)
     is_new = pl.col("date") >= pl.col("date").max().dt.month_start()
@@ -44,7 +48,7 @@ def _upload(bench: Workbench) -> Values:
         capacities = invented.write_capacities(folder).read_bytes()
     files = {
         "files": add("files", "readings.csv", old),
-        "customers": add("customers", "customers.csv", trial.customers),
+        "customers": add("customers", "customers.csv", customers.rename(words, strict=False)),
         "events": add("events", "events.csv", trial.events),
         "weather": add("weather", "weather.csv", invented.weather),
         "capacities": add("capacities", "capacities.csv", capacities),

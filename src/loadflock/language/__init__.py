@@ -157,6 +157,11 @@ def setting_text(key: str, value: Any) -> str:
     return f"{key} = {value!r:.60}"
 
 
+def label_name(column: str) -> Text:
+    """Name a column of the customer table. Whatever a file called its areas, they are "area"."""
+    return Verbatim(column, Phrase("planning.area").render("zh")) if column == "area" else column
+
+
 def in_a_row(sentences: Sequence[Phrase]) -> Phrase:
     """Join sentences into one paragraph."""
     return reduce(lambda first, then: Phrase("segments.then", first=first, then=then), sentences)

@@ -72,12 +72,15 @@ class Headings:
             return column.replace_strict({True: yes, False: no}, return_dtype=pl.String)
         if column.name not in self._codes or column.dtype.is_numeric():
             return column
-        cells, starts = column.cast(pl.String), self._codes[column.name]
+        cells = column.cast(pl.String)
         return cells.replace(
-            {code: self._word(code, starts) for code in cells.drop_nulls().unique()}
+            {code: self.word(column.name, code) for code in cells.drop_nulls().unique()}
         )
 
-    def _word(self, code: str, starts: Sequence[str]) -> str:
+    def word(self, column: str, code: str) -> str:
+        """Return the Chinese for a cell that holds one of our codes, and any other as it is."""
+        if (starts := self._codes.get(column)) is None:
+            return code
         key = next(filter(has_phrase, (start + code.replace("-", "_") for start in starts)), None)
         return Phrase(key).render("zh") if key else self.of(code) or code
 

@@ -12,7 +12,7 @@ from loadflock.cli.options.config import Config
 from loadflock.cli.options.shared import Lang
 from loadflock.cli.options.sources import MeterSource
 from loadflock.errors import InputError
-from loadflock.language import Language, Phrase, phrases_of, say
+from loadflock.language import Language, Phrase, label_name, phrases_of, say
 
 if TYPE_CHECKING:
     from loadflock.meters.reading.inspection import Inspection
@@ -136,7 +136,9 @@ def _totals(found: "Inspection", lang: Language) -> dict[str, str | Phrase]:
     )
     kinds = [_say(f"with_{kind}", count=count) for kind, count in found.resolutions.items()]
     rates = [f"{say(rate_name(rate), lang)} {kwh:,.3f} kWh" for rate, kwh in found.rate_kwh.items()]
-    labels = [_say("label_values", name=name, count=count) for name, count in found.labels.items()]
+    labels = [
+        _say("label_values", name=label_name(name), count=n) for name, n in found.labels.items()
+    ]
     facts = {
         "meters": f"{found.meters:,} = {' + '.join(statuses)}",
         "interval": interval_phrase(minutes),

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from loadflock.language import Phrase, phrases_of
+from loadflock.language import Phrase, label_name, phrases_of
 from loadflock.meters.reading.plan import rate_name
 from loadflock.meters.store.opening import StoreSummary
 from loadflock.report.page import Report
@@ -23,7 +23,7 @@ def contents(summary: StoreSummary) -> Iterator[Phrase]:
     if summary.rates:
         yield phrase("holds_rates", rates=list(map(rate_name, summary.rates)))
     if summary.columns:
-        yield phrase("holds_columns", columns=summary.columns)
+        yield phrase("holds_columns", columns=list(map(label_name, summary.columns)))
     if summary.weather_days:
         yield phrase("holds_weather", count=summary.weather_days)
     if summary.erased_customers:
