@@ -76,6 +76,11 @@ def test_thresholds_and_durations_can_be_set_and_spells_run_past_midnight(option
     assert found.areas["status"].item() == status
 
 
+def test_the_list_of_homes_carries_the_customer_table():
+    homes = assess(KWH, customers=CUSTOMERS.with_columns(street=pl.col("id") + " Road")).homes
+    assert (homes["street"] == homes["id"] + " Road").all()
+
+
 def test_an_areas_detail_adds_up_to_its_peak(result):
     detail = result.area("A1")
     peak_kw, (day, hour) = detail.figures["peak_kw"], divmod(AREA_KW[1].argmax(), 24)

@@ -14,6 +14,7 @@ from loadflock.errors import InputError, warn
 from loadflock.households.features import Source
 from loadflock.language import Phrase, phrases_of
 from loadflock.language.status import Status
+from loadflock.meters.customers import with_customer_columns
 from loadflock.meters.days import DayTable
 from loadflock.meters.features.support import temperatures_on
 from loadflock.meters.sources import takes_store
@@ -188,7 +189,7 @@ def assess_areas(
         coded_segments=make_up.by_segment(homes, table),
         traits=traits,
         by_trait=make_up.traits_over_all_areas(traits, table),
-        coded_homes=homes,
+        coded_homes=with_customer_columns(homes, days.customers),
         coded_by_segment=by_segment,
         groups=segment_groups,
         segment_names=segments.names,
