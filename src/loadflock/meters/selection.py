@@ -54,11 +54,14 @@ def chosen_ids(
 def matching(homes: pl.DataFrame, wanted: Mapping[str, list[str]]) -> pl.Series:
     """Pick the homes that have one of the values in each of the columns."""
     by_column: dict[str, list[str]] = {}
+    as_typed = {}
     for name, values in wanted.items():
-        by_column.setdefault(column_named(homes, name), []).extend(values)
+        column = column_named(homes, name)
+        by_column.setdefault(column, []).extend(values)
+        as_typed[column] = name
     is_kept = pl.repeat(True, len(homes), eager=True)
     for column, values in by_column.items():
-        is_kept &= _matches(homes[column], values)
+        is_kept &= _matches(homes[column].alias(as_typed[column]), values)
     return is_kept
 
 
