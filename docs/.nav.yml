@@ -1,4 +1,4 @@
-# Named pages come in this order. Any other page of a folder joins it at the "*".
+# Named pages come in this order. Any other page joins at a "*".
 nav:
   - Home: index.md
   - Start:
@@ -21,7 +21,11 @@ nav:
       - guides/evaluation.md
       - guides/forecasting.md
       - guides/transformers.md
-      - guides/*
+      - guides/scaling-out.md
+  - Other tables:
+      - guides/customer-tables.md
+      - guides/classification.md
+      - guides/comparing-methods.md
   - Clustering library:
       - guides/estimators.md
       - guides/swarm.md

@@ -28,5 +28,5 @@ def compiled(function: Callable[..., Any], **options: Any) -> Any:
     """Return `function` compiled on first use, to run without the GIL. `options` go to Numba."""
     dispatcher = numba.njit(function, nogil=True, **options)
     with suppress(RuntimeError):  # no folder is writable, so each process compiles for itself
-        dispatcher._cache = _CacheBySignature(function)
+        dispatcher._cache = _CacheBySignature(function)  # type: ignore[attr-defined]
     return dispatcher
