@@ -13,6 +13,7 @@ from loadflock.tables.text import read_small_text
         ("meter,reason|E100,ill|0035001,ill|0035002,ill|0035003,ill", "meter,reason", 4),
         ("Report||id,age|1,30|2,40|3,50", "id,age", 3),
         ("1001,5.5|1002,6.5|1003,7.5", "column_1,column_2", 3),
+        ("area;kVA|North;400|South;1\u00a0250|East;62,5|West;315", "area,kVA", 4),
         ("Site,Kind,From,To,Unit|7,Load,1/2/2024,3/4/2024,W|n,v,,,|1,2,,,|3,4,,,|5,6,,,", "n,v", 3),
     ],
 )

@@ -23,7 +23,7 @@ Row = Sequence[str]
 _KINDS = re.compile(
     rf"(?P<date>{DATE_SHAPE}.*)"
     r"|(?P<time>\d\d?:\d\d.*)"
-    r"|(?P<number>[-+(]?[$€£¥]?[.,]?\d[\d.,' ]*(?:[eE][-+]?\d+)?"
+    r"|(?P<number>[-+(]?[$€£¥]?[.,]?\d[\d.,'’\s]*(?:[eE][-+]?\d+)?"
     r"(?:[%€元)℃℉]|°[CF]?|[kK]?[wW][hH]?)?)"
 )
 _MONTH = re.compile(r"20\d\d\.?(?:0[1-9]|1[0-2])(?:\.0)?")

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from loadflock import InputError
 from tests.meters.reading.exports import Homes
 
 
@@ -46,3 +47,11 @@ def test_a_row_per_day(style, save):
 def test_a_column_per_meter(parts, options, meters, save):
     homes = Homes(meters)
     homes.check(save(homes.by_meter(*parts)), **options)
+
+
+def test_a_rate_with_no_unit_beside_rates_with_one_is_asked_about(save):
+    homes, header = Homes(minutes=1440), "meter,date,Day kWh,Night kWh,Peak"
+    path = save(homes.long(header, "{id},{start:%F},{half},{half},{noise}"))
+    with pytest.raises(InputError, match="Day kWh,Night kWh"):
+        homes.check(path)
+    homes.check(path, value_column="Day kWh,Night kWh")

@@ -138,12 +138,14 @@ class Trend:
         rise = np.exp(log_rises / np.maximum(rises, 1))
         daily_kwh = mean * table.each(lambda c: unit_named(c.unit).scale) * DAY / seconds
         is_large = (daily_kwh > _LARGE_DAILY_KWH) & (mean > 0)
+        # A dial behind a transformer shows small numbers, but never one that falls.
+        is_geared = (daily_kwh * table.multiplier > _LARGE_DAILY_KWH) & (falls == 0) & (rises > 5)
         restarts = steady & (days > 1.5) & (seconds < DAY)
         restarts &= readings.count(restarts_at(readings)) >= np.maximum(days - 1, 1) * 0.8
         # A test pattern rises evenly. A home's total for the day so far does not.
         is_uneven = readings.per_series(np.add, change.clip(0)) > 1.02 * rises * rise
         # A ramp from zero through one day may be either, so it needs a high level to count.
-        is_high = is_large & (mean > 0.6 * rises * rise + 15 * rise)
+        is_high = (is_large | is_geared) & (mean > 0.6 * rises * rise + 15 * rise)
         is_long = (rises >= 12) & (days >= 1) & (is_large | (seconds < DAY))
         climbs = steady & ~restarts & (is_high | is_long)
         climbs = np.where(seconds > DAY, (falls == 0) & (rises >= _LEAST_RISING_MONTHS), climbs)

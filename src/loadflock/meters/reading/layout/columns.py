@@ -1,9 +1,10 @@
 """Working out from a sample which columns hold ids, labels and times, and which hold numbers."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -293,11 +294,20 @@ def _holds_units(sample: Table, column: str) -> bool:
 
 def multiplier_columns(table: Table) -> list[str]:
     """The column with a multiplier's name or, failing that, those of each transformer's ratio."""
-    named = filter(vocabulary.names_multiplier, table.columns)
-    loose = [name for name in named if table.text(name).str.contains(r"^\d").any()]
+
+    def with_numbers(names: Iterable[str]) -> list[str]:
+        return [name for name in names if table.text(name).str.contains(r"^\d").any()]
+
+    loose = with_numbers(filter(vocabulary.names_multiplier, table.columns))
     wholes = [name for name in loose if not words("one_transformer").occur_in(name)]
-    ratios = dict.fromkeys([*words("transformer_ratio").ranked(table.columns), *loose])
-    return (words("multiplier").ranked(table.columns) or wholes)[:1] or list(ratios)
+    sides = zip(
+        *(words(own).ranked(table.columns) for own in ("primary", "secondary")), strict=False
+    )
+    ratios = with_numbers(words("transformer_ratio").ranked(table.columns))
+    ratios = list(dict.fromkeys([*ratios, *loose])) or with_numbers(chain(*sides))
+    weak = map(table.text, words("weak_multiplier").ranked(table.columns))
+    weak_ones = [own.name for own in weak if own.str.contains(r"^[1-9][\d/:]*(\.0+)?$").all()]
+    return (words("multiplier").ranked(table.columns) or wholes)[:1] or ratios or weak_ones[:1]
 
 
 def multipliers_in(columns: Sequence[pl.Series]) -> pl.Series:
@@ -305,6 +315,7 @@ def multipliers_in(columns: Sequence[pl.Series]) -> pl.Series:
     product = pl.ones(len(columns[0]), eager=True)
     for cells in (cells for cells in columns if (cells != "1").any()):
         cells = cells.set(is_missing(cells), "1").str.replace(r"^(\d+),(\d\d?)$", "${1}.${2}")
+        cells = "1/" + cells if words("secondary").name(cells.name) else cells
         above, below = cells.str.replace("[:：]", "/").str.splitn("/", 2).struct.unnest()
         product *= parse_numbers(above, symbols="[av倍x×]").values
         product /= parse_numbers(below.fill_null("1"), symbols="[av]").values

@@ -15,7 +15,7 @@ from loadflock.tables.vocabulary import plain
 
 _TIME = r"(?:1899-12-3\d |1900-01-01 )?\d\d?(?:[:h时点._]\d\d(?::\d\d)?分?(?: ?[ap]m)?| ?[ap]m)"
 _CLOCK_HEADING = re.compile(rf"(\D*?)({_TIME})( ?(?:[-~–至]|to) ?{_TIME})?(\D*)", re.IGNORECASE)
-_NUMBER_HEADING = re.compile(r"(\D*?)(\d{1,4})(?:\.0|([-~–_]\d{1,4}))?(\D*)")
+_NUMBER_HEADING = re.compile(r"(\D*?)(\d{1,4})(?:\.0|([点时h]?[-~–至_]\d{1,4}))?(\D*)")
 _DATE_HEADING = re.compile(rf"{DATE_SHAPE}(?!\d).*|{PACKED_DATE_SHAPE}")
 _DECIMAL_HOUR = re.compile(r"\d\d?(?:[.,]\d\d?)?")
 # These leave the year, and perhaps the month, to the title.

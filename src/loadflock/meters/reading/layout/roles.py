@@ -320,12 +320,16 @@ def _choose(streams: Streams, direction: Direction, exports: Streams) -> list[St
     """Read the best stream of a direction and what adds to it, and account for the others."""
     read: list[Stream] = []
     own = [stream for stream in _open(streams) if stream.meaning.direction == direction]
+    beside = [stream for stream in streams[:_MOST_COMPARED] if not stream.meaning.is_other]
     for stream in sorted(own, key=_drawbacks):
         said = stream.meaning
         rivals = [other for other in read if (other.present & stream.present).any()]
         if direction in stream.unwanted_as:
             is_explained = said.flow or stream.is_idle or not (said.rest and said.unit)
             _settle(stream, "ignored" if is_explained else "unknown", "given")
+            continue
+        if not stream.is_idle and any(_describes(stream, other) for other in beside):
+            _settle(stream, "unknown", "none")
             continue
         if not read:  # beside export in kWh, a heading that says nothing is not the import
             is_read = said.is_known or not any(other.meaning.unit for other in exports)
@@ -348,6 +352,26 @@ def _choose(streams: Streams, direction: Direction, exports: Streams) -> list[St
     return read
 
 
+def _lacks_unit_of(stream: Stream, other: Stream) -> bool:
+    """Whether its heading names no energy, where that of another column states a unit."""
+    own, theirs = meaning_of(stream.name), meaning_of(other.column)
+    is_energy = own.unit or own.implied_unit or own.is_energy or own.is_register
+    is_beside = stream.table is other.table and bool(theirs.unit or theirs.implied_unit)
+    return is_beside and not (is_energy or stream.is_given or stream.learnt)
+
+
+def _describes(stream: Stream, other: Stream) -> bool:
+    """Whether it only speaks of a flow, rate or phase, as `Feed-in tariff` and `Peak share` do."""
+    own, theirs = meaning_of(stream.name), meaning_of(other.name)
+    is_unitless = _lacks_unit_of(stream, other)
+    if not own.part:
+        return is_unitless and bool(own.flow) and words("about_energy").occur_in(own.rest)
+    if stream.is_given or own.is_electric or own.rate != theirs.rate or not theirs.part:
+        return False
+    more = own.part.replace(theirs.part, "", 1) if theirs.part in own.part else ""
+    return (is_unitless and bool(more or own.rate)) or words("about_energy").occur_in(more)
+
+
 def _takes_turns(stream: Stream, read: Streams) -> bool:
     """Whether to read a stream that has readings only where the others have none."""
     is_unclear = stream.is_foreign or (stream.meaning.rest and not stream.meaning.flow)
@@ -364,6 +388,10 @@ def _adds_to(stream: Stream, rivals: Streams) -> bool:
     if stream.is_given or not (said.part and is_alike) or is_apart or _is_coarser(stream, rivals):
         return stream.is_given
     if first.part:
+        if not (stream.is_idle or meaning_of(stream.name).flow) and _lacks_unit_of(
+            stream, rivals[0]
+        ):
+            raise _Doubt(stream, rivals)  # `Peak` beside `Day kWh` may be a rate or a maximum
         is_new = all(said.part != rival.meaning.part for rival in rivals)
         return is_new and bool(said.rate) == bool(first.rate)
     if not said.rate or check.is_within(stream, rivals):
