@@ -103,7 +103,7 @@ def _suggestions(bench: Workbench, field: Field) -> Iterator[Offer]:
     elif field.name in ("first_date", "last_date"):
         yield from (Offer(month, month) for month in bench.contents.summary.months["month"][::-1])
     elif field.name == "features":
-        yield from (Offer(name, name) for name in SETS)
+        yield from (Offer(name, name, phrase(f"set_{name}")) for name in SETS)
     elif field.name == "current_column":
         yield from (Offer(name, name) for name in bench.contents.summary.columns)
 

@@ -187,7 +187,10 @@ def _findings(result: Forecast | MonthsForecast) -> Iterator[Phrase]:
         yield phrase(f"found_beaten_by_{result.beaten_by}")
     if result.segmenting != "untested":
         exact = {name: number(result.energy.errors[name], ".2%") for name in ("forecast", "direct")}
-        yield phrase(f"found_{result.segmenting}", **exact)
+        compared = [phrase(f"found_{result.segmenting}", **exact)]
+        if result.energy.errors["forecast"] != errors["forecast"]:
+            compared.append(phrase("found_observed"))
+        yield in_a_row(compared)
     if result.total["low_kwh"].null_count():
         yield phrase("found_no_interval")
     if len(result.backtest) < _FEW_DAYS:
