@@ -31,14 +31,20 @@ def best_seconds(work: Callable[[], object], repeats: int = 3) -> float:
 
 def run_process(command: Sequence[object]) -> tuple[float, float]:
     """Run a command to its end. Returns wall seconds and peak resident MB."""
-    start = time.perf_counter()
-    process = subprocess.Popen(
-        [str(part) for part in command], env=FAIR_ENVIRONMENT, stdout=subprocess.DEVNULL
-    )
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
+    # By way of a small process, since a child's peak memory starts from its parent's.
+    launcher = [sys.executable, __file__, *map(str, command)]
+    done = subprocess.run(launcher, env=FAIR_ENVIRONMENT, stdout=subprocess.PIPE)
+    if done.returncode:
         raise SystemExit(f"failed: {command}")
-    return time.perf_counter() - start, usage.ru_maxrss / 1024
+    seconds, megabytes = map(float, done.stdout.split())
+    return seconds, megabytes
+
+
+def _launch(command: list[str]) -> int:
+    start = time.perf_counter()
+    _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
+    print(time.perf_counter() - start, usage.ru_maxrss / 1024)
+    return int(status != 0)
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -65,3 +71,7 @@ def verdict(
         met, target = value <= at_most, f"at most {at_most:g}"
     print(f"{'met' if met else 'MISSED'}: {what} = {_cell(float(value))} (target {target})")
     return met
+
+
+if __name__ == "__main__":
+    sys.exit(_launch(sys.argv[1:]))

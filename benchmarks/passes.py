@@ -139,7 +139,7 @@ def table(shapes: list[Shape], limits: tuple[float, float]) -> None:
 
 def main(*wanted: str) -> None:
     warnings.simplefilter("ignore")  # centres merge where clusters overlap
-    limits = machine_limits()
+    limits = peers.call("ubukit", machine_limits)  # whose BLAS is not held to old kernels
     print(f"Limits: {limits[0] / 1e9:.0f} G multiply-adds and {limits[1] / 1e9:.0f} GB a second")
     for name in wanted or ("usual", "others"):
         table({"usual": USUAL, "others": OTHERS}[name], limits)

@@ -45,8 +45,8 @@ def month_file(month: int, size: int) -> Path:
     path = WORK / f"year_{size}" / f"2025-{month:02}.csv"
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
-        # In a process of its own: a child's peak memory starts from its parent's.
-        run_process([sys.executable, __file__, "write", month, size, path])
+        write_month(unfinished := path.with_suffix(".tmp"), month, size)
+        unfinished.rename(path)
     return path
 
 
@@ -116,16 +116,11 @@ def measured(size: int) -> list[bool]:
 
 def main(sizes: list[int]) -> bool:
     met = [each for size in sizes for each in measured(size)]
-    for size in sizes:  # last, since they make this process large
+    for size in sizes:
         for job, seconds in look_ups(WORK / f"store_{size}").items():
             met.append(verdict(f"{HOMES * size:,} homes: seconds for {job}", seconds, at_most=0.5))
     return all(met)
 
 
 if __name__ == "__main__":
-    if sys.argv[1:2] == ["write"]:
-        unfinished = Path(sys.argv[4]).with_suffix(".tmp")
-        write_month(unfinished, int(sys.argv[2]), int(sys.argv[3]))
-        unfinished.rename(sys.argv[4])
-    else:
-        sys.exit(not main([1, *map(int, sys.argv[1:])]))
+    sys.exit(not main([1, *map(int, sys.argv[1:])]))
