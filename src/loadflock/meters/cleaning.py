@@ -51,7 +51,11 @@ def fill_gaps(measured: Measured, cleaning: Cleaning) -> Measured:
         goes_on = _goes_on(measured, rows, cleaning)
         filled[rows], flags[rows], is_complete[rows] = _fill(kwh, goes_on, cleaning)
         if slots in measured.export_kwh:
-            _fill(measured.export_kwh[slots], goes_on, cleaning)
+            # Most meters have no export, and their rows are one long gap.
+            own = np.flatnonzero(measured.is_exporter[measured.meter[rows]])
+            exported = measured.export_kwh[slots][own]
+            _fill(exported, goes_on[own], cleaning)
+            measured.export_kwh[slots][own] = exported
     days = days.with_columns(filled_kwh=filled, fill_flags=flags, is_complete=is_complete)
     return replace(measured, days=days)
 

@@ -58,6 +58,11 @@ class Measured:
         """For each day, its id's place among the distinct ids."""
         return self.days["id"].rle_id().cast(pl.Int32).to_numpy()
 
+    @cached_property
+    def is_exporter(self) -> Mask:
+        """For each distinct id, whether any of its days has a reading of export."""
+        return np.bincount(self.meter, self.days["export_kwh"].is_not_null().to_numpy()) > 0
+
     def has_slots(self, slots: int) -> Mask:
         """Pick the days whose curves have this many slots."""
         return self.days["slots"].to_numpy() == slots

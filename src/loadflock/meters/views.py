@@ -301,13 +301,14 @@ def _export_kwh(measured: Measured, import_kwh: Floats) -> Floats:
     days = measured.days
     lacks = days["export_kwh"].is_null().to_numpy()
     if lacks.all():
-        return np.zeros_like(import_kwh)
+        return np.zeros(import_kwh.shape)
     is_metered = ~lacks & ~days["is_signed"].fill_null(False).to_numpy()
-    exports, has_channel = (np.bincount(measured.meter, own) > 0 for own in (~lacks, is_metered))
-    export_kwh = curves_at(measured, import_kwh.shape[1], "export_kwh")
+    exports, has_channel = measured.is_exporter, np.bincount(measured.meter, is_metered) > 0
+    curves = curves_at(measured, import_kwh.shape[1], "export_kwh")
     if has_channel.all():
-        return export_kwh
-    export_kwh = np.where(exports[measured.meter, None], export_kwh, 0)
+        return curves
+    export_kwh, rows = np.zeros(curves.shape), np.flatnonzero(exports[measured.meter])
+    export_kwh[rows] = curves[rows]
     # Where a sign marks export, only a missing reading hides it.
     rows = np.flatnonzero((exports & ~has_channel)[measured.meter])
     export_kwh[rows] = np.nan_to_num(export_kwh[rows]) + 0 * import_kwh[rows]
