@@ -365,7 +365,7 @@ def with_weather() -> bool:
 
 
 def speed() -> bool:
-    """Time the traits' pass alone, and `segment` with it, from a file and from a store."""
+    """Time the traits, less the loading that they share, and `segment` with them."""
     rows = []
     for n_homes in (2_000, 10_000):
         folder = WORK / f"homes_{n_homes}"
@@ -377,7 +377,8 @@ def speed() -> bool:
             loadflock.import_meters(readings, store, weather=temperatures)
         days = loadflock.open_store(store)
         conditions = survey(days, days.weather)
-        alone = best_seconds(partial(measure_traits, days, conditions=conditions), 2)
+        alone = best_seconds(partial(measure_traits, days, conditions=conditions), 3)
+        alone -= best_seconds(lambda days=days: list(days.map(lambda each: each.usable, "")), 3)
         for name, source in {"CSV": readings, "Store": store}.items():
             options = "--weather", temperatures, "--out", folder / "out"
             seconds, megabytes = run_process([*LOADFLOCK, "segment", source, *options])

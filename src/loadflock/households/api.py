@@ -255,7 +255,8 @@ def _with_revenue(
 
 def fit_homes(source: Source, settings: SegmentSettings) -> tuple[SegmentModel, pl.DataFrame]:
     """Fit a model, without a report's figures. Return it with each home's `id` and `segment`."""
-    homes = Homes.of(measure_to_fit(source, FeatureSettings.picked_from(settings)))
+    measured = measure_to_fit(source, FeatureSettings.picked_from(settings))
+    homes = replace(Homes.of(measured), is_reported=False)
     fitted = homes.fit(settings, None)
     model, _ = build_model(homes, fitted, settings, None)
     return model, as_scored_by(model, homes.table, fitted.scores.labels).segments

@@ -26,8 +26,6 @@ from loadflock.meters.features.support import (
     expand,
     temperatures_on,
 )
-from loadflock.meters.traits.api import measure_by_resolution
-from loadflock.meters.traits.conditions import Conditions
 from loadflock.segments.features import FeatureTable
 
 phrase = phrases_of("homes")
@@ -122,17 +120,6 @@ class Measured:
     def day_counts(self) -> np.ndarray:
         """Each home's complete days in each month of the year."""
         return self.found.days_by_month[self.known]
-
-    @cached_property
-    def conditions(self) -> Conditions:
-        """What the traits need to know of all homes."""
-        source = self.source
-        return Conditions.of(source.dates, self.recipe.settings, source.weather, self.found.totals)
-
-    @cached_property
-    def traits(self) -> pl.DataFrame:
-        """The traits of every meter, in the order of the roster. This takes another pass."""
-        return measure_by_resolution(self.source.days, self.conditions)
 
 
 def stacked(values: Values, names: Names) -> Floats:

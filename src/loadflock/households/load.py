@@ -1,9 +1,9 @@
 """Each segment's energy and load curves, from a pass over the day table."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -127,6 +127,7 @@ class _Job:
     # Per bucket and meter: the segment, and the place among the sampled homes; -1 for none.
     segments: dict[BucketKey, NDArray[np.int8]]
     places: dict[BucketKey, NDArray[np.int32]]
+    beside: Callable[[Resolution, Days], Any] | None
 
 
 @dataclass(frozen=True)
@@ -143,9 +144,17 @@ class _Sums:
 
 
 def measure_load(
-    days: DayTable, calendar: DateFeatures, found: HomeFeatures, labels: Indices, k: int
-) -> Load:
-    """Add up each segment's load. `labels` has the segment of each home in `found`, or -1."""
+    days: DayTable,
+    calendar: DateFeatures,
+    found: HomeFeatures,
+    labels: Indices,
+    k: int,
+    beside: Callable[[Resolution, Days], Any] | None,
+) -> tuple[Load, list[Any]]:
+    """Add up each segment's load. `labels` has the segment of each home in `found`, or -1.
+
+    `beside` is other work for each bucket while it is in memory. Its results are returned too.
+    """
     samples = sample_by_segment(np.where(found.has_intervals, labels, -1), k, HOMES_FOR_BANDS)
     sampled = np.concatenate(samples)
     # One entry longer, so that row -1 finds -1.
@@ -161,11 +170,16 @@ def measure_load(
         in_peak := peak_resolutions(days),
         segments={key: segment_of[rows] for key, rows in found.rows_by_bucket.items()},
         places={key: place_of[rows] for key, rows in found.rows_by_bucket.items()},
+        beside=beside,
     )
+    others = []
     by_date = by_read_date = by_cell = on_peak_day = np.zeros(1)
     by_rate, homes_by_rate = {rate: np.zeros(k) for rate in days.rates}, np.zeros(k, np.intp)
     by_place = np.zeros((len(sampled), _CELLS, days.slots_per_day + 1))
-    for resolution, part in _parts(days, job):
+    for resolution, part, other in _parts(days, job):
+        others += [other] if beside else []
+        if part is None:
+            continue
         by_date = by_date + part.by_date
         by_read_date = by_read_date + part.by_date * (resolution != "monthly")
         by_rate |= {rate: by_rate[rate] + kwh for rate, kwh in part.by_rate.items()}
@@ -184,7 +198,7 @@ def measure_load(
     by_weather, temperature_c = by_read_date, calendar.temperature_c
     if in_peak == ("monthly",):
         by_weather, temperature_c = by_date, month_means(calendar.dates, temperature_c)
-    return Load(
+    load = Load(
         slots_per_day=days.slots_per_day,
         resolution=in_peak[-1],
         total_kwh=float(energy_kwh.sum()),
@@ -204,12 +218,17 @@ def measure_load(
         homes_by_day=by_weather[..., 1].max(axis=1).astype(np.intp),
         homes_by_rate=homes_by_rate,
     )
+    return load, others
 
 
-def _parts(days: DayTable, job: _Job) -> Iterator[tuple[Resolution, _Sums]]:
+def _parts(days: DayTable, job: _Job) -> Iterator[tuple[Resolution, _Sums | None, Any]]:
     for resolution, table in days.by_resolution.items():
-        parts = table.map(partial(_sum_bucket, job, resolution), Phrase("homes.adding_load"))
-        yield from ((resolution, part) for part in parts if part)
+        yield from table.map(partial(_visit, job, resolution), Phrase("homes.adding_load"))
+
+
+def _visit(job: _Job, resolution: Resolution, days: Days) -> tuple[Resolution, _Sums | None, Any]:
+    other = job.beside(resolution, days) if job.beside else None
+    return resolution, _sum_bucket(job, resolution, days), other
 
 
 def _sum_bucket(job: _Job, resolution: Resolution, days: Days) -> _Sums | None:

@@ -10,11 +10,11 @@ import polars as pl
 from loadflock.arrays import Floats, Indices
 from loadflock.households.features import Measured, measure_to_score, stacked
 from loadflock.households.groups import area_table, trait_totals
-from loadflock.households.load import measure_load
 from loadflock.households.memory import EarlierRun, Period, Recall
 from loadflock.households.naming import name_homes
 from loadflock.households.recipe import Seasons, recipe_of
 from loadflock.households.results import HouseholdSegmentation
+from loadflock.households.second_pass import SecondPass
 from loadflock.households.settling import MONTH_OF_WEATHER_DAYS, Settled, settle
 from loadflock.language import Phrase, phrases_of
 from loadflock.language.status import Status
@@ -37,11 +37,16 @@ class Homes(Population[HouseholdSegmentation]):
 
     measured: Measured
     earlier: EarlierRun | None
+    is_reported: bool = True  # False if only a model is wanted
 
     @classmethod
     def of(cls, measured: Measured, earlier: EarlierRun | None = None) -> Self:
         """Take the feature table from what was measured."""
         return cls(measured.table, measured, earlier)
+
+    @cached_property
+    def second_pass(self) -> SecondPass:
+        return SecondPass(self.measured)
 
     @cached_property
     def recall(self) -> Recall:
@@ -88,10 +93,10 @@ class Homes(Population[HouseholdSegmentation]):
     def name_segments(self, profiles: Profiles, labels: Indices, k: int) -> list[SegmentLabel]:
         measured = self.measured
         habits = {name: values[measured.known] for name, values in measured.found.values.items()}
-        scores = measured.traits.select(f"likely_{trait}" for trait in TRAITS).filter(
-            self.is_placed
-        )
-        habits |= {each.name: each.to_numpy() for each in scores}
+        if self.is_reported and not self.remembers:  # these labels are then the result's
+            self.second_pass.load(labels, k)
+        scores = self.second_pass.traits.select(f"likely_{trait}" for trait in TRAITS)
+        habits |= {each.name: each.to_numpy() for each in scores.filter(self.is_placed)}
         return name_homes(habits, labels, k, measured.recipe.settings.valley_window)
 
     def origin(self, fitted: Fitted) -> dict[str, Any]:
@@ -134,24 +139,22 @@ class Homes(Population[HouseholdSegmentation]):
     def result(self, labels: Indices, **shared: Any) -> HouseholdSegmentation:
         measured, model, settled = self.measured, shared["model"], shared.pop("settled")
         days, settings, k = measured.source.days, measured.recipe.settings, len(model.segments)
-        every_label = np.full(len(measured.known), -1)
-        every_label[measured.known] = labels
-        dates = measured.source.date_features(settings)
+        load, traits = self.second_pass.load(labels, k), self.second_pass.traits
         homes = self._with_resolution(self._with_earlier(shared.pop("assignments"), settled))
         has_signs = bool(shared["drift"] and shared["drift"].has_signs)
         shared["settings"] = settings.model_dump(mode="json") | shared["settings"]
         result = HouseholdSegmentation(
             **shared,
             assignments=homes,
-            load=measure_load(days, dates, measured.found, every_label, k),
+            load=load,
             books=_books(days),
-            traits=measured.traits,
-            trait_totals=trait_totals(measured.traits, homes["segment"], model.numbers),
-            areas=area_table(measured.traits, homes, model.numbers, days.customers),
+            traits=traits,
+            trait_totals=trait_totals(traits, homes["segment"], model.numbers),
+            areas=area_table(traits, homes, model.numbers, days.customers),
             coded_movers=settled.movers,
             memory=self.recall.remember(settled.state, model, has_signs),
             customers=days.customers,
-            has_weather=measured.conditions.has_weather,
+            has_weather=self.second_pass.conditions.has_weather,
             remarks=(*self._on_resolutions(), *measured.remarks, *self.recall.remarks),
             quality=tuple(each for each in days.findings if each.code != "monthly_homes"),
         )

@@ -12,7 +12,7 @@ import polars as pl
 from loadflock.arrays import Floats, Indices, Mask, ratio
 from loadflock.language import Phrase
 from loadflock.meters.calendar import Calendar, Dates
-from loadflock.meters.days import Days, DayTable, sum_by_group
+from loadflock.meters.days import Days, DayTable, Resolution, sum_by_group
 from loadflock.meters.features.periods import rebin
 from loadflock.meters.features.support import checked_weather
 from loadflock.meters.traits.away import find_absence, quiet_days
@@ -155,18 +155,28 @@ def measure_traits(
 
 
 def measure_by_resolution(days: DayTable, conditions: Conditions) -> pl.DataFrame:
-    """Return `measure_traits` of every kind of home, each as finely as it was read, sorted by id.
-
-    A home that is read too seldom to be in the system peak has no kW at it.
-    """
-    frames = []
+    """Return `measure_traits` of every kind of home, each as finely as it was read."""
+    frames: list[pl.DataFrame] = []
     for resolution, table in days.by_resolution.items():
-        own = conditions.for_bills() if resolution == "monthly" else conditions
-        frame = measure_traits(table, conditions=own)
-        if resolution not in peak_resolutions(days):
-            frame = frame.with_columns(pl.when(False).then(pl.col("^.*_peak_kw$")).name.keep())
-        frames.append(frame)
-    return pl.concat(frames).sort("id")
+        work = partial(traits_as_read, conditions, peak_resolutions(days), resolution)
+        frames += table.map(work, Phrase("traits.finding"))
+    return in_order_of_id(days, frames)
+
+
+def traits_as_read(
+    conditions: Conditions, in_peak: Sequence[Resolution], resolution: Resolution, days: Days
+) -> pl.DataFrame:
+    """Return one bucket's rows. A home read too seldom to be in the system peak has no kW at it."""
+    frame = _frame(conditions.for_bills() if resolution == "monthly" else conditions, days)
+    if resolution in in_peak:
+        return frame
+    return frame.with_columns(pl.when(False).then(pl.col("^.*_peak_kw$")).name.keep())
+
+
+def in_order_of_id(days: DayTable, frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
+    """Join the buckets' rows, with an empty one for each meter that has no days."""
+    ids = pl.concat(table.meters.select("id") for table in days.by_resolution.values())
+    return ids.join(pl.concat(frames), "id", "left").sort("id")
 
 
 def _frame(conditions: Conditions, days: Days) -> pl.DataFrame:
