@@ -1,5 +1,7 @@
 """Traits, advice and the customer table in the results of `segment` and `assign`."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 import pytest
@@ -7,7 +9,7 @@ from sklearn.metrics import adjusted_rand_score
 
 import loadflock
 from loadflock.meters.customers import with_customer_columns
-from loadflock.meters.traits.api import TRAITS
+from loadflock.meters.traits.api import TRAITS, measure_traits
 from tests.segments.building import day_table, homes_kwh, weather_of
 
 
@@ -114,3 +116,14 @@ def test_a_tariff_that_daily_totals_cannot_bill_leaves_the_segments(planted):
     with pytest.warns(UserWarning, match="bills are not shown"):
         result = loadflock.segment(days, k=2, tariff="time-of-use")
     assert result.revenue is None and result.assignments["likely_car"].count() == 0
+
+
+def test_the_days_are_loaded_twice_to_fit_and_twice_to_assign():
+    days, loads = loadflock.read_meters(loadflock.demo_homes(40, 28, faults=False).readings), []
+    (bucket,) = days.buckets
+    counted = replace(days, buckets=(lambda: loads.append(1) or bucket(),))
+    year = loadflock.segment(counted, k=3)
+    assert len(loads) == 2
+    month = loadflock.assign(counted, year, previous_assignments=year)
+    assert len(loads) == 4
+    assert month.traits.equals(measure_traits(days))

@@ -52,6 +52,17 @@ def test_a_gap_is_not_filled_from_another_meter():
     assert read_meters(frame(A=first, B=second)).books.filled_kwh == 0
 
 
+def test_a_gap_in_export_is_filled_among_meters_that_have_none():
+    sent = np.zeros((10, 24))
+    sent[1, 10:14] = 1, np.nan, np.nan, 4
+    exports = frame(B=sent).rename({"kwh": "export_kwh"})
+    rows = frame(A=home(), B=home(), C=home()).join(exports, ["meter", "time"], "left")
+    (days,) = read_meters(rows).map(lambda days: days, "")
+    export_kwh = days.export_kwh.reshape(3, 10, 24)
+    assert export_kwh[1, 1, 10:14].tolist() == [1, 2, 3, 4]
+    assert export_kwh.sum(axis=(1, 2)).tolist() == [0, 10, 0]
+
+
 def test_car_charging_stays_and_a_spike_goes():
     use = home()
     use[3, :5] += 22
