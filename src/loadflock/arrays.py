@@ -12,6 +12,8 @@ Mask = NDArray[np.bool_]
 # from 0 to 1. A clock is an hour of the day, so 23.5 lies next to 0.5. The slots of a curve are
 # scaled together.
 Kind = Literal["number", "amount", "share", "clock", "curve"]
+# NumPy is ending sums of a date and a bare number.
+ONE_DAY, ONE_MONTH = np.timedelta64(1, "D"), np.timedelta64(1, "M")
 
 
 def ratio(top: Any, bottom: Any) -> Floats:

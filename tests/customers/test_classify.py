@@ -11,6 +11,7 @@ from sklearn.preprocessing import StandardScaler
 
 from loadflock import classify, cluster_table, figures, save
 from loadflock.customers.classify import splits
+from loadflock.customers.classify.neighbours import searcher
 from tests.customers.building import roles, three_groups, written
 
 
@@ -195,3 +196,10 @@ def test_a_large_table_is_scored_on_a_sample_but_learnt_whole(monkeypatch):
     assert result.evaluation["prediction"].count() == 120
     assert result.accuracy_by_k[5] == (tried["kind"] == tried["prediction"].cast(int)).mean()
     assert result.predictions.equals(whole.predictions)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "chebyshev"])
+@pytest.mark.parametrize(("n_columns", "algorithm"), [(2, "kd_tree"), (20, "brute")])
+def test_a_tree_is_searched_only_where_it_prunes(metric, n_columns, algorithm):
+    points = np.random.default_rng(0).normal(size=(5000, n_columns))
+    assert searcher(points, points[:100] + 0.1, 5, metric).algorithm == algorithm

@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 
 import loadflock
+from loadflock.arrays import ONE_MONTH
 from tests.segments.building import day_table, homes_kwh
 
 COUNTS = {"low": 20, "day": 20, "night": 20}
@@ -17,8 +18,10 @@ LOW, DAY, NIGHT = 0, 25, 45  # a home of each kind
 
 def month(number, changes=(), homes=slice(None)):
     """A month of the same homes. Each of `changes` is (home, the home whose load it takes)."""
-    start = np.datetime64("2024-01") + number
-    kwh = BASE[:, number : number + int(((start + 1).astype("M8[D]") - start).astype(int))].copy()
+    start = np.datetime64("2024-01") + number * ONE_MONTH
+    kwh = BASE[
+        :, number : number + int(((start + ONE_MONTH).astype("M8[D]") - start).astype(int))
+    ].copy()
     for home, other in changes:
         kwh[home] = kwh[other]
     return day_table(kwh[homes], start.astype("M8[D]"), ids=IDS[homes])

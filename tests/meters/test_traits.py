@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 
 import loadflock
+from loadflock.arrays import ONE_DAY
 from loadflock.meters.calendar import Calendar
 from loadflock.meters.days import DayFlag
 from loadflock.meters.traits.api import TRAITS, find_traits, measure_traits, survey, typical_loads
@@ -55,7 +56,7 @@ def table(net_kw=NET_KW, slots=48, span=slice(None), start="2024-01-01", export=
     def kwh(kw):
         return kw.clip(0)[:, span].reshape(len(kw), -1, slots, 96 // slots).sum(axis=3) / 4
 
-    first = np.datetime64(start) + (span.start or 0)
+    first = np.datetime64(start) + (span.start or 0) * ONE_DAY
     return day_table(kwh(net_kw), first, export=kwh(-net_kw) if export else None, **more)
 
 

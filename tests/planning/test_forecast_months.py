@@ -8,6 +8,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import loadflock
+from loadflock.arrays import ONE_DAY
 from loadflock.meters.calendar import Calendar
 from loadflock.planning.forecasts.monthly import forecast_months, whole_months
 from tests.planning.building import day_table
@@ -64,7 +65,11 @@ def test_a_sudden_change_of_level_is_not_taken_for_a_trend():
 
 def test_the_spring_festival_is_followed_from_february_to_january():
     festivals = np.array(["2020-01-25", "2021-02-12", "2022-02-01", "2023-01-22"], "M8[D]")
-    apart = np.abs(WEATHER["date"].to_numpy()[:, None] - festivals - 2).astype(int).min(axis=1)
+    apart = (
+        np.abs(WEATHER["date"].to_numpy()[:, None] - festivals - 2 * ONE_DAY)
+        .astype(int)
+        .min(axis=1)
+    )
     months = whole_months(WEATHER.select("date", kwh=np.where(apart < 8, 400.0, 1000)))
     found = ahead(months.head(36), None, country="CN").ahead
     assert found["forecast_kwh"][:3].to_numpy() == pytest.approx(months["kwh"][36:39], rel=0.06)

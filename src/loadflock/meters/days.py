@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from loadflock import progress
-from loadflock.arrays import Floats, ratio
+from loadflock.arrays import ONE_DAY, Floats, ratio
 from loadflock.errors import InputError
 from loadflock.language import Phrase
 from loadflock.language.results import Result
@@ -217,7 +217,7 @@ class DayTable:
     @property
     def dates(self) -> NDArray[np.datetime64]:
         """Every day from the first to the last."""
-        return np.arange(self.first_date, self.last_date + 1)
+        return np.arange(self.first_date, self.last_date + ONE_DAY)
 
     @property
     def interval_minutes(self) -> int:

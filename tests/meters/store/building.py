@@ -8,6 +8,7 @@ import polars as pl
 from polars.testing import assert_frame_equal
 
 from loadflock import import_meters
+from loadflock.arrays import ONE_DAY
 
 DATES = np.arange("2025-01-20", "2025-03-10", dtype="datetime64[D]")
 
@@ -23,7 +24,9 @@ def _ids(prefix, count):
 
 
 def _moments(minutes):
-    return np.arange(DATES[0], DATES[-1] + 1, np.timedelta64(minutes, "m")).astype("datetime64[ms]")
+    return np.arange(DATES[0], DATES[-1] + ONE_DAY, np.timedelta64(minutes, "m")).astype(
+        "datetime64[ms]"
+    )
 
 
 def intervals(seed=0, homes=4, minutes=60):
@@ -60,8 +63,7 @@ def hourly_registers(seed=0, homes=3):
 def _months(count, day=1):
     return (
         np.arange("2025-01", "2026-06", dtype="datetime64[M]")[:count].astype("datetime64[D]")
-        + day
-        - 1
+        + (day - 1) * ONE_DAY
     )
 
 

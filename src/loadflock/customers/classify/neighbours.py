@@ -21,6 +21,7 @@ _MOST_PATTERNS = 16
 _ROWS_WORTH_THREADS = 1000
 # Once a tree looks at this share of the points, comparing with all of them is quicker.
 _TREE_BREAK_EVEN = {"euclidean": 0.08, "manhattan": 0.15, "chebyshev": 0.15}
+_NORMS = {"euclidean": 2, "manhattan": 1, "chebyshev": np.inf}
 
 
 @dataclass(frozen=True)
@@ -123,10 +124,17 @@ class _Voters:
 def searcher(points: Floats, queries: Floats, k: int, metric: Metric) -> NearestNeighbors:
     """Return a KD-tree, unless a trial shows that it would look at most of the points anyway."""
     tree, trial = KDTree(points, metric=metric), queries[sample_rows(len(queries), 30)]
-    tree.query(trial, k)
-    looked_at = tree.get_n_calls() / len(trial) / len(points)
+    looked_at = _share_in_reach(tree, trial, k, metric)
     futile = len(points) > _ROWS_WORTH_THREADS and looked_at > _TREE_BREAK_EVEN[metric]
     n_jobs = -1 if len(queries) > _ROWS_WORTH_THREADS else 1
     algorithm = "brute" if futile else "kd_tree"
     search = NearestNeighbors(algorithm=algorithm, metric=metric, n_jobs=n_jobs)
     return search.fit(points if futile else tree)
+
+
+def _share_in_reach(tree: KDTree, queries: Floats, k: int, metric: Metric) -> float:
+    """Return the share of leaves that a search must open: those nearer than its last neighbour."""
+    *_, nodes, bounds = tree.get_arrays()
+    low, high = bounds[:, nodes["is_leaf"] == 1]
+    gaps = [np.linalg.norm(row - row.clip(low, high), _NORMS[metric], axis=1) for row in queries]
+    return float(np.mean(np.array(gaps) < tree.query(queries, k)[0][:, -1:]))

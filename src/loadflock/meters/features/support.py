@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from loadflock.arrays import Floats
+from loadflock.arrays import ONE_DAY, Floats
 from loadflock.errors import InputError
 from loadflock.language import Phrase, in_a_row, phrases_of
 from loadflock.meters.calendar import Dates
@@ -42,7 +42,8 @@ def checked_weather(days: DayTable, weather: Any) -> pl.DataFrame | None:
 def all_dates(days: DayTable) -> Dates:
     """Return every day from the first to the last of any kind of home, billed ones too."""
     tables = days.by_resolution.values()
-    return np.arange(min(t.first_date for t in tables), max(t.last_date for t in tables) + 1)
+    first, last = min(t.first_date for t in tables), max(t.last_date for t in tables)
+    return np.arange(first, last + ONE_DAY)
 
 
 def temperatures_on(dates: Dates, weather: pl.DataFrame | None) -> Floats:

@@ -7,7 +7,7 @@ from datetime import date, timedelta
 import numpy as np
 import polars as pl
 
-from loadflock.arrays import Floats, Indices
+from loadflock.arrays import ONE_MONTH, Floats, Indices
 from loadflock.language.numbers import clock_text
 from loadflock.meters.cleaning import Cleaning, fill_gaps
 from loadflock.meters.days import MINUTES_PER_DAY
@@ -32,7 +32,7 @@ def month_of(day: date) -> str:
 
 def months_around(months: Iterable[str]) -> set[str]:
     """Return these months, with the one before and the one after each."""
-    return {str(np.datetime64(month) + step) for month in months for step in (-1, 0, 1)}
+    return {str(np.datetime64(month) + step * ONE_MONTH) for month in months for step in (-1, 0, 1)}
 
 
 def with_shards(homes: pl.DataFrame | None, new: pl.DataFrame) -> pl.DataFrame:

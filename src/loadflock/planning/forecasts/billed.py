@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from loadflock.arrays import Floats, Indices, Mask, ratio
+from loadflock.arrays import ONE_MONTH, Floats, Indices, Mask, ratio
 from loadflock.language import Phrase
 from loadflock.language.status import Status
 from loadflock.meters.calendar import Dates
@@ -64,7 +64,7 @@ class HomeMonths:
         )
 
     def _rows(self, ahead: pl.DataFrame, grouping: Grouping, keys: pl.DataFrame) -> pl.DataFrame:
-        year_before = ahead["month"].to_numpy().astype("M8[M]") - YEAR
+        year_before = ahead["month"].to_numpy().astype("M8[M]") - YEAR * ONE_MONTH
         apart = np.abs((year_before[:, None] - self.months).astype(int))
         past = self.kwh[:, apart.argmin(axis=1)]
         inside = self.in_service & (grouping.position != OUTSIDE)

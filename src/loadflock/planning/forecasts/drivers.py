@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from loadflock.arrays import Floats, Indices, Mask
+from loadflock.arrays import ONE_DAY, Floats, Indices, Mask
 from loadflock.meters.calendar import Calendar, Dates, DayType, month_of_year, weekday
 from loadflock.meters.reading.assemble.timezones import offsets_in
 from loadflock.planning.forecasts.series import Origins
@@ -43,7 +43,8 @@ class Drivers:
 
     @classmethod
     def of(cls, dates: Dates, calendar: Calendar) -> Self:
-        wider = np.arange(dates[0] - _MARGIN_DAYS, dates[-1] + _MARGIN_DAYS + 1)
+        margin = _MARGIN_DAYS * ONE_DAY
+        wider = np.arange(dates[0] - margin, dates[-1] + margin + ONE_DAY)
         types = calendar.day_types(wider)
         rest, holiday = types != DayType.WORKING, types == DayType.HOLIDAY
         angle = 2 * np.pi * (wider - wider.astype("datetime64[Y]")).astype(float) / 365.25
@@ -114,7 +115,7 @@ def _in_long_break(rest: np.ndarray, holiday: np.ndarray) -> np.ndarray:
 
 def _at_year_end(dates: Dates) -> np.ndarray:
     """Mark 24 December to 1 January, when many take leave on days that no calendar lists."""
-    return (month_of_year(dates + 8) == 1) & (month_of_year(dates - 1) == 12)
+    return (month_of_year(dates + 8 * ONE_DAY) == 1) & (month_of_year(dates - ONE_DAY) == 12)
 
 
 def _clock_hours(dates: Dates, country: str | None) -> Floats:
@@ -161,8 +162,10 @@ class Temperatures:
         start = (count - _RECENT_DAYS).clip(0)
         recent = (totals[count] - totals[start]) / (count - start)[:, None]
         anniversaries = dates[:, None] - (np.arange(1, _YEARS_BACK + 1) * 365.25).astype(int)
-        low = np.searchsorted(given, anniversaries - _SEASON_HALF_WIDTH_DAYS)
-        high = np.searchsorted(given, anniversaries + _SEASON_HALF_WIDTH_DAYS, side="right")
+        low = np.searchsorted(given, anniversaries - _SEASON_HALF_WIDTH_DAYS * ONE_DAY)
+        high = np.searchsorted(
+            given, anniversaries + _SEASON_HALF_WIDTH_DAYS * ONE_DAY, side="right"
+        )
         n_days = (high - low).sum(axis=1, keepdims=True)
         enough = np.where(n_days >= _SEASON_HALF_WIDTH_DAYS, n_days, np.nan)
         seasonal = (totals[high] - totals[low]).sum(axis=1) / enough

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
+from loadflock.arrays import ONE_DAY
 from loadflock.errors import InputError, TooLittleData
 from loadflock.households.features import Source
 from loadflock.language import Phrase, phrases_of
@@ -120,7 +121,7 @@ def make_context(
     calendar: Calendar,
 ) -> ForecastContext:
     """Gather the origins, the calendar and the weather, for the default learner and level."""
-    dates, today = np.arange(known[0], known[-1] + horizon + 1), len(known) - 1
+    dates, today = np.arange(known[0], known[-1] + (horizon + 1) * ONE_DAY), len(known) - 1
     cutoff = today - test_days
     first = max(WEEK, cutoff - CALIBRATION_DAYS - MAX_HORIZON)
     origins = Origins(np.arange(first, today + 1), horizon, cutoff - first)

@@ -15,7 +15,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from loadflock.arrays import Floats, Indices, ratio
+from loadflock.arrays import ONE_MONTH, Floats, Indices, ratio
 from loadflock.meters.calendar import Calendar, Dates, DayType, month_of_year
 from loadflock.planning.forecasts.backtest import conformal_quantile, interval
 from loadflock.planning.forecasts.drivers import above
@@ -114,12 +114,12 @@ class _Climate:
 
 def month_lengths(months: Dates) -> Floats:
     """Return the days in each month."""
-    return ((months + 1).astype("M8[D]") - months.astype("M8[D]")).astype(float)
+    return ((months + ONE_MONTH).astype("M8[D]") - months.astype("M8[D]")).astype(float)
 
 
 def _calendar_terms(months: Dates, calendar: Calendar) -> Floats:
     """Return (months, terms), each times its prior deviation. The festival's is the last."""
-    dates = np.arange(months[0], months[-1] + 1, dtype="M8[D]")
+    dates = np.arange(months[0], months[-1] + ONE_MONTH, dtype="M8[D]")
     with warnings.catch_warnings(action="ignore"):  # next year's make-up days move no month
         types = calendar.day_types(dates)
     row = (dates.astype("M8[M]") - months[0]).astype(int)
@@ -277,7 +277,7 @@ def forecast_months(
         return None
     known = history["month"].to_numpy().astype("M8[M]")
     months, n_known = (
-        np.arange(known[0], known[-1] + n_ahead + 1),
+        np.arange(known[0], known[-1] + (n_ahead + 1) * ONE_MONTH),
         int((known[-1] - known[0]).astype(int)) + 1,
     )
     values = {name: np.full(len(months), np.nan) for name in _COLUMNS if name in history}
@@ -296,8 +296,9 @@ def _widened(
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Widen each origin's intervals to what would have held in the months just before it."""
     month = tested["month"].to_numpy().astype("M8[M]")
-    origins = np.append(month - tested["months_ahead"].to_numpy() + 1, today)
-    is_known = (month < origins[:, None]) & (month >= origins[:, None] - _CALIBRATION_MONTHS)
+    origins = np.append(month - (tested["months_ahead"].to_numpy() - 1) * ONE_MONTH, today)
+    months_before = (origins[:, None] - month).astype(int)
+    is_known = (months_before > 0) & (months_before <= _CALIBRATION_MONTHS)
     for names, unit in zip(_COLUMNS.values(), ("kwh", "kw"), strict=True):
         if names[0] in ahead:
             own = [f"{each}_{unit}" for each in ("forecast", "low", "high")]

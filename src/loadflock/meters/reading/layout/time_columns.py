@@ -225,7 +225,7 @@ def _as_months(times: Times, cells: pl.Series, are_all: bool) -> Times:
 
 def month_starts(local: NDArray[np.int64], later: Any = 0) -> NDArray[np.int64]:
     """When the month of each moment starts, or the one so many months later."""
-    months = local.astype("datetime64[s]").astype("datetime64[M]") + later
+    months = local.astype("datetime64[s]").astype("datetime64[M]") + np.asarray(later, "m8[M]")
     return months.astype("datetime64[s]").view(np.int64)
 
 
