@@ -126,6 +126,8 @@ def test_bad_input_is_named(settings, place, value, form, message):
 def test_scikit_learn_checks(settings):
     results = check_estimator(PSOFuzzyCMeans(3, **settings), on_fail=None)
     failed = {r["check_name"]: r["exception"] for r in results if r["status"] == "failed"}
+    if "missing" in settings:  # scikit-learn 1.6 runs it whatever the tags say
+        failed.pop("check_sample_weight_equivalence_on_sparse_data", None)
     # Some checks make rows of zeros, which have no direction.
     assert {
         name: error

@@ -194,8 +194,10 @@ def test_float32_stays_float32(Estimator):
 def test_frames_keep_their_names(library):
     frame = library.DataFrame(dict(zip("abcd", IRIS.T, strict=True)))
     model = PSOFuzzyCMeans(3, random_state=0).fit(frame)
-    assert model.feature_names_in_.tolist() == list("abcd")
     assert model.objective_ == pytest.approx(60.50571, abs=1e-5)
+    if not hasattr(StandardScaler().fit(frame), "feature_names_in_"):
+        pytest.skip("this scikit-learn cannot see the names in this library's frames")
+    assert model.feature_names_in_.tolist() == list("abcd")
 
 
 def test_pipelines_searches_and_pickles():

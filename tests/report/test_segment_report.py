@@ -158,6 +158,7 @@ def test_a_plain_table_of_one_feature_gets_the_page_without_load(tmp_path, open_
     assert not re.search("kW|home", text)
 
 
+@pytest.mark.quick
 def test_the_centres_are_tinted_against_the_average_that_is_printed():
     """Skewed values, where a segment can lie above the mean of logs and below the mean."""
     values = np.random.default_rng(0).lognormal([0, 2.9, 4] * 40, 0.1)[:, None]

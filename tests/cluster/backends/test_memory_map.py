@@ -62,7 +62,11 @@ def test_a_nan_deep_in_a_map_is_located(tmp_path):
 def test_the_engine_works_without_polars_dask_or_cupy():
     script = """
 import sys
-sys.modules.update(dict.fromkeys(["polars", "pandas", "dask", "distributed", "cupy"]))
+class Absent:
+    def find_spec(name, *_):
+        if name in ("polars", "pandas", "dask", "distributed", "cupy"):
+            raise ModuleNotFoundError(name=name)
+sys.meta_path.insert(0, Absent)
 import loadflock.cluster.backends.gpu
 from loadflock import FuzzyCMeans
 print(FuzzyCMeans(2, m=2).fit([[0.0], [1], [10], [11]]).labels_)

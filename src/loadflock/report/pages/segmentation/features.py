@@ -118,7 +118,7 @@ def _feature_axis(profile: FeatureProfile, quantiles: Floats) -> Axis:
         return axis(tickvals=hours, ticktext=[profile.feature.format(h) for h in hours], **grid)
     if profile.logarithmic and low > 0 and high > 20 * low:
         dtick = "D2" if high < 300 * low else 1
-        return axis(type="log", tickformat=",~r", dtick=dtick, minorloglabels="complete", **grid)
+        return axis(type="log", tickformat=",~r", dtick=dtick, **grid)
     return axis(**grid)
 
 
