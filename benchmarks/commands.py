@@ -147,7 +147,7 @@ def time_functions(size: Size) -> Measured:
 
 
 def apart(work: Callable[[Size], Any], size: Size) -> Any:
-    """In a fresh process: a child's peak memory starts from its parent's."""
+    """In a fresh process, so that a function's peak memory holds nothing of earlier sizes."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(work, size).result()
 

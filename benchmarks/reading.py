@@ -92,8 +92,8 @@ def readings_file(gigabytes: int, order: str) -> Path:
     path = WORK / f"long_{gigabytes}gb_by_{order}.csv"
     if not path.exists():
         WORK.mkdir(exist_ok=True)
-        # In a process of its own: a child's peak memory starts from its parent's.
-        run_process([sys.executable, __file__, "write", gigabytes, order, path])
+        write_readings(unfinished := path.with_suffix(".part"), gigabytes, order)
+        unfinished.rename(path)
     return path
 
 
@@ -175,11 +175,7 @@ def main(sizes: list[int]) -> bool:
 
 
 if __name__ == "__main__":
-    if sys.argv[1:2] == ["write"]:
-        unfinished = Path(sys.argv[4]).with_suffix(".part")
-        write_readings(unfinished, int(sys.argv[2]), sys.argv[3])
-        unfinished.rename(sys.argv[4])
-    elif sys.argv[1:] == ["files"]:
+    if sys.argv[1:] == ["files"]:
         sys.exit(not small_files())
     else:
         sys.exit(not all([main([1, *map(int, sys.argv[1:])]), small_files()]))
