@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse import csr_array
 from sklearn.metrics import adjusted_rand_score
@@ -126,8 +127,9 @@ def test_bad_input_is_named(settings, place, value, form, message):
 def test_scikit_learn_checks(settings):
     results = check_estimator(PSOFuzzyCMeans(3, **settings), on_fail=None)
     failed = {r["check_name"]: r["exception"] for r in results if r["status"] == "failed"}
-    if "missing" in settings:  # scikit-learn 1.6 runs it whatever the tags say
-        failed.pop("check_sample_weight_equivalence_on_sparse_data", None)
+    # scikit-learn 1.6 runs this one whatever the tags say.
+    if refusal := failed.pop("check_sample_weight_equivalence_on_sparse_data", None):
+        assert sklearn.__version__.startswith("1.6.") and "not sparse ones" in str(refusal)
     # Some checks make rows of zeros, which have no direction.
     assert {
         name: error
