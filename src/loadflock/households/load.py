@@ -177,7 +177,8 @@ def measure_load(
     by_rate, homes_by_rate = {rate: np.zeros(k) for rate in days.rates}, np.zeros(k, np.intp)
     by_place = np.zeros((len(sampled), _CELLS, days.slots_per_day + 1))
     for resolution, part, other in _parts(days, job):
-        others += [other] if beside else []
+        if beside:
+            others.append(other)
         if part is None:
             continue
         by_date = by_date + part.by_date

@@ -124,8 +124,8 @@ class _Voters:
 def searcher(points: Floats, queries: Floats, k: int, metric: Metric) -> NearestNeighbors:
     """Return a KD-tree, unless a trial shows that it would look at most of the points anyway."""
     tree, trial = KDTree(points, metric=metric), queries[sample_rows(len(queries), 30)]
-    looked_at = _share_in_reach(tree, trial, k, metric)
-    futile = len(points) > _ROWS_WORTH_THREADS and looked_at > _TREE_BREAK_EVEN[metric]
+    is_large = len(points) > _ROWS_WORTH_THREADS
+    futile = is_large and _share_in_reach(tree, trial, k, metric) > _TREE_BREAK_EVEN[metric]
     n_jobs = -1 if len(queries) > _ROWS_WORTH_THREADS else 1
     algorithm = "brute" if futile else "kd_tree"
     search = NearestNeighbors(algorithm=algorithm, metric=metric, n_jobs=n_jobs)
