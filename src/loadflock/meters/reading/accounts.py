@@ -10,7 +10,8 @@ from loadflock.language import phrases_of
 from loadflock.language.status import Status
 from loadflock.meters.findings import Notes
 from loadflock.meters.reading.labels import DATE, is_area
-from loadflock.meters.reading.layout.columns import is_merged, multiplier_columns, multipliers_in
+from loadflock.meters.reading.layout.columns import is_merged
+from loadflock.meters.reading.layout.multipliers import multiplier_columns, multipliers_in
 from loadflock.meters.reading.layout.vocabulary import words
 from loadflock.meters.reading.records import Batch
 from loadflock.tables.parsing.cells import loose_ids, match_ids

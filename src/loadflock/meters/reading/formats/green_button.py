@@ -19,7 +19,7 @@ from loadflock.language import phrases_of
 from loadflock.language.causes import cause_of
 from loadflock.meters.findings import Notes
 from loadflock.meters.reading.layout.captions import stem
-from loadflock.meters.reading.layout.time_columns import times_of
+from loadflock.meters.reading.layout.times import times_of
 from loadflock.meters.reading.layout.vocabulary import Flow
 from loadflock.meters.reading.records import (
     DAY,

@@ -15,7 +15,7 @@ import polars as pl
 from loadflock.errors import InputError
 from loadflock.language import Phrase, phrases_of
 from loadflock.meters.findings import Notes
-from loadflock.meters.reading.layout.time_columns import times_of
+from loadflock.meters.reading.layout.times import times_of
 from loadflock.meters.reading.layout.vocabulary import Direction, units_in
 from loadflock.meters.reading.records import (
     DAY,

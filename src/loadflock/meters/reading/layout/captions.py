@@ -14,7 +14,8 @@ import polars as pl
 
 from loadflock.meters.findings import Notes
 from loadflock.meters.reading.layout import vocabulary
-from loadflock.meters.reading.layout.time_columns import TimeColumns, says_utc, times_of
+from loadflock.meters.reading.layout.time_columns import says_utc
+from loadflock.meters.reading.layout.times import TimeColumns, times_of
 from loadflock.meters.reading.layout.vocabulary import Meaning, meaning_of, units_in, words
 from loadflock.tables.parsing.dates import DATE_SHAPE, PACKED_DATE_SHAPE, DateOrder
 from loadflock.tables.table import Sheet, quoted

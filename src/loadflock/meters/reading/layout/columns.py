@@ -1,10 +1,9 @@
 """Working out from a sample which columns hold ids, labels and times, and which hold numbers."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -16,8 +15,10 @@ from loadflock.meters.reading.labels import is_area, label_columns
 from loadflock.meters.reading.layout import headings as across
 from loadflock.meters.reading.layout import vocabulary
 from loadflock.meters.reading.layout.arithmetic import agree, units_fitting
+from loadflock.meters.reading.layout.multipliers import multiplier_columns
 from loadflock.meters.reading.layout.periods import find_periods, month_headings
-from loadflock.meters.reading.layout.time_columns import TimeColumns, find_times
+from loadflock.meters.reading.layout.time_columns import find_times
+from loadflock.meters.reading.layout.times import TimeColumns
 from loadflock.meters.reading.layout.vocabulary import UNIT_SYMBOLS, Meaning, meaning_of, words
 from loadflock.meters.reading.options import ReadOptions
 from loadflock.meters.reading.records import DAY, FIRST_YEAR, HOUR, LAST_YEAR, NotMeterData, Role
@@ -290,36 +291,6 @@ def _holds_units(sample: Table, column: str) -> bool:
     if _is_named_unit(column):
         return any(said.unit or said.is_other for said in meanings)
     return bool(meanings) and all(said == Meaning(unit=said.unit or "") for said in meanings)
-
-
-def multiplier_columns(table: Table) -> list[str]:
-    """The column with a multiplier's name or, failing that, those of each transformer's ratio."""
-
-    def with_numbers(names: Iterable[str]) -> list[str]:
-        return [name for name in names if table.text(name).str.contains(r"^\d").any()]
-
-    loose = with_numbers(filter(vocabulary.names_multiplier, table.columns))
-    wholes = [name for name in loose if not words("one_transformer").occur_in(name)]
-    sides = zip(
-        *(words(own).ranked(table.columns) for own in ("primary", "secondary")), strict=False
-    )
-    ratios = with_numbers(words("transformer_ratio").ranked(table.columns))
-    ratios = list(dict.fromkeys([*ratios, *loose])) or with_numbers(chain(*sides))
-    weak = map(table.text, words("weak_multiplier").ranked(table.columns))
-    weak_ones = [own.name for own in weak if own.str.contains(r"^[1-9][\d/:]*(\.0+)?$").all()]
-    return (words("multiplier").ranked(table.columns) or wholes)[:1] or ratios or weak_ones[:1]
-
-
-def multipliers_in(columns: Sequence[pl.Series]) -> pl.Series:
-    """The product of cells such as `40` or `200/5`. An empty cell is 1; a broken one gives null."""
-    product = pl.ones(len(columns[0]), eager=True)
-    for cells in (cells for cells in columns if (cells != "1").any()):
-        cells = cells.set(is_missing(cells), "1").str.replace(r"^(\d+),(\d\d?)$", "${1}.${2}")
-        cells = "1/" + cells if words("secondary").name(cells.name) else cells
-        above, below = cells.str.replace("[:：]", "/").str.splitn("/", 2).struct.unnest()
-        product *= parse_numbers(above, symbols="[av倍x×]").values
-        product /= parse_numbers(below.fill_null("1"), symbols="[av]").values
-    return product.set(~product.is_between(1e-9, 1e9).fill_null(False), None)
 
 
 def _numbers_rows(sample: Table, column: str, times: TimeColumns) -> bool:

@@ -9,13 +9,8 @@ from itertools import permutations
 import numpy as np
 import polars as pl
 
-from loadflock.meters.reading.layout.time_columns import (
-    RANGE,
-    TimeColumns,
-    Times,
-    find_times,
-    some_cells,
-)
+from loadflock.meters.reading.layout.time_columns import find_times, some_cells
+from loadflock.meters.reading.layout.times import RANGE, TimeColumns, Times
 from loadflock.meters.reading.layout.vocabulary import words
 from loadflock.meters.reading.options import ReadOptions
 from loadflock.meters.reading.records import DAY

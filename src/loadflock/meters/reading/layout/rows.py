@@ -15,8 +15,9 @@ from loadflock.meters.reading import records
 from loadflock.meters.reading.labels import labels_in
 from loadflock.meters.reading.layout import vocabulary
 from loadflock.meters.reading.layout.captions import Caption
-from loadflock.meters.reading.layout.columns import Layout, Values, bulk_rows, multipliers_in
-from loadflock.meters.reading.layout.time_columns import Times, month_starts, times_of, years_in
+from loadflock.meters.reading.layout.columns import Layout, Values, bulk_rows
+from loadflock.meters.reading.layout.multipliers import multipliers_in
+from loadflock.meters.reading.layout.times import Times, month_starts, times_of, years_in
 from loadflock.meters.reading.layout.vocabulary import UNCLEAR, Meaning, meaning_of, words
 from loadflock.meters.reading.options import ReadOptions
 from loadflock.meters.reading.records import DAY, MONTH, Batch, Channel, Mark

@@ -20,7 +20,7 @@ from loadflock.meters.reading.layout.columns import find_layout
 from loadflock.meters.reading.layout.headings import PART_OF_A_DATE
 from loadflock.meters.reading.layout.periods import month_headings
 from loadflock.meters.reading.layout.rows import Source, StreamKey, TablePart, TablePlan
-from loadflock.meters.reading.layout.time_columns import times_of
+from loadflock.meters.reading.layout.times import times_of
 from loadflock.meters.reading.layout.vocabulary import UNCLEAR, meaning_of, opposites
 from loadflock.meters.reading.options import FLOWS, ReadOptions
 from loadflock.meters.reading.records import DAY, Input, Mark, NotMeterData
